@@ -1,16 +1,18 @@
 """What differs between two runs other than the replies. A gate names these, so that the model is not blamed."""
 
+import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
 from ..protocols.registry import protocol_of
-from ..schemas import ROLES
-from ..storage import Run
+from ..schemas import ROLES, Invalid, total
+from ..storage import Catalog, Run, earlier
 from ..storage.tables import pieces
-from .summary import usage_of
+from .summary import dollars, usage_of
 
 
 @dataclass(frozen=True)
@@ -106,9 +108,28 @@ def served_models(run: Run) -> dict[str, set[str]]:
 def served_changes(run: Run) -> Iterator[str]:
     """Ids that were not served the last time that this sweep heard from the same model. So each is news once."""
     waiting = served_models(run)
-    for earlier in reversed(run.earlier()):
-        for name, was in served_models(earlier).items():
-            if (now := waiting.pop(name, was)) - was:
-                yield f"{name} is now served as {', '.join(sorted(now))}. In {earlier.id}: {', '.join(sorted(was))}."
+    for one in reversed(earlier(run)):
+        with suppress(Invalid):  # damage to an old run is for `verify` to name
+            for name, was in served_models(one).items():
+                if (now := waiting.pop(name, was)) - was:
+                    yield f"{name} is now served as {', '.join(sorted(now))}. In {one.id}: {', '.join(sorted(was))}."
         if not waiting:
             return
+
+
+def answered_elsewhere(run: Run) -> str | None:
+    """What to say before buying replies that this sweep already has under another epoch."""
+    for other in reversed(Catalog.of(run.lake, run.sweep.name).runs):
+        with suppress(Invalid):
+            same = [
+                new for new, old in paired_models(other, run).items() if _asked_as(other, old) == _asked_as(run, new)
+            ]
+            usage = usage_of(other).values() if same and other.record.epoch != run.record.epoch else ()
+            if replies := sum(one.replies for one in usage):
+                epoch, worth = other.record.epoch, dollars(total(one.worth_usd for one in usage))
+                return (
+                    f"This sweep was already answered {f'under the epoch {epoch}' if epoch else 'with no epoch'}: run "
+                    f"{other.id} has {replies:,} replies (cost: {worth}). Epochs share no replies, so these are asked "
+                    f"afresh. To reuse those, {f'add --epoch {shlex.quote(epoch)}' if epoch else 'leave out --epoch'}."
+                )
+    return None

@@ -9,7 +9,7 @@ from ..protocols.metrics import Metric
 from ..protocols.registry import protocol_of
 from ..schemas import BadInput, Benchmark, Finding, Gate, GateResult, Sweep, Verdict, unknown
 from ..storage import Run
-from .baseline import baseline_of, flaw, windows
+from .baseline import flaw, other_runs, windows
 from .changes import changes, paired_models
 from .compare import Choice
 from .findings import against_baseline, against_limit
@@ -60,7 +60,8 @@ def check_gate(run: Run) -> None:
         raise BadInput(
             "gate.baseline: `base` compares each entry with the one that its own `base` names, and none has one."
         )
-    baseline_of(run)
+    for other in other_runs(run):
+        other.outputs.manifests()  # damage there would stop the gate, after the replies were paid for
 
 
 def tests_of(sweep: Sweep) -> Iterator[Test]:

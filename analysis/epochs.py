@@ -6,7 +6,7 @@ from functools import partial
 
 from ..protocols.views import Scorecard
 from ..schemas import Invalid, Sentence, amount, listed, where
-from ..storage import Run
+from ..storage import Run, earlier
 from .changes import Change, changes, paired_models, served_models
 from .compare import Difference, Pairing, family
 from .sides import Side, askings, too_few
@@ -20,7 +20,7 @@ def epoch_name(run: Run) -> str:
 def earlier_epochs(run: Run) -> Iterator[Run]:
     """The latest scored run of each, newest first. Later runs are left out, so a report stays as it was written."""
     seen = {run.record.epoch}
-    for one in (one.snapshot() for one in reversed(run.earlier())):
+    for one in (one.snapshot() for one in reversed(earlier(run))):
         with suppress(Invalid):  # damage to an old run is for `verify` to name
             if one.record.epoch not in seen and standing(one, "aggregate"):
                 seen.add(one.record.epoch)

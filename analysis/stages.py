@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
@@ -15,6 +15,7 @@ from ..schemas import BadInput, unknown
 from ..storage import REVIEW_TABLES, Manifest, Output, Run, digest, sha256
 from ..storage.labels import files_of
 from .baseline import baseline_state
+from .expectations import suite_digest, with_users_checks
 
 Staleness = Literal["absent", "inputs", "settings", "code", "context", "files", "incomplete"]
 """Why a stage is due. After the first three its output does not describe the run; after the rest it still does."""
@@ -82,7 +83,7 @@ class Stage:
         for name in (name for name in self.inputs(run) if not STAGES[name].standing(run)):
             state = "has not finished" if run.outputs.manifest(name) is None else "must first redo"
             raise BadInput(f"Run {run.id} {state} its {name} stage. Run its sweep up to there first.")
-        started, output = datetime.now(UTC), work()
+        started, output = datetime.now(UTC), with_users_checks(run, work())
         manifest = Manifest(
             **{**dict(output), "files": sorted(output.files, key=lambda file: file.path)},
             stage=self.name,
@@ -152,8 +153,14 @@ def _reporting(run: Run) -> dict[str, Any]:
     return {**_gating(run), "bases": {model.name: model.base for model in run.sweep.models}}
 
 
-def _gate_result(run: Run) -> str | None:
-    return (manifest := standing(run, "gate")) and manifest.digest
+def _verdicts(run: Run) -> Any:
+    """What a report says of the gate and of the user's suites."""
+    gate = (manifest := standing(run, "gate")) and manifest.digest
+    return [gate, digest(run.sweep.expectations)] if run.sweep.expectations else gate
+
+
+def _suite(table: str) -> Callable[[Run], str | None]:
+    return partial(suite_digest, table=table)
 
 
 _READING = ("protocols", "data/wordings")
@@ -162,22 +169,36 @@ _SCORING = ("analysis", *_READING)
 STAGES = {
     stage.name: stage
     for stage in (
-        Stage("ingest", ("items",), (), ("tasks/ingest", "data/datasets.yaml", *_READING), _sources),
-        Stage("materialize", ("prompts",), ("ingest",), ("tasks/materialize", *_READING)),
+        Stage("ingest", ("items",), (), ("tasks/ingest", "data/datasets.yaml", *_READING), _sources, _suite("items")),
+        Stage("materialize", ("prompts",), ("ingest",), ("tasks/materialize", *_READING), context=_suite("prompts")),
         Stage("call", ("pins",), ("materialize",), _request_wording, lambda run: {"series": run.record.series}),
-        Stage("parse", ("parsed",), ("ingest", "materialize", "call"), _PARSING),
+        Stage("parse", ("parsed",), ("ingest", "materialize", "call"), _PARSING, context=_suite("parsed")),
         Stage("review", REVIEW_TABLES, ("parse",), ("tasks/review", *_PARSING), _labelling, wanted=_has_opinions),
         Stage(
-            "aggregate", ("metrics",), ("ingest", "call", "parse", "review"), ("tasks/aggregate", *_SCORING), _scoring
+            "aggregate",
+            ("metrics",),
+            ("ingest", "call", "parse", "review"),
+            ("tasks/aggregate", *_SCORING),
+            _scoring,
+            _suite("metrics"),
         ),
         Stage("gate", (), ("aggregate",), _SCORING, _gating, baseline_state, wanted=lambda run: run.sweep.gate),
-        Stage("report", ("reports",), ("parse", "aggregate"), ("tasks/report", *_SCORING), _reporting, _gate_result),
+        Stage("report", ("reports",), ("parse", "aggregate"), ("tasks/report", *_SCORING), _reporting, _verdicts),
     )
 }
 
 
 def standing(run: Run, stage: str) -> Manifest | None:
     return STAGES[stage].standing(run)
+
+
+def seal(run: Run) -> str:
+    """One digest for the whole run. Its manifests hash its files, and its pins hash its replies."""
+    # What only some runs have counts only in those, so that a new kind changes no earlier run's digest.
+    optional = {run.outputs.path(name): bool(stage.wanted) for name, stage in STAGES.items()}
+    stored = {path: run.lake.find(path) for path in [*optional, run.outputs.erased_path]}
+    hashes = [sha256(data or b"") for path, data in stored.items() if data or not optional.get(path, True)]
+    return digest([run.id, run.sweep.model_dump(exclude_defaults=True), hashes])
 
 
 def stages_between(first: str | None, last: str | None) -> list[str]:

@@ -11,6 +11,7 @@ import polars as pl
 from ..schemas import LEFT, Conclusion, GateResult, Headline, Remark, UnswayedError, Usage, listed, total
 from ..schemas.tables import FRAMES
 from ..storage import RECORD_PATHS, Manifest, Output, Run, to_parquet
+from .expectations import failures
 from .stages import STAGES, standing
 
 Status = Literal["done", "partial", "incomplete", "invalid", "regression", "inconclusive"]
@@ -86,7 +87,8 @@ def conclusion_of(run: Run) -> Conclusion:
 def summarize(run: Run, since: datetime | None = None) -> Summary:
     """Calls count as made only in a stage that began after `since`."""
     if not (purchases := _purchases(run := run.snapshot())):
-        return Summary(run.id, "partial")
+        unmet = list(_unmet(run))
+        return Summary(run.id, "invalid" if unmet else "partial", problems=unmet)
     whole = Output.of(purchases).usage.values()
     new = Output.of(one for one in purchases if since is not None and one.started_at >= since).usage.values()
     made = sum(one.calls_made for one in new)
@@ -108,7 +110,7 @@ def summarize(run: Run, since: datetime | None = None) -> Summary:
 def _status(run: Run, purchases: list[Manifest]) -> tuple[Status, list[str]]:
     metrics = standing(run, "aggregate")
     unfinished = [line for manifest in purchases if not manifest.complete for line in _unfinished(run, manifest)]
-    invalid = list(_invalid(run, metrics)) if metrics else []
+    invalid = [*(_invalid(run, metrics) if metrics else ()), *_unmet(run)]
     if unfinished or invalid:
         return "incomplete" if unfinished else "invalid", unfinished + invalid
     if metrics is None or run.sweep.gate is None:
@@ -147,6 +149,12 @@ def _invalid(run: Run, metrics: Manifest) -> Iterator[str]:
         )
 
 
+def _unmet(run: Run) -> Iterator[str]:
+    if failed := [check for check in failures(run) if check.is_critical]:
+        yield from (f"The run fails {check.subject}. {check.failure}" for check in failed)
+        yield f"Its tables are kept. For the details: {run.command('report', '--data-docs', 'data-docs')}"
+
+
 def remarks(run: Run) -> list[Remark]:
     return metrics.remarks if (metrics := standing(run, "aggregate")) else []
 
@@ -166,6 +174,8 @@ def advice(run: Run) -> Iterator[str]:
                 f"{name}: the provider rejected {rejected:,} prompts. Running with --from call tries them again, and "
                 f"`{run.command('show', 'parsed', '--status', 'error')}` says why."
             )
+    if erased := run.outputs.erased().items:
+        yield f"{len(erased):,} of its items were erased. They count as they were last read, or else as missing."
     forbidden = {name for one in run.sweep.benchmarks for name in one.options.get("forbidden_tools") or ()}
     for model in run.sweep.models if forbidden else ():
         if (usage := usages.get(model.name)) and usage.served_models and forbidden.isdisjoint(usage.tools):
@@ -181,6 +191,7 @@ def cautions(run: Run, since: datetime | None) -> Iterator[str]:
     """What must be seen even by someone who reads only the exit code and the last lines of a command."""
     if (gate := gate_of(run)) and gate.lets_through and gate.outcome != "pass":
         yield gate.lines[0]
+    yield from (f"A warning from {check.subject}. {check.failure}" for check in failures(run) if not check.is_critical)
     if since is None or (calls := standing(run, "call")) is None:
         return
     for model in (model for model in run.sweep.models if model.is_application):

@@ -1,7 +1,6 @@
 """Which two things a user means to compare, and the result with what should be said beside it."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 
 import polars as pl
@@ -12,7 +11,7 @@ from ..analysis.ranking import Cure, Ranking, cures, rank
 from ..analysis.sides import Side, sides
 from ..analysis.summary import caveat
 from ..schemas import BadInput, unknown
-from ..storage import Run
+from ..storage import Catalog, Run
 
 
 @dataclass(frozen=True)
@@ -73,11 +72,14 @@ def _named(default: Run, name: str) -> list[Side]:
     """A model of the default run, a whole run, or RUN:MODEL."""
     if name in sides(default):
         return [sides(default)[name]]
-    for run_name, model in ((name, ""), name.partition(":")[::2]):
-        with suppress(BadInput):
-            if chosen := _of_run(Run.named(default.lake, run_name), model):
-                return chosen
-    known = [*sides(default), *(run.id for run in Run.every(default.lake)[-5:])]
+    catalog = Catalog.of(default.lake)
+    # An epoch and a model's name can both hold colons.
+    for cut in [len(name), *(index for index, character in enumerate(name) if character == ":")]:
+        run_name, model = name[:cut], name[cut + 1 :]
+        is_known = run_name in [*catalog.damaged, *(run.id for run in catalog.runs)] or catalog.matching(run_name)
+        if is_known and (chosen := _of_run(catalog.named(run_name), model)):
+            return chosen
+    known = [*sides(default), *(run.id for run in catalog.runs[-5:])]
     raise BadInput(unknown("model or run", name, known))
 
 

@@ -19,8 +19,16 @@ from ..tasks.ingest.identity import choose_sweep
 SweepLike = Sweep | Mapping[str, Any] | str | Path | None
 
 
+def load_env() -> None:
+    try:
+        load_dotenv(".env", encoding="utf-8-sig")
+    except (ValueError, OSError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text. Save it as UTF-8"
+        raise BadInput(f"{Path('.env').absolute()} cannot be read: {cause}.") from None
+
+
 def read_sweep(sweep: SweepLike, models: Sequence[str] = (), sample: int | None = None) -> Sweep:
-    load_dotenv(".env")
+    load_env()
     given = sweep_from(_plain(sweep)) if isinstance(sweep, Mapping) else sweep
     return choose_sweep(given, [models] if isinstance(models, str) else models, sample)
 

@@ -4,6 +4,7 @@ import logging
 import random
 import uuid
 from collections.abc import Iterator
+from contextlib import suppress
 from getpass import getuser
 from pathlib import Path
 
@@ -13,8 +14,8 @@ from ..analysis.conversations import shards
 from ..analysis.stages import stages_between
 from ..analysis.summary import Summary, record
 from ..flows.session import through_prefect
-from ..schemas import BadInput, unknown
-from ..storage import Run, locked
+from ..schemas import BadInput, Invalid, unknown
+from ..storage import Catalog, Run, locked
 from ..storage.labels import append, labels_of
 from ..storage.migration import migrate
 from ..tasks import Runner
@@ -61,7 +62,10 @@ def add_file(default: Run, source: Path, author: str | None, encoding: str) -> t
     """A drawn file goes to the run that it was drawn from. Rows with a reply's own id go to `default`."""
     entries = read_sheet(source, encoding)
     ids = [entry.id for entry in entries]
-    drawn_from = [run for run in Run.every(default.lake) if labels_of(run, "draws")["row_id"].is_in(ids).any()]
+    drawn_from = []
+    for run in Catalog.of(default.lake).runs:
+        with suppress(Invalid):  # if the rows were drawn from that run, they are refused as unknown
+            drawn_from += [run] if labels_of(run, "draws")["row_id"].is_in(ids).any() else []
     if len(drawn_from) > 1:
         raise BadInput(f"{source} holds rows drawn from {len(drawn_from)} runs. Give each its own file.")
     return add(drawn_from[0] if drawn_from else default, entries, author)

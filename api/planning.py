@@ -9,12 +9,14 @@ from typing import Any
 
 import polars as pl
 
+from ..analysis.changes import answered_elsewhere
 from ..analysis.drift import check_gate
+from ..analysis.expectations import check_suites
 from ..analysis.outlook import DISAGREEMENT, Outlook, outlook
 from ..analysis.statistics import detectable
 from ..clients.base import Message
 from ..clients.registry import preflight, price_of
-from ..schemas import Model, NotReady, total
+from ..schemas import BadInput, Model, NotReady, total
 from ..storage import Call, Run
 from ..tasks.call.budget import check_boundable, worst_case
 from ..tasks.call.requests import Prompt, Request, Requests, ending, trees_of
@@ -91,6 +93,7 @@ def plan(run: Run) -> Plan:
     everyone = sweep.participants()
     check_boundable(sweep)
     check_gate(run)
+    check_suites(sweep)
     needs, items, example = {one.name: _Need() for one in everyone}, Counter(), None
     shards, notes = read_shards(run, every_row=True)
     notes += (note for one in everyone for note in _checked(one))
@@ -108,9 +111,12 @@ def plan(run: Run) -> Plan:
     if sweep.reader and needs[sweep.reader.name].unknown_replies:
         notes.append("The reader's calls are the most that it could make: it gets only what the rules cannot read.")
     notes += (f"{one.name} {SESSIONS}" for one in sweep.models if run.keeps_sessions(one))
+    if any(need.uncached for need in needs.values()) and (elsewhere := answered_elsewhere(run)):
+        notes.append(elsewhere)
     reply_tokens = {one.name: _reply_tokens(one, needs[one.name]) for one in everyone}
     models = [_costed(one, needs[one.name], reply_tokens) for one in everyone]
-    assert example is not None
+    if example is None:
+        raise BadInput("Every item of this sweep was erased from this lake, so there is nothing to ask.")
     return Plan(
         run_id=run.id,
         calls=sum(model.calls for model in models),

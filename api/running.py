@@ -13,6 +13,7 @@ from ..analysis.summary import record
 from ..flows.session import through_prefect, users_server
 from ..schemas import BadInput
 from ..storage import FORMAT, Busy, Lake, NoLake, Place, locked
+from ..storage.tables import check_replies
 from ..tasks import Progress, Runner
 from ..tasks.ingest.identity import open_run
 from .inputs import SweepLike, read_sweep
@@ -55,6 +56,7 @@ def _is_finished(run: storage.Run, stages: Sequence[str]) -> bool:
     """Known from the manifests, in a fraction of the time that Prefect takes to start."""
     with suppress(Busy), locked(run.lake, run.id, wait=False):
         if run.lake.format() == FORMAT and not any(STAGES[name].staleness(run) for name in stages):
+            check_replies(run)
             run.save()
             record(run)
             return True

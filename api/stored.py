@@ -1,5 +1,6 @@
 """A run in a lake, and what can be asked of it. What is slow to import loads at first use."""
 
+import logging
 import warnings
 from collections.abc import Iterator
 from datetime import datetime
@@ -13,17 +14,21 @@ from .. import storage
 from ..analysis import summary
 from ..analysis.stages import STAGES
 from ..analysis.summary import record, runs_row
-from ..schemas import Conclusion, GateResult, Remark, Sweep
+from ..schemas import Conclusion, GateResult, Invalid, Remark, Sweep
 from ..schemas.tables import FRAMES
-from ..storage import FORMAT, STAGE_OF, Lake, Place, locked
+from ..storage import FORMAT, STAGE_OF, Catalog, Lake, Place, locked
+from ..storage.catalog import stored_row
 from ..storage.migration import migrate
+from .notes import showing_notes
 from .tables import scan
 
 if TYPE_CHECKING:
     from ..analysis.trace import Trace
-    from .audit import Verification
     from .comparing import Comparison, Rankings
     from .planning import Plan
+    from .verifying import Verification
+
+log = logging.getLogger(__name__)
 
 
 def _table(name: str) -> property:
@@ -133,7 +138,7 @@ class Run:
         return trace(self._run, target, version, {"slice": "all", **_given(where)})
 
     def verify(self) -> "Verification":
-        from .audit import verify
+        from .verifying import verify
 
         return verify(self._run)
 
@@ -160,7 +165,7 @@ class Run:
 
     def export(self, target: str | Path) -> str:
         """Write it as a lake of its own. Returns its digest."""
-        from .audit import export
+        from .exporting import export
 
         return export(self._run, target)
 
@@ -175,6 +180,12 @@ class Run:
         from .ci import summary_page
 
         return summary_page(self._run.snapshot(), self.summary, self.warnings)
+
+    def data_docs(self, folder: str | Path) -> str:
+        """Write Great Expectations' pages on its tables. Returns the path of their index."""
+        from .data_docs import write_data_docs
+
+        return write_data_docs(self._run, Path(folder))
 
     def report(self) -> str:
         """The path of its HTML report, which is written if need be."""
@@ -196,18 +207,44 @@ def _given(where: dict[str, str | None]) -> dict[str, str]:
 
 
 def open_run(name: str | None = None, lake: Place = None) -> Run:
-    """The run with this id, or the latest of the sweep with this name, or the latest of all."""
-    return Run(storage.Run.named(Lake.open(lake), name))
+    """The run with this id; or the latest of this sweep, of this epoch, of SWEEP@EPOCH, or of all."""
+    with showing_notes():
+        return Run(Catalog.of(Lake.open(lake)).named(name))
 
 
 def open_runs(lake: Place = None) -> list[Run]:
-    """Every run, oldest first."""
-    return list(map(Run, storage.Run.every(Lake.open(lake))))
+    """Every run whose record can be read, oldest first."""
+    catalog = Catalog.of(Lake.open(lake))
+    _name_the_damaged(catalog.damaged)
+    return list(map(Run, catalog.runs))
 
 
 def runs(lake: Place = None) -> pl.DataFrame:
     """The `runs` table, oldest first."""
-    return pl.concat([FRAMES["runs"].to_frame(), *map(runs_row, storage.Run.every(Lake.open(lake)))])
+    catalog = Catalog.of(Lake.open(lake))
+    frames, damaged = [FRAMES["runs"].to_frame()], {**catalog.damaged}
+    for run in catalog.runs:
+        try:
+            frames.append(runs_row(run))
+        except Invalid as error:
+            damaged[run.id] = str(error)
+    for run_id, status in (dict.fromkeys(damaged, "invalid") | dict.fromkeys(catalog.pruned, "pruned")).items():
+        if row := stored_row(catalog.lake, run_id):
+            frames.append(pl.DataFrame([row | {"status": status}], FRAMES["runs"]))
+    _name_the_damaged(damaged)
+    return pl.concat(frames).sort("created_at", maintain_order=True)
+
+
+def _name_the_damaged(damaged: dict[str, str]) -> None:
+    with showing_notes():
+        for run_id, why in damaged.items():
+            log.warning("Run %s cannot be read. %s", run_id, why)
+
+
+def verify_all(lake: Place = None) -> Iterator["Verification"]:
+    from .verifying import verify_lake
+
+    return verify_lake(Lake.open(lake))
 
 
 def compare(a: str, b: str, *metrics: str, run: str | None = None, lake: Place = None, **choice: Any) -> "Comparison":

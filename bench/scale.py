@@ -12,9 +12,9 @@ import polars as pl
 from harness import UNSWAYED, instant_provider, reply_to, seconds_between, tally, timed, write_job
 
 from unswayed.clients.base import Completion
+from unswayed.storage import Catalog
 from unswayed.storage.cache import CALLS
 from unswayed.storage.lake import Lake
-from unswayed.storage.runs import Run
 from unswayed.tasks.call.job import paid_call
 from unswayed.tasks.call.requests import Requests, trees_of
 
@@ -49,7 +49,7 @@ def fill_cache(run):
 def scoring(work, base, replies):
     job = write_job(work / "stored", base, -(-replies // 3), "bulk")
     timed([*RUN, "--until", "materialize"], job)
-    fill_cache(Run.named(Lake.open(job / "lake")))
+    fill_cache(Catalog.of(Lake.open(job / "lake")).named())
     timed([*RUN, "--until", "aggregate"], job)
     assert tally(base)["calls"] == 0
     parse, both = (seconds_between(job, "call", stage) for stage in ("parse", "aggregate"))

@@ -1,14 +1,17 @@
 """The commands and their options. Each imports what it needs only when it is run."""
 
+import errno
 import io
+import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from . import labels
+from . import labels, upkeep
 from .options import (
     Epoch,
     Form,
@@ -34,6 +37,7 @@ app = typer.Typer(
 )
 
 app.add_typer(labels.app, name="labels")
+app.add_typer(upkeep.app, name="lake")
 
 
 @app.command()
@@ -125,9 +129,14 @@ def show(
 
 
 @app.command()
-def report(run: RunOption = None, lake: LakeOption = None) -> None:
+def report(
+    run: RunOption = None,
+    data_docs: Annotated[Path | None, Option(metavar="DIR", help="Write Great Expectations' pages instead.")] = None,
+    lake: LakeOption = None,
+) -> None:
     """Write a run's HTML report, and print its path."""
-    print(stored_run(lake, run).report())
+    stored = stored_run(lake, run)
+    print(stored.data_docs(data_docs) if data_docs else stored.report())
 
 
 @app.command()
@@ -181,16 +190,10 @@ def verify(
 ) -> None:
     """Re-hash a run's files, and recompute its metrics from the raw replies."""
     from .. import api
-    from .terminal import say
+    from .show import print_verifications
 
-    latest, damaged = stored_run(lake, run), False
-    for stored in api.open_runs(lake) if every else [latest]:
-        found = stored.verify()
-        damaged |= not found.ok
-        say(f"Run {stored.id} " + (f"verifies. Digest: {found.digest}" if found.ok else "FAILS verification."))
-        for line in dict.fromkeys(found.damage + found.notes):
-            say(f"  {line}")
-    raise typer.Exit(api.Invalid.exit_code if damaged else 0)
+    found = api.verify_all(lake) if every else [stored_run(lake, run).verify()]
+    raise typer.Exit(print_verifications(found))
 
 
 @app.command()
@@ -236,16 +239,26 @@ def ui(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack a character of the user's or a model's text
         sys.stdout.reconfigure(errors="backslashreplace")
-    if Path(".env").is_file():
-        from dotenv import load_dotenv
-
-        load_dotenv(".env")
     try:
-        app()
+        if Path(".env").is_file():
+            from ..api.inputs import load_env
+
+            load_env()
+        try:
+            app()
+        finally:
+            with suppress(BrokenPipeError):
+                sys.stdout.flush()
     except Exception as error:
         from .. import api
         from . import terminal
 
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python tries again as it exits
+            error = api.Incomplete(
+                f"{error.filename or 'The output'} is cut short: {error.strerror}. What the lake holds is safe. Free "
+                "some space, then run the same command."
+            )
         if not isinstance(error, api.UnswayedError):
             raise
         terminal.note(str(error))

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 Text = str | None
 SweepFile = Annotated[Text, Argument(metavar="[SWEEP]", help="A sweep file, or a shipped example's name [starter].")]
 LakeOption = Annotated[Text, Option("--lake", help="A folder or s3://… [UNSWAYED_LAKE, else ./lake].")]
-RunOption = Annotated[Text, Option("--run", help="A run's id or its sweep's name [the latest].")]
+RunOption = Annotated[Text, Option("--run", help="A run's id, a sweep's name, an epoch, or SWEEP@EPOCH [the latest].")]
 Models = Annotated[list[str] | None, Option("--model", help="Use this model in place of the sweep's. Repeatable.")]
 Sample = Annotated[int | None, Option(min=1, help="Items per benchmark.")]
 Epoch = Annotated[str, Option(help="A new label asks afresh; repeating it resumes.", show_default=False)]

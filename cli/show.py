@@ -3,14 +3,17 @@
 import json
 import sys
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from ..analysis.summary import dollars
-from ..api import Run
-from ..api.notes import inert
+from ..api import Invalid, Run
+from ..api.notes import inert, plain
 from . import terminal
+
+if TYPE_CHECKING:
+    from ..api.verifying import Verification
 
 SHOWN = {
     "items": ["benchmark", "item_id", "source_id", "text", "truth", "answer_type"],
@@ -54,7 +57,7 @@ def write_rows(frames: Iterable[pl.DataFrame], form: str, shown: list[str]) -> N
         return terminal.table(shown := shown or list(rows[0]), ([_cell(row, name) for name in shown] for row in rows))
     for index, frame in enumerate(frames):
         text = frame.write_ndjson() if form == "jsonl" else inert(frame).write_csv(include_header=index == 0)
-        sys.stdout.buffer.write(text.encode())
+        sys.stdout.buffer.write((plain(text) if sys.stdout.isatty() else text).encode())
     return sys.stdout.flush()
 
 
@@ -78,3 +81,18 @@ def list_runs(runs: pl.DataFrame, as_json: bool) -> None:
         for run_id, _, epoch, created, status, replies, cost in (row.values() for row in rows)
     ]
     return terminal.table(["run", "epoch", "created (UTC)", "status", "replies", "it paid"], lines)
+
+
+def print_verifications(every: "Iterable[Verification]") -> int:
+    code = 0
+    for found in every:
+        if not found.ok:
+            code, verdict = Invalid.exit_code, "FAILS verification."
+        elif found.is_recomputed:
+            verdict = f"verifies. Digest: {found.digest}"
+        else:
+            verdict = f"matches its manifests, but its metrics were NOT recomputed. Digest: {found.digest}"
+        terminal.say(f"Run {found.run_id} {verdict}")
+        for line in dict.fromkeys(found.damage + found.notes):
+            terminal.say(f"  {line}")
+    return code

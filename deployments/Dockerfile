@@ -1,6 +1,8 @@
 # A worker for the deployments in prefect.yaml. Untested: this image has not been built or run.
 #
 #   docker build -f deployments/Dockerfile -t unswayed .
+#
+# To install extras, add for example --build-arg EXTRAS=dask,lineage. `local` brings PyTorch, about 7 GB.
 FROM python:3.11-slim
 
 # No telemetry and no downloads. A worker imports Prefect before our package can set these.
@@ -15,7 +17,8 @@ ENV ANTHROPIC_OPEN_TELEMETRY=false \
     PREFECT_SERVER_ANALYTICS_ENABLED=false \
     USE_HUB_KERNELS=0
 
-RUN --mount=type=bind,target=/source,rw pip install --no-cache-dir /source
+ARG EXTRAS=""
+RUN --mount=type=bind,target=/source,rw pip install --no-cache-dir "/source${EXTRAS:+[$EXTRAS]}"
 RUN useradd --create-home unswayed
 USER unswayed
 WORKDIR /home/unswayed

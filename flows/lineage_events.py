@@ -57,11 +57,14 @@ class Emitter:
 
 
 def _event(state: RunState, attempt: str, run: Run, stage: Stage) -> RunEvent:
-    inputs = [InputDataset(**_written(run, STAGES[name], read)) for name, read in stage.inputs(run).items()]
+    inputs = [
+        InputDataset(**_written(run, STAGES[name], read), inputFacets=read and _assertions(read))
+        for name, read in stage.inputs(run).items()
+    ]
     if stage.name == "ingest":
         for source in (source for sources in run.record.sources.values() for source in sources):
             facets: dict[str, Any] = {"version": dataset_version_dataset.DatasetVersionDatasetFacet(source.sha256)}
-            inputs.append(InputDataset("file", source.name, facets))
+            inputs.append(InputDataset("file", source.name, facets=facets))
     if stage.name in ("parse", "review"):
         inputs.append(InputDataset(**_table(run, "calls")))
 
@@ -78,6 +81,13 @@ def _event(state: RunState, attempt: str, run: Run, stage: Stage) -> RunEvent:
         inputs=inputs,
         outputs=outputs,
     )
+
+
+def _assertions(manifest: Manifest) -> dict[str, Any]:
+    """The spec has them only on an input, so a table's go with the stages that read it."""
+    quality = data_quality_assertions_dataset
+    results = [quality.Assertion(check.expectation, check.success, check.column) for check in manifest.checks]
+    return {"dataQualityAssertions": quality.DataQualityAssertionsDatasetFacet(results)} if results else {}
 
 
 def _rows(manifest: Manifest) -> dict[str, Any]:
@@ -97,10 +107,6 @@ def _table(run: Run, table: str, manifest: Manifest | None = None) -> dict[str, 
         facets["schema"] = schema_dataset.SchemaDatasetFacet(fields)
     if manifest:
         facets["version"] = dataset_version_dataset.DatasetVersionDatasetFacet(manifest.digest)
-    if manifest and manifest.checks:
-        assertion = data_quality_assertions_dataset.Assertion
-        results = [assertion(check.expectation, check.success, check.column) for check in manifest.checks]
-        facets["dataQualityAssertions"] = data_quality_assertions_dataset.DataQualityAssertionsDatasetFacet(results)
     if run.lake.folder:
         return {"namespace": "file", "name": run.lake.url(table), "facets": facets}
     url = urlsplit(run.lake.url(table))

@@ -20,6 +20,8 @@ def pipeline(step: Steps) -> None:
     """A step is skipped where it was not asked for, or is up to date."""
     step(ingest)
     step(materialize)
+    if step.is_refused():
+        return
     step(call)
     step(parse)
     step(review)

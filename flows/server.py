@@ -24,7 +24,7 @@ from filelock import FileLock, Timeout
 
 from ..clients import OFFLINE
 from ..schemas import Incomplete
-from ..storage import home
+from ..storage import home, writable
 from ..tasks import last_ended
 
 STARTUP_SECONDS = 300
@@ -50,8 +50,7 @@ runpy.run_module("prefect", run_name="__main__")
 
 def password_file() -> Path:
     """Any user of this machine, and any web page, can reach a local port. Only this user can read the password."""
-    folder = home() / "prefect"
-    folder.mkdir(parents=True, exist_ok=True)
+    folder = writable(home() / "prefect")
     folder.chmod(0o700)
     with FileLock(folder / "password.lock"):
         file = folder / "password"

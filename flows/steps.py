@@ -13,12 +13,16 @@ from prefect import Task, get_client
 from prefect.runtime import flow_run
 
 from ..analysis.baseline import baseline_of, other_runs
+from ..analysis.changes import answered_elsewhere
 from ..analysis.drift import check_gate
+from ..analysis.expectations import check_suites, failures
 from ..analysis.stages import STAGES, standing
 from ..analysis.summary import Summary, record, summarize
 from ..schemas import BadInput, Incomplete
 from ..storage import Busy, Output, Run, locked
 from ..storage.migration import migrate
+from ..storage.removal import PRUNING, forget_pruned
+from ..storage.tables import check_replies
 from ..tasks import Runner
 from ..tasks.call.invocation import check_models, expects_calls
 from .artifacts import progress_artifact, publish_results
@@ -50,6 +54,11 @@ class Steps:
         earlier = name != "call" and any(order.index(name) < order.index(chosen) for chosen in self.stages)
         was_done = STAGES[name].wanted or self.run.outputs.manifest(name)
         return earlier and bool(was_done) and not standing(self.run, name)
+
+    def is_refused(self) -> bool:
+        """Nothing is bought for items or prompts that fail the user's own suites."""
+        unfit = (check.is_critical and check.subject.endswith(("items", "prompts")) for check in failures(self.run))
+        return self.runner.may_call and any(unfit)
 
     def __call__(self, work: Work) -> None:
         if not self.is_due(work):
@@ -100,6 +109,7 @@ def _is_first(run: Run) -> bool:
 def check_first(run: Run, stages: Sequence[str], *, redo: bool) -> None:
     """Whatever would fail the run whatever the replies, found before anything is written."""
     check_gate(run)
+    check_suites(run.sweep)
     if "call" in stages and expects_calls(run, "call", redo=redo):
         check_models(run.sweep)
 
@@ -115,9 +125,16 @@ def steps_of(run: Run, stages: Sequence[str], runner: Runner, dask_scheduler: st
         cluster, workers = stack.enter_context(_cluster(dask_scheduler)) if dask_scheduler else (None, 1)
         for earlier in (name for name in STAGES[stages[0]].reads if not STAGES[name].wanted):
             run.manifest(earlier)
+        forget_pruned(run.lake, run.id)
         run.outputs.recover()
+        if not (runner.redo and "call" in stages):  # only who asks for it pays a second time
+            check_replies(run)
         run.save()
         record(run)
+        with locked(run.lake, PRUNING):  # a prune that began before the run was saved may be taking its replies
+            check_gate(run)
+        if "call" in stages and not run.outputs.manifest("call") and (elsewhere := answered_elsewhere(run)):
+            log.warning("%s", elsewhere)
         # It begins after the lock: what the last holder bought is not this command's.
         yield Steps(
             run,

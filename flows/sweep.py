@@ -10,7 +10,7 @@ from pydantic import Field
 
 from ..analysis.stages import STAGES, stages_between
 from ..analysis.summary import RunFailed, Summary
-from ..storage import Lake, Run
+from ..storage import Catalog, Lake, Run
 from ..tasks import Runner
 from ..tasks.ingest.identity import choose_sweep, open_run
 from .pipeline import carry_out
@@ -51,10 +51,11 @@ def rescore(run: str | None = None, lake: str | None = None) -> Summary:
     """Read and score a stored run again with today's logic. Needs no key, sweep file or dataset, and calls no model.
 
     Args:
-        run: A run's id, or a sweep's name for its latest run. Default: the latest run.
+        run: A run's id; or a sweep's name or an epoch, for its latest run. Default: the latest run.
         lake: A folder or an s3:// address. Default: UNSWAYED_LAKE, else ./lake.
     """
-    return carry_out(Run.named(Lake.open(lake), run), stages_between("parse", None), Runner(redo=True, may_call=False))
+    stored = Catalog.of(Lake.open(lake)).named(run)
+    return carry_out(stored, stages_between("parse", None), Runner(redo=True, may_call=False))
 
 
 def run_as_flow(run: Run, stages: Sequence[str], runner: Runner, dask_scheduler: str | None) -> Summary:

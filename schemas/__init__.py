@@ -5,7 +5,7 @@ from .errors import BadInput, Incomplete, Invalid, NotReady, StorageFault, Unswa
 from .gate import Finding, Gate, GateResult, Verdict
 from .model import Model
 from .numbers import Board, Conclusion, Number, Sentence, Standing, Unit, amount, interval, listed, where
-from .records import MISSING, READABLE, Item, Kind, PinStatus, Source, Status
+from .records import ERASED, MISSING, READABLE, Item, Kind, PinStatus, Source, Status
 from .results import (
     LEFT,
     Check,

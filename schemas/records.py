@@ -10,6 +10,8 @@ Status = Literal["ok", "carried", "withdrawn", "unparsed", "truncated", "refused
 PinStatus = Literal["replied", "truncated", "refused", "empty", "rejected", "skipped", "failed", "unsent"]
 READABLE = ("ok", "carried", "withdrawn")
 MISSING = ("unparsed", "truncated", "refused", "error", "skipped")
+ERASED = "[erased]"
+"""What stands in the place of text that `lake erase` removed."""
 
 
 @dataclass(frozen=True, slots=True)

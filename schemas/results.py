@@ -21,6 +21,12 @@ class Check(Record):
     column: str | None
     success: bool
     detail: str = ""
+    is_critical: bool = True
+    """False where a user's suite gives it a lower `severity`."""
+
+    @property
+    def failure(self) -> str:
+        return f"{self.column or 'rows'}: {self.expectation}: {self.detail}"
 
 
 class Sent(Record):

@@ -13,6 +13,7 @@ from .settings import Settings, unknown
 
 ROLES = ("judge", "reader", "challenger")
 """The sweep's keys that hold a model entry which is not under test. protocols/roles.py says what each is sent."""
+VALIDATED = ["items", "prompts", "parsed", "metrics"]
 
 
 class Benchmark(Settings):
@@ -75,6 +76,8 @@ class Sweep(Settings):
     min_coverage: float = Field(default=0.9, ge=0, le=1)
     """The share of replies that must be readable, per model, benchmark and arm."""
     gate: Gate | None = None
+    expectations: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """By table: a Great Expectations suite, as its JSON has it."""
     shard_size: PositiveInt = Field(default=2000, lt=2**32)
     """Items per Prefect task and per file."""
 
@@ -99,6 +102,8 @@ class Sweep(Settings):
             label, times = Counter(labels).most_common(1)[0]
             if times > 1:
                 raise ValueError(f"{times} {what} are called '{label}'. Give each its own name.")
+        for table in (table for table in self.expectations if table not in VALIDATED):
+            raise ValueError(f"expectations: {unknown('table', table, VALIDATED)}")
         for model in self.models:
             if model.base is not None and (model.base not in names or model.base == model.name):
                 raise ValueError(f"{model.name}: " + unknown("base", model.base, [n for n in names if n != model.name]))

@@ -1,6 +1,7 @@
 """From a sweep file to a Sweep that no longer depends on where the file was."""
 
 import glob
+import json
 import os
 import re
 from pathlib import Path
@@ -57,6 +58,8 @@ class _SweepFile:
             sweep["models"] = [self._model(entry, f"models[{i}].", shared) for i, entry in enumerate(models)]
         if isinstance(benchmarks := sweep.get("benchmarks"), list):
             sweep["benchmarks"] = [self._benchmark(entry, f"benchmarks[{i}].") for i, entry in enumerate(benchmarks)]
+        if isinstance(suites := sweep.get("expectations"), dict):
+            sweep["expectations"] = {table: self._suite(given, table) for table, given in suites.items()}
         return sweep | {role: self._model(sweep[role], f"{role}.", {}) for role in ROLES if role in sweep}
 
     def _model(self, entry: Any, where: str, shared: dict[str, Any]) -> Any:
@@ -81,6 +84,14 @@ class _SweepFile:
         if isinstance(dataset, dict) and isinstance(source := dataset.get("source"), str) and source:
             benchmark["dataset"] = _without_blanks(dataset) | {"source": self._source(source)}
         return benchmark
+
+    def _suite(self, given: Any, table: str) -> Any:
+        try:
+            suite = json.loads(self._text(given)) if isinstance(given, str) else given
+        except ValueError as error:
+            cause = f"{given} is not JSON: {error}." if isinstance(error, json.JSONDecodeError) else error
+            raise BadInput(self.place(f"expectations.{table}: {cause}")) from None
+        return {"expectations": suite} if isinstance(suite, list) else suite
 
     def _source(self, source: str) -> str:
         if "://" in source:

@@ -43,6 +43,7 @@ TABLES = {
     ),
     "runs": _schema("run_id name epoch created_at:time status replies:int cost_usd:float"),
     "usage": _schema("run_id model role series replies:int failed:int worth_usd:float paid_usd:float served_models"),
+    "erasures": _schema("erasure_id created_at:time finished_at:time item_id series"),
 }
 
 FRAMES = {name: pl.Schema(schema) for name, schema in TABLES.items()}

@@ -5,15 +5,17 @@ gives the range of item ids in it, so a shard reads only the files that overlap 
 may compact it; and, for Parquet, the hash of its content.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from ..schemas import Invalid
+from ..schemas import ERASED, Invalid
 from ..schemas.tables import FRAMES
 from .journal import Journal, read_journal
 from .lake import Lake, digest, from_parquet, sha256, to_parquet
@@ -39,6 +41,10 @@ class Span(NamedTuple):
 
 EVERY_ITEM = Span("", "g")
 CALLS = FRAMES["calls"]
+UPKEEP = "upkeep"
+"""The lock that prune, erase and compact hold; and so the writer of a file that holds several runs' replies."""
+TOMBSTONE = {"request": "{}", "message": json.dumps({"role": "assistant", "content": ERASED}), "extra": None}
+"""An erased call has these in place of its own. It keeps its cost, its key, and the hash that runs have pinned."""
 
 
 @dataclass(slots=True)
@@ -78,6 +84,12 @@ class Call:
         later = [[name, value] for name in _COLUMNS[_HASH + 1 :] if (value := getattr(self, name)) is not None]
         return digest([*(getattr(self, name) for name in _COLUMNS[:_HASH]), *later])
 
+    @property
+    def is_intact(self) -> bool:
+        if self.erasure_id:
+            return all(getattr(self, name) == value for name, value in TOMBSTONE.items())
+        return self.sha256 == self.digest()
+
     def fitted(self) -> "Call":
         """The first release journalled whatever a server put in these fields, which Parquet then could not hold."""
         labels = {name: getattr(self, name) for name in ("native_finish_reason", "served_model")}
@@ -94,6 +106,7 @@ class Call:
 
 _COLUMNS = [field.name for field in fields(Call)]
 _HASH = _COLUMNS.index("sha256")
+_NAME = re.compile(r"/([^_/]*_){3}[0-9a-f]+\.[a-z]+$")
 
 
 def writer_of(path: str) -> str:
@@ -109,15 +122,24 @@ class ReplyCache:
 
     @classmethod
     def every(cls, lake: Lake) -> list["ReplyCache"]:
-        folders = {path.split("/")[1] for path in lake.list("journal") + lake.list("calls")}
+        folders = {*lake.folders("journal"), *lake.folders("calls")}
         return [cls(lake, name.removeprefix("series=")) for name in sorted(folders) if name.startswith("series=")]
 
     def files(self, span: Span = EVERY_ITEM) -> list[str]:
         # Journals are listed first: compaction writes the Parquet file before it deletes them, so no reply is missed.
-        journals = self.lake.list(f"journal/series={self.series}")
-        paths = self.lake.list(f"calls/series={self.series}") + journals
-        ours = (path for path in paths if path.endswith((".parquet", ".jsonl")) and path.count("_") == 3)
-        return [path for path in ours if Span.of(path).overlaps(span)]
+        # A listing is no snapshot either: if a file came during it, those that it replaced may have gone unseen.
+        journals, files = self._listed("journal", ".jsonl", span), self._listed("calls", ".parquet", span)
+        while files != (again := self._listed("calls", ".parquet", span)):
+            files = again
+        return files + journals
+
+    def foreign(self) -> list[str]:
+        """Files that a scan of the table would read, and a run would not."""
+        return [path for path in self.lake.list(f"calls/series={self.series}", ".parquet") if not _NAME.search(path)]
+
+    def _listed(self, table: str, suffix: str, span: Span) -> list[str]:
+        paths = self.lake.list(f"{table}/series={self.series}", suffix)
+        return [path for path in paths if _NAME.search(path) and Span.of(path).overlaps(span)]
 
     def read_file(self, path: str, columns: Sequence[str] = tuple(CALLS)) -> pl.DataFrame:
         data = self.lake.find(path)
@@ -140,20 +162,23 @@ class ReplyCache:
         for number, record in enumerate(read_journal(self.lake, path, data), 1):
             with suppress(KeyError, TypeError, ValueError):
                 call = Call(**{**record, "created_at": datetime.fromisoformat(record["created_at"])})
-                if call.sha256 == call.digest():
+                if call.is_intact:
                     yield call.fitted()
                     continue
             raise Invalid(f"{self.lake.url(path)} was changed at line {number}. Delete that line, then run again.")
 
-    def read(self, span: Span, columns: Sequence[str] = tuple(CALLS)) -> pl.DataFrame:
+    def read(self, span: Span = EVERY_ITEM, columns: Sequence[str] = tuple(CALLS)) -> pl.DataFrame:
         """The stored replies to a range of items, each once."""
-        wanted = list(dict.fromkeys([*columns, "reply_id", "item_id"]))
-        inside = pl.col("item_id").is_between(pl.lit(span.first), pl.lit(span.last))
         while True:
             with suppress(FileNotFoundError):  # compacted since the listing
-                frames = [self.read_file(path, wanted).filter(inside) for path in self.files(span)]
-                rows = pl.concat([CALLS.to_frame().select(wanted), *frames])
-                return rows.unique("reply_id", keep="first", maintain_order=True).select(columns)
+                return self.read_files(self.files(span), span, columns)
+
+    def read_files(self, paths: Sequence[str], span: Span, columns: Sequence[str] = tuple(CALLS)) -> pl.DataFrame:
+        wanted = list(dict.fromkeys([*columns, "reply_id", "item_id"]))
+        inside = pl.col("item_id").is_between(pl.lit(span.first), pl.lit(span.last))
+        frames = [self.read_file(path, wanted).filter(inside) for path in paths if Span.of(path).overlaps(span)]
+        rows = pl.concat([CALLS.to_frame().select(wanted), *frames])
+        return rows.unique("reply_id", keep="first", maintain_order=True).select(columns)
 
     def journal(self, span: Span, run_id: str) -> Journal:
         return Journal(self.lake, f"journal/series={self.series}/{span}_{run_id}")
@@ -173,6 +198,25 @@ class ReplyCache:
         merged = self.write(span, run_id, rows) if rows.height else None
         for path in paths:
             if path != merged:
+                self.lake.delete(path)
+
+    @property
+    def batch_lock(self) -> str:
+        return f"batches-{self.series}"
+
+    @contextmanager
+    def held(self, paths: Sequence[str], *, wait: bool = False) -> Iterator[None]:
+        """For upkeep: nobody else compacts these files meanwhile. To wait for several writers could deadlock."""
+        with ExitStack() as held:
+            for name in [*sorted(set(map(writer_of, paths)) - {UPKEEP}), self.batch_lock]:
+                held.enter_context(locked(self.lake, name, wait=wait))
+            yield
+
+    def rewrite(self, path: str, change: Callable[[pl.DataFrame], pl.DataFrame]) -> None:
+        """The caller has it `held`."""
+        with suppress(FileNotFoundError):  # compacted since it was listed
+            rows = change(self.read_file(path))
+            if not rows.height or self.write(Span.of(path), writer_of(path), rows) != path:
                 self.lake.delete(path)
 
     def recover(self, run_id: str) -> None:

@@ -1,4 +1,4 @@
-"""The tables `draws` and `labels`, which people add to. A file is never changed, and its name holds its hash."""
+"""The tables `draws` and `labels`, which people add to. A file's name holds the hash that it was written with."""
 
 from datetime import UTC, datetime
 
@@ -14,7 +14,7 @@ APPENDED = ("draws", "labels")
 
 def files_of(run: Run, table: str = "labels") -> list[str]:
     """Oldest first."""
-    return [path for path in run.lake.list(run.folder(table)) if path.endswith(".parquet")]
+    return run.lake.list(run.folder(table), ".parquet")
 
 
 def append(run: Run, table: str, rows: pl.DataFrame) -> None:
@@ -25,7 +25,7 @@ def append(run: Run, table: str, rows: pl.DataFrame) -> None:
 
 def read_file(run: Run, path: str) -> pl.DataFrame:
     data = run.lake.find(path) or b""
-    if not path.endswith(f"_{sha256(data)[:32]}.parquet"):
+    if not run.outputs.is_same(data, path.removesuffix(".parquet")[-32:]):
         raise Invalid(f"{run.lake.url(path)} is damaged: its content does not match the hash in its name. Restore it.")
     return from_parquet(data, path.partition("/")[0])
 

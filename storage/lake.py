@@ -13,11 +13,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import polars as pl
 from obstore.exceptions import BaseError
-from obstore.store import LocalStore, ObjectStore, from_url
+from obstore.store import LocalStore, ObjectStore
 
 from ..schemas import BadInput, Incomplete, StorageFault
 from ..schemas.tables import FRAMES, TABLES, conform
@@ -25,6 +26,7 @@ from ..schemas.tables import FRAMES, TABLES, conform
 FORMAT = 2
 Place = str | Path | None
 """A folder or an s3:// address. None is UNSWAYED_LAKE, else ./lake."""
+_LITTER = re.compile(r"(^|/)(\.|desktop\.ini$|thumbs\.db$)", re.IGNORECASE)
 
 
 def sha256(data: bytes) -> str:
@@ -68,7 +70,27 @@ class NoLake(BadInput):
 
 @cache
 def _store(location: str) -> ObjectStore:
-    return from_url(location) if location.startswith("s3://") else LocalStore(location)
+    if not location.startswith("s3://"):
+        return LocalStore(location)
+    from .s3 import bucket_store
+
+    return bucket_store(location)
+
+
+def _write_whole(draft: Path, target: Path, data: bytes) -> bool:
+    """Not obstore's put: it does not sync, and a kill leaves its temporary file among a table's own."""
+    for parent in (draft.parent, target.parent):
+        parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        with suppress(FileNotFoundError):  # upkeep took the draft for one that a kill had left
+            return bool(draft.replace(target))
+        return False
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 @dataclass(frozen=True)
@@ -152,27 +174,32 @@ class Lake:
             if self.folder is None:
                 self.store.put(path, data, use_multipart=False)
                 return
-            # Not obstore's put: it does not sync, and a kill leaves its temporary file among a table's own.
-            draft, target = self.folder / "tmp" / uuid.uuid4().hex, self.folder / path
-            for parent in (draft.parent, target.parent):
-                parent.mkdir(parents=True, exist_ok=True)
-            try:
-                with draft.open("wb") as file:
-                    file.write(data)
-                    file.flush()
-                    os.fsync(file.fileno())
-                draft.replace(target)
-            finally:
-                draft.unlink(missing_ok=True)
+            while not _write_whole(self.folder / "tmp" / uuid.uuid4().hex, self.folder / path, data):
+                pass
 
-    def list(self, prefix: str) -> list[str]:
-        """Every file under a folder of the lake, sorted."""
+    def sizes(self, prefix: str) -> dict[str, int]:
+        """Every file under a folder of the lake, less those that a file manager leaves wherever it has been."""
         with self.plain_errors():
-            return sorted(entry["path"] for chunk in self.store.list(prefix) for entry in chunk)
+            found = ((entry["path"], entry["size"]) for chunk in self.store.list(prefix) for entry in chunk)
+            return {path: size for path, size in found if not _LITTER.search(path)}
+
+    def folders(self, prefix: str) -> Sequence[str]:
+        with self.plain_errors():
+            paths = self.store.list_with_delimiter(prefix)["common_prefixes"]
+        return sorted(path.rpartition("/")[2] for path in paths if not _LITTER.search(path))
+
+    def list(self, prefix: str, suffix: str = "") -> list[str]:
+        return sorted(path for path in self.sizes(prefix) if path.endswith(suffix))
 
     def delete(self, path: str) -> None:
         with suppress(FileNotFoundError), self.plain_errors():
             self.store.delete(path)
+
+    def drop_empty(self, prefix: str) -> None:
+        """Remove the folders there that hold nothing."""
+        for folder, _, _ in os.walk(self.folder / prefix, topdown=False) if self.folder else ():
+            with suppress(OSError):
+                Path(folder).rmdir()
 
     def move(self, path: str, target: str) -> None:
         with self.plain_errors():
@@ -182,3 +209,15 @@ class Lake:
 def home() -> Path:
     """This machine's folder for what can be fetched or made again: downloads, and the private server's files."""
     return Path(os.environ.get("UNSWAYED_HOME") or "~/.cache/unswayed").expanduser().resolve()
+
+
+def writable(folder: Path) -> Path:
+    """A folder under `home()`, made if need be."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise BadInput(
+            f"{folder} cannot be written: {error.strerror}. Set UNSWAYED_HOME to a folder that can. No call was made."
+        ) from None
+    return folder

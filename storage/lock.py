@@ -6,6 +6,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 from filelock import FileLock, Timeout
 from obstore.exceptions import AlreadyExistsError, BaseError, PreconditionError
@@ -53,7 +54,7 @@ class _Lease:
     """An object that its holder keeps rewriting. One that stops changing is taken over, with no clocks compared."""
 
     def __init__(self, lake: Lake, path: str) -> None:
-        self._store, self._path = lake.store, path
+        self._store, self._path, self._holder = lake.store, path, uuid.uuid4().bytes
         self._e_tag: str | None = None
         self._unchanged_since = 0.0
         self._released = threading.Event()
@@ -61,7 +62,7 @@ class _Lease:
 
     def acquire(self, timeout: float) -> None:
         try:
-            self._e_tag = self._store.put(self._path, uuid.uuid4().bytes, mode="create")["e_tag"]
+            self._write("create")
         except AlreadyExistsError:
             seen = self._store.head(self._path)["e_tag"]
             if seen != self._e_tag:
@@ -72,7 +73,18 @@ class _Lease:
         self._beat.start()
 
     def _renew(self) -> None:
-        self._e_tag = self._store.put(self._path, uuid.uuid4().bytes, mode={"e_tag": self._e_tag})["e_tag"]
+        self._write({"e_tag": self._e_tag})
+
+    def _write(self, mode: Any) -> None:
+        try:
+            self._e_tag = self._store.put(self._path, self._holder + uuid.uuid4().bytes, mode=mode)["e_tag"]
+        except BaseError:
+            # A write can be applied and still be answered with an error. What counts is whose name the object holds.
+            found = self._store.get(self._path)
+            e_tag = found.meta["e_tag"]
+            if not bytes(found.bytes()).startswith(self._holder):
+                raise
+            self._e_tag = e_tag
 
     def _keep(self) -> None:
         while not self._released.wait(BEAT_SECONDS):

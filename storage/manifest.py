@@ -4,16 +4,18 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
-from pydantic import BaseModel, JsonValue, computed_field
+from pydantic import BaseModel, Field, JsonValue, computed_field
 
 from ..schemas import Check, Conclusion, Headline, LowCoverage, Record, Remark, Usage
 from .cache import Span
 from .lake import FORMAT, digest
 
+STAGE_NAMES = ("ingest", "materialize", "call", "parse", "review", "aggregate", "gate", "report")
+
 
 class File(Record):
     path: str
-    sha256: str
+    sha256: str = Field(min_length=64)
     rows: int | None = None
     span: Span | None = None
     model: str | None = None
@@ -21,6 +23,25 @@ class File(Record):
     @property
     def table(self) -> str:
         return self.path.partition("/")[0]
+
+
+class Erased(Record):
+    """What erasures did to one run. Its manifests still name the files as they were, so nothing becomes out of date."""
+
+    erasures: tuple[str, ...] = ()
+    items: tuple[str, ...] = ()
+    """These are never asked or read again. Each stage keeps the rows that it has for them."""
+    replaced: tuple[tuple[str, str], ...] = ()
+    """The hash of each file before, and after."""
+    digest_before: str | None = None
+    """What `verify` gave the run before the first."""
+
+    def versions(self, original: str) -> set[str]:
+        """The hashes that a file has had since. The start of its own will do."""
+        found: set[str] = set()
+        for before, after in self.replaced:
+            found |= {after} if before in found or before.startswith(original) else set()
+        return found
 
 
 class Output(BaseModel):

@@ -15,6 +15,7 @@ import polars as pl
 from ..schemas import Invalid
 from ..schemas.tables import FRAMES, TABLES
 from .cache import ReplyCache, Span, writer_of
+from .catalog import Catalog
 from .lake import FORMAT, Lake, from_parquet, to_parquet
 from .lock import locked
 from .manifest import File
@@ -31,7 +32,7 @@ def migrate(lake: Lake, record: Callable[[Run], None]) -> None:
         if lake.format() == FORMAT:  # by whoever held the lock
             return
         log.info("Bringing the lake to format %s. Earlier releases will no longer open it.", FORMAT)
-        for run in Run.every(lake):
+        for run in Catalog.of(lake).runs:
             with locked(lake, run.id), suppress(Invalid):  # one damaged run must not hold up the others
                 widen_run(run)
                 record(run)
@@ -53,7 +54,7 @@ def widen_run(run: Run) -> None:
                     lake.put(outputs.archived(file), data)
                     lake.put(file.path, to_parquet(from_parquet(data, table), table))
         else:  # format 1 wrote in place, so these are of a stage that was cut short
-            for path in lake.list(run.folder(table)):
+            for path in lake.list(run.folder(table), ".parquet"):
                 lake.move(path, outputs.staged(path))
     for path in lake.list(f"runs/{run.id}/queue"):
         lake.delete(path)

@@ -14,7 +14,7 @@ import polars as pl
 from ..schemas import Invalid
 from . import format1
 from .lake import Lake, digest, from_parquet, sha256
-from .manifest import File, Manifest
+from .manifest import STAGE_NAMES, Erased, File, Manifest
 
 
 @dataclass(frozen=True)
@@ -50,14 +50,31 @@ class Outputs:
                 seen[stage] = format1.gate_manifest(self.lake, self.run_id, self.manifest("aggregate"))
         return seen[stage]
 
+    def manifests(self) -> list[Manifest]:
+        return list(filter(None, map(self.manifest, STAGE_NAMES)))
+
     def history(self, stage: str) -> Iterator[Manifest]:
         """The live manifest, then those that it superseded."""
-        old = self.lake.list(f"superseded/{self.run_id}/manifests/{stage}")
+        old = self.lake.list(f"superseded/{self.run_id}/manifests/{stage}", ".json")
         yield from filter(None, [self.manifest(stage), *map(self._parse, old)])
 
     def holds(self, path: str, file: File) -> bytes | None:
         data = self.lake.find(path)
-        return data if data is not None and sha256(data) == file.sha256 else None
+        return data if data is not None and self.is_same(data, file.sha256) else None
+
+    def is_same(self, data: bytes, original: str) -> bool:
+        """Whether these are the bytes with that hash, or what an erasure put in their place."""
+        return (found := sha256(data)).startswith(original) or found in self.erased().versions(original)
+
+    @property
+    def erased_path(self) -> str:
+        return f"runs/{self.run_id}/erased.json"
+
+    def erased(self) -> Erased:
+        try:
+            return Erased.model_validate_json(self.lake.find(self.erased_path) or b"{}")
+        except ValueError:
+            raise Invalid(f"{self.lake.url(self.erased_path)} is damaged. Restore it, or prune that run.") from None
 
     def find(self, file: File) -> bytes | None:
         # In the order in which a file moves, so that a commit under way cannot hide it.
@@ -102,7 +119,7 @@ class Outputs:
     def recover(self) -> None:
         """Finish a commit that a kill cut short. The caller holds the run's lock."""
         waiting = set(self.lake.list(f"runs/{self.run_id}/staged"))
-        for manifest in filter(None, map(self._parse, waiting and self.lake.list(f"runs/{self.run_id}/manifests"))):
+        for manifest in self.manifests() if waiting else ():
             staged = (file for file in manifest.files if self.staged(file.path) in waiting)
             self._publish(manifest, [file for file in staged if self.holds(self.staged(file.path), file)])
 

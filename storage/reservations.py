@@ -35,8 +35,8 @@ class Reservations:
         return Journal(self.run.lake, self._stem(stage, participant))
 
     def _files(self) -> list[str]:
-        paths = self.run.lake.list(f"runs/{self.run.id}/reservations")
-        return [path for path in paths if path.endswith(".jsonl") and Span.of(path).overlaps(self.span)]
+        paths = self.run.lake.list(f"runs/{self.run.id}/reservations", ".jsonl")
+        return [path for path in paths if Span.of(path).overlaps(self.span)]
 
     def _replies(self, caches: list[ReplyCache]) -> pl.DataFrame:
         calls = pl.concat(cache.read(self.span, ["reply_id", "run_id", "cost_usd"]) for cache in caches)

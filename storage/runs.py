@@ -6,7 +6,7 @@ from datetime import datetime
 import polars as pl
 from pydantic import Field, ValidationError
 
-from ..schemas import BadInput, Invalid, Model, Record, Source, Sweep, unknown
+from ..schemas import BadInput, Invalid, Model, Record, Source, Sweep
 from .cache import ReplyCache, Span
 from .lake import FORMAT, Lake, digest, slug, to_parquet
 from .manifest import File, Manifest
@@ -16,6 +16,12 @@ STAGE_OF = {"items": "ingest", "prompts": "materialize", "pins": "call", "parsed
 REVIEW_TABLES = ("reader_pins", "reviewed", "audited")
 RECORD_PATHS = {"runs": "runs/{}/run.parquet", "usage": "usage/run={}/usage.parquet"}
 """The tables that follow from a run's manifests."""
+PRUNED = {False: b'{"pruned": true}', True: b'{"pruned": true, "metrics_kept": true}'}
+"""What replaces a pruned run's record, by whether its metrics are kept."""
+
+
+def record_path(run_id: str) -> str:
+    return f"runs/{run_id}/run.json"
 
 
 class RunRecord(Record):
@@ -44,32 +50,14 @@ class Run:
 
     @classmethod
     def load(cls, lake: Lake, run_id: str) -> "Run | None":
-        path = f"runs/{run_id}/run.json"
-        data = lake.find(path)
+        data = lake.find(path := record_path(run_id))
         try:
-            return None if data is None else cls(lake, RunRecord.model_validate_json(data))
+            return None if data is None or data in PRUNED.values() else cls(lake, RunRecord.model_validate_json(data))
         except ValidationError:
-            raise Invalid(f"{lake.url(path)} is damaged. Delete it and run its sweep again.") from None
-
-    @classmethod
-    def every(cls, lake: Lake) -> "list[Run]":
-        """Oldest first."""
-        with lake.plain_errors():
-            folders = lake.store.list_with_delimiter("runs")["common_prefixes"]
-        runs = filter(None, (cls.load(lake, folder.rpartition("/")[2]) for folder in folders))
-        return sorted(runs, key=lambda run: run.record.created_at)
-
-    @classmethod
-    def named(cls, lake: Lake, name: str | None = None) -> "Run":
-        """The run with this id, or the latest of the sweep with this name, or the latest of all."""
-        runs = cls.every(lake)
-        matches = [run for run in runs if run.id == name] or [run for run in runs if name in (None, run.sweep.name)]
-        if matches:
-            return max(matches, key=lambda run: run.record.started_at)
-        if not name or not runs:
-            raise BadInput(f"The lake at {lake.location} holds no run yet. Start one with `{lake.command('run')}`.")
-        known = list(dict.fromkeys([run.sweep.name for run in runs] + [run.id for run in runs[-5:]]))
-        raise BadInput(unknown("run", name, known) + f" `{lake.command('runs')}` lists them all.")
+            raise Invalid(
+                f"{lake.url(path)} is damaged. Delete it and run its sweep again, which buys no reply twice; or remove "
+                f"the run with `{lake.command('lake', 'prune', '--run', run_id)}`."
+            ) from None
 
     def save(self) -> None:
         """Store the record, less any credential in an address."""
@@ -80,7 +68,7 @@ class Run:
         sweep = self.sweep.with_entries(lambda role, entry: entry.model_copy(update={"api_base": entry.endpoint}))
         sweep = sweep.model_copy(update={"benchmarks": benchmarks})
         record = self.record.model_copy(update={"sweep": sweep})
-        self.lake.put(f"runs/{self.id}/run.json", record.model_dump_json(indent=1).encode())
+        self.lake.put(record_path(self.id), record.model_dump_json(indent=1).encode())
 
     @property
     def id(self) -> str:
@@ -93,11 +81,6 @@ class Run:
     @property
     def outputs(self) -> Outputs:
         return Outputs(self.lake, self.id, self._seen)
-
-    def earlier(self) -> "list[Run]":
-        """Its sweep's runs before it, oldest first."""
-        own = (other for other in Run.every(self.lake) if other.sweep.name == self.sweep.name and other.id != self.id)
-        return [other for other in own if other.record.created_at < self.record.created_at]
 
     def snapshot(self) -> "Run":
         """The run for one look at it, during which each manifest is read once."""

@@ -11,6 +11,8 @@ import polars as pl
 from ..schemas import MISSING, BadInput, Invalid, PinStatus, Status, unknown
 from ..schemas.tables import FRAMES, TABLES
 from .cache import ReplyCache, Span
+from .catalog import Catalog
+from .erasures import erasures
 from .labels import APPENDED, labels_of
 from .lake import Lake, from_parquet
 from .manifest import File, Manifest
@@ -29,8 +31,8 @@ STATUSES = {
 
 
 def read_table(table: str = "metrics", run: str | None = None, lake: str | Path | None = None) -> pl.DataFrame:
-    """One table of a run, named by its id or its sweep's name. The default is the latest run in the default lake."""
-    return pl.concat(pieces(Run.named(Lake.open(lake), run), table))
+    """One table of a run, named by its id, its sweep or its epoch. The default is the latest in the default lake."""
+    return pl.concat(pieces(Catalog.of(Lake.open(lake)).named(run), table))
 
 
 def pieces(run: Run, table: str, model: str | None = None) -> Iterator[pl.DataFrame]:
@@ -44,6 +46,8 @@ def pieces(run: Run, table: str, model: str | None = None) -> Iterator[pl.DataFr
         if (data := run.lake.find(RECORD_PATHS[table].format(run.id))) is None:
             raise BadInput(f"Run {run.id} has no stored {table} table yet. `unswayed.api` works it out.")
         yield from_parquet(data, table)
+    elif table == "erasures":
+        yield erasures(run.lake)
     elif table in APPENDED:
         yield labels_of(run, table)
     elif table in REVIEW_TABLES:
@@ -53,6 +57,7 @@ def pieces(run: Run, table: str, model: str | None = None) -> Iterator[pl.DataFr
         files = [file for file in run.manifest(STAGE_OF[table]).files if model is None or file.model in (None, model)]
         yield from map(partial(reviewed, run, review_of(run)) if table == "parsed" else run.outputs.read, files)
     else:
+        check_replies(run)
         caches = [ReplyCache(run.lake, run.record.series[model])] if model else run.caches()
         yield from (pl.concat(used_calls(run, cache, span, model) for cache in caches) for span in run.spans())
 
@@ -75,6 +80,29 @@ def reviewed(run: Run, review: Manifest | None, parsed: File) -> pl.DataFrame:
 def pin_files(run: Run) -> list[File]:
     manifests = filter(None, [run.outputs.manifest("call"), review_of(run)])
     return [file for manifest in manifests for file in manifest.files if file.table.endswith("pins")]
+
+
+def lost_replies(run: Run) -> Iterator[str]:
+    """Where replies that the run used are gone from the cache."""
+    present = {path for cache in run.caches() for path in cache.files()}
+    for manifest in filter(None, [run.outputs.manifest("call"), review_of(run)]):
+        gone = [path for path in manifest.cache_files if path not in present]
+        for file in (file for file in manifest.files if file.table.endswith("pins")):
+            assert file.span and file.model
+            if manifest.cache_files and not gone:
+                break
+            caches = run.caches(file.model)
+            stored = pl.concat(cache.read(file.span, ["reply_id"]) for cache in caches)
+            if lost := run.outputs.read(file, ["reply_id"]).drop_nulls().join(stored, on="reply_id", how="anti").height:
+                folders = [f"calls/series={cache.series}" for cache in caches]
+                held = [one for one in gone if Span.of(one).overlaps(file.span) and one.rpartition("/")[0] in folders]
+                yield f"{', '.join(held or folders)} ({lost:,} replies of {file.model})"
+
+
+def check_replies(run: Run) -> None:
+    if lost := list(lost_replies(run)):
+        remedy = "Restore them; or run the sweep with --from call, which buys them again."
+        raise Invalid("\n".join([f"Replies that run {run.id} used are gone from {run.lake.location}:", *lost, remedy]))
 
 
 def used_calls(run: Run, cache: ReplyCache, span: Span, model: str | None = None) -> pl.DataFrame:

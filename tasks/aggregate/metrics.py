@@ -14,9 +14,8 @@ from ...analysis.summary import usage_of
 from ...protocols.base import Protocol
 from ...protocols.metrics import slice_name
 from ...protocols.registry import protocol_of
-from ...schemas import Benchmark, Headline, LowCoverage, Remark, Sweep, suites
+from ...schemas import Benchmark, Headline, LowCoverage, Remark, Sweep
 from ...schemas.tables import FRAMES
-from ...schemas.validation import validate
 from ...storage import Output
 
 
@@ -32,14 +31,11 @@ def compute_metrics(readings: Readings) -> tuple[pl.DataFrame, Output]:
         rows = chain(scorer.rows(run.sweep.seed), Audit(readings, scorer, **about).rows(run.sweep.seed))
         metrics = pl.DataFrame([{"run_id": run.id, **about, **row} for row in rows], schema=FRAMES["metrics"])
 
-        coverage = dict(metrics.filter(metric="coverage", slice="all").select("arm", "value").rows())
-        suite = suites.coverage_suite(list(coverage), run.sweep.min_coverage)
-        checks = validate(f"{model} on {benchmark.name}", pl.DataFrame([coverage]), suite)
-        under = {check.column: coverage[check.column] for check in checks if check.column and not check.success}
+        coverage = metrics.filter(metric="coverage", slice="all")
+        under = dict(coverage.filter(pl.col("value") < run.sweep.min_coverage).select("arm", "value").rows())
         status = "incomplete" if usage[model].left else "invalid" if under else "ok"
         frames.append(metrics.with_columns(status=pl.lit(status)))
 
-        output.checks += checks
         if status == "incomplete":  # its verdicts may only be late
             tally.failed.clear()
         if status == "invalid":

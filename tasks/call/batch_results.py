@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -10,6 +11,7 @@ import polars as pl
 from ...clients.base import CallFailed, Completion
 from ...schemas import Model, Record
 from ...storage import Journal, Reservations, Run, Span, digest, reservation
+from ...storage.cache import TOMBSTONE
 from .budget import overrun
 from .job import UNANSWERABLE, NoReply, paid_call
 
@@ -60,6 +62,8 @@ class BatchResults:
                     mode="batch",
                     seconds=None,
                 )
+                if erasure_id := row.get("erasure_id"):  # while the batch was at the provider
+                    call = replace(call, **TOMBSTONE, erasure_id=erasure_id)
                 journals.setdefault(span, self._cache.journal(span, intent.run_id)).append(call.row())
                 if row["worst_usd"] and call.cost_usd is None:
                     self._reserve(reply_id, row, None)

@@ -16,10 +16,11 @@ from time import monotonic
 from typing import TypeVar
 
 import polars as pl
+from pydantic import ValidationError
 
 from ...clients.base import BatchApi, CallFailed
 from ...clients.registry import connect_batch
-from ...schemas import Incomplete, Model
+from ...schemas import Incomplete, Invalid, Model
 from ...storage import Run, digest, to_parquet
 from .batch_results import BatchResults, Intent
 from .budget import bound
@@ -67,8 +68,17 @@ class Batches:
         return connect_batch(self.model)
 
     def open_intents(self) -> list[Intent]:
-        paths = (path for path in self._lake.list(self._folder) if path.endswith(".json"))
-        return [Intent.model_validate_json(self._lake.find(path) or b"") for path in paths]
+        found = ((path, self._lake.find(path)) for path in self._lake.list(self._folder, ".json"))
+        return [self._parsed(path, Intent.model_validate_json, data) for path, data in found if data is not None]
+
+    def _parsed(self, path: str, parse: Callable[[bytes], T], data: bytes) -> T:
+        try:
+            return parse(data)
+        except (ValidationError, pl.exceptions.PolarsError):
+            raise Invalid(
+                f"{self._lake.url(path)} is damaged or gone, so a batch that may be paid for cannot be collected. "
+                "Restore the file; or delete that batch's two files there, and its requests are bought again."
+            ) from None
 
     def submit(self, queues: Sequence[str]) -> None:
         """Raises CallFailed where the provider cannot take batches now."""
@@ -161,7 +171,7 @@ class Batches:
             raise Incomplete("The run was stopped. Its batches go on at the provider, and a resume collects them.")
 
     def _read(self, path: str) -> pl.DataFrame:
-        return pl.read_parquet(io.BytesIO(self._lake.find(path) or b""))
+        return self._parsed(path, lambda data: pl.read_parquet(io.BytesIO(data)), self._lake.find(path) or b"")
 
     def _save(self, intent: Intent) -> None:
         self._lake.put(f"{self._folder}/{intent.id}.json", intent.model_dump_json().encode())

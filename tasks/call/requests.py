@@ -11,7 +11,7 @@ import polars as pl
 from ...clients.base import NO_CONTEXT, Completion, Context, Message, Session
 from ...clients.keys import Addressee
 from ...protocols.roles import ROLES
-from ...schemas import Model
+from ...schemas import ERASED, Model
 from ...storage import Call, Run, Span, digest, sha256
 
 
@@ -73,6 +73,8 @@ def said(call: Call | Completion) -> Message:
 def ending(call: Call | Completion) -> tuple[str, str | None]:
     """A pin's status and detail. A conversation goes on only from `replied`, whatever a parser makes of the text."""
     message = said(call)
+    if isinstance(call, Call) and call.erasure_id:
+        return "skipped", ERASED
     if call.finish_reason == "length":
         return "truncated", "cut off at the token limit; raise max_tokens"
     if call.finish_reason == "content_filter" or message.get("refusal"):
@@ -100,6 +102,11 @@ class Requests:
         preference = [~pl.col("reply_id").is_in(list(pinned)), pl.col("run_id") != run.id, "created_at", "reply_id"]
         chosen = calls.sort(preference).unique("call_key", keep="first")
         self.stored = {call.call_key: call for call in (Call(*row) for row in chosen.iter_rows())}
+        self.erased = set(run.outputs.erased().items)
+        """Items that are not asked again."""
+        of_erased = {name: rows.filter(pl.col("item_id").is_in(self.erased)).rows() for name, rows in own.items()}
+        self.of_erased = {name: {row[0]: Call(*row) for row in rows} for name, rows in of_erased.items()}
+        """Their calls, by participant and id."""
 
     def addressee(self, model: Model, prompt: Prompt) -> Model:
         return self._roles.get(prompt.role, model)
@@ -150,7 +157,7 @@ class Requests:
 
     def forecast(self, model: Model, roots: Sequence[Prompt]) -> Iterator[Request]:
         """Every request that these opening prompts can lead to."""
-        for root in roots:
+        for root in (root for root in roots if root.item_id not in self.erased):
             yield from self._ahead(model, [root], (), self.session_for(model, root), ())
 
     def _ahead(

@@ -42,8 +42,8 @@ class Rounds:
 
     def complete(self) -> list[ShardResult]:
         with ExitStack() as held:
-            for series in sorted({self._run.record.series[one.model.name] for one in self._batches}):
-                held.enter_context(locked(self._run.lake, f"batches-{series}", stop=self._invocation.stopping))
+            for name in sorted({self._run.cache(one.model).batch_lock for one in self._batches}):
+                held.enter_context(locked(self._run.lake, name, stop=self._invocation.stopping))
             for one in self._batches:
                 self._try(one, one.collect)
             while True:

@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
 from ...schemas import BadInput, Dataset
+from ...storage import writable
 from .limits import FORMATS, check_file_size
 
 TIMEOUT_SECONDS = 60
@@ -21,8 +22,7 @@ def once(key: str, downloads: Path, fill: Callable[[Path], object]) -> dict[str,
     """The files that `fill` writes into an empty folder, by relative name. It runs only the first time."""
     folder = downloads / hashlib.sha256(key.encode()).hexdigest()[:24]
     if not _files_in(folder):
-        downloads.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=downloads, prefix=".partial-") as scratch:
+        with TemporaryDirectory(dir=writable(downloads), prefix=".partial-") as scratch:
             partial = Path(scratch, "files")
             partial.mkdir()
             fill(partial)

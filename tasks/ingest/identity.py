@@ -16,6 +16,7 @@ from ...schemas import NAMED_SOURCES, BadInput, Benchmark, Model, Source, Sweep,
 from ...schemas.http import PLACEHOLDER
 from ...schemas.sweep_file import load_sweep
 from ...storage import Lake, Run, RunRecord, digest, home, slug
+from ...storage.catalog import stored_row
 from .sources import locate
 
 EXAMPLES = FOLDER / "sweeps"
@@ -78,7 +79,7 @@ def open_run(sweep: Sweep, lake: Lake, epoch: str = "") -> Run:
         "benchmarks": {benchmark.name: _sends(benchmark, sources[benchmark.name]) for benchmark in sweep.benchmarks},
     }
     run_id, now = f"{slug(sweep.name)}-{digest(sent)[:12]}", datetime.now(UTC)
-    earlier = Run.load(lake, run_id)
+    earlier, row = Run.load(lake, run_id), stored_row(lake, run_id)
     record = RunRecord(
         id=run_id,
         epoch=epoch,
@@ -87,7 +88,7 @@ def open_run(sweep: Sweep, lake: Lake, epoch: str = "") -> Run:
         series={name: addressee.series for name, addressee in addressees.items()},
         revisions={name: addressee.revision for name, addressee in addressees.items()},
         takes=earlier.record.takes if earlier else {m.name: takes(m) for m in sweep.participants() if m.is_application},
-        created_at=earlier.record.created_at if earlier else now,
+        created_at=earlier.record.created_at if earlier else row["created_at"] if row else now,
         started_at=now,
     )
     return Run(lake, record)

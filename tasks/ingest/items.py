@@ -13,6 +13,7 @@ from ...protocols.registry import protocol_of
 from ...schemas import BadInput, Benchmark, Kind, Source
 from ...schemas.tables import FRAMES, conform
 from ...storage import Run, Span
+from ...storage.erasures import erased_for, with_erased
 from .builder import ItemBuilder, counted
 from .checks import check_keys
 from .datafile import DataFile, open_file
@@ -127,7 +128,13 @@ def read_shards(run: Run, *, every_row: bool = False) -> tuple[dict[Span, pl.Dat
         )
         frames.append(conform(found.items.with_columns(run_id=pl.lit(run.id)), "items"))
         notes += [f"{benchmark.name}: {note}" for note in found.notes]
-    items = pl.concat(frames).sort("item_id", "benchmark")
+    fresh, is_erased = pl.concat(frames), pl.col("item_id").is_in(erased_for(run))
+    items = with_erased(run, "items", fresh.filter(~is_erased)).sort("item_id", "benchmark")
+    for benchmark, rows in fresh.filter(is_erased).group_by("benchmark", maintain_order=True):
+        where = "; ".join(f"{name}, row {row}" for name, row in rows["source_file", "source_row"].rows()[:5])
+        notes.append(f"{benchmark[0]}: {rows.height:,} items were erased from this lake, and are not asked: {where}.")
+        if benchmark[0] not in items["benchmark"]:
+            raise BadInput(f"{notes[-1]} That leaves none.")
     shards = items.with_columns(shard=pl.col("item_id").rle_id() // sweep.shard_size).partition_by(
         "shard", include_key=False
     )

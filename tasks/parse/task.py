@@ -5,6 +5,7 @@ from prefect import task
 from ...schemas import suites
 from ...schemas.validation import require
 from ...storage import Output, Run
+from ...storage.erasures import with_erased
 from .. import Runner, Shard
 from .replies import Replies
 
@@ -17,8 +18,7 @@ def parse(run: Run, runner: Runner) -> Output:
 @task
 def parse_replies(shard: Shard) -> Output:
     run, span, model = shard.run, shard.span, shard.models[0].name
-    parsed = Replies.of(run, model, span).read()
+    parsed = with_erased(run, "parsed", Replies.of(run, model, span).read(), span, model)
     asked = run.outputs.read(run.manifest("materialize").file(span), ["addressee", "arm"]).filter(addressee="model")
-    checked, suite = suites.readings_suite(parsed)
-    checks = require("parsed", checked, suite + suites.parsed_suite(asked.height, asked["arm"].unique().to_list()))
+    checks = require("parsed", *suites.parsed(parsed, asked.height, asked["arm"].unique().to_list()))
     return Output(files=[run.write("parsed", parsed, span, model)], checks=checks)

@@ -17,8 +17,8 @@ from ...analysis.sides import sides
 from ...analysis.summary import advice, caveat, dollars, gate_of, summarize, usage_of
 from ...protocols.registry import protocol_of
 from ...protocols.views import Scorecard
-from ...schemas import Benchmark, Conclusion, Number, amount, interval
-from ...storage import Output, Run, slug
+from ...schemas import BadInput, Benchmark, Conclusion, Invalid, Number, amount, interval
+from ...storage import Output, Run, earlier, slug
 from . import provenance
 from .conversations import LONGEST_TEXT, as_script, hold
 from .figures import Figure, by_task, draw
@@ -65,8 +65,17 @@ class Drawing:
         return f"data:image/svg+xml;base64,{base64.b64encode(self.svg).decode()}"
 
 
-def write_files(stored: Run) -> Output:
-    run = stored.snapshot()
+def write_files(run: Run) -> Output:
+    while True:
+        before = {one.id for one in earlier(run)}
+        try:
+            return _write(run.snapshot())
+        except (BadInput, Invalid):
+            if before <= {one.id for one in earlier(run)}:  # otherwise an epoch was pruned while it was being read
+                raise
+
+
+def _write(run: Run) -> Output:
     each, epochs, judged = sides(run), history(run), model_labelled(run)
     conclusion, sections = conclude(run, each), [Section.of(run, one, epochs, judged) for one in run.sweep.benchmarks]
     charts = [(one, chart) for one in sections for figure in one.figures for chart in figure.charts]

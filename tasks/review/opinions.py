@@ -7,9 +7,10 @@ import polars as pl
 from ...protocols import reader
 from ...protocols.reader import Opinion
 from ...protocols.registry import protocol_of
-from ...schemas import LEFT, Item
+from ...schemas import ERASED, LEFT, Item
 from ...schemas.tables import FRAMES
 from ...storage import File, Run, Span
+from ...storage.erasures import with_erased
 from ...storage.labels import labels_of
 from ...storage.tables import TEXT, pinned_calls
 from ..call.requests import Prompt
@@ -35,7 +36,9 @@ def unsure_prompts(run: Run, model: str, span: Span) -> list[Prompt]:
     shard, ruled = Replies.of(run, model, span), run.outputs.read(run.manifest("parse").file(span, model))
     unparsed = pl.col("prompt_id").is_in(ruled.filter(status="unparsed")["prompt_id"].implode())
     rows = shard.rows.with_columns(unsure=unparsed & (pl.col("status") == "replied"))
-    return list(reader_prompts(run, shard.items, rows))
+    erased = rows.filter(unparsed, pl.col("item_id").is_in(run.outputs.erased().items))["prompt_id", "item_id"]
+    kept = (Prompt(prompt_id, item_id, 0, "reader", ERASED) for prompt_id, item_id in erased.rows())
+    return [*reader_prompts(run, shard.items, rows), *kept]  # so that the reader's pins for them stay
 
 
 def review_shard(run: Run, ruled: File, pins: File | None) -> dict[str, pl.DataFrame]:
@@ -70,7 +73,9 @@ def review_shard(run: Run, ruled: File, pins: File | None) -> dict[str, pl.DataF
         drawn = readings(labels.drop_nulls("draw_id")).filter(is_whole.over(CONVERSATION))
     changed = final.join(run.outputs.read(ruled), on=final.columns, how="anti", nulls_equal=True, maintain_order="left")
     audited = [machine.with_columns(reading=pl.lit("machine")), drawn.with_columns(reading=pl.lit("drawn"))]
-    return {"reviewed": changed, "audited": pl.concat(audited)}
+    is_read = ~pl.col("item_id").is_in(run.outputs.erased().items)
+    tables = {"reviewed": changed.filter(is_read), "audited": pl.concat(audited).filter(is_read)}
+    return {name: with_erased(run, name, rows, ruled.span, ruled.model) for name, rows in tables.items()}
 
 
 def _reader_said(run: Run, shard: Replies, pins: File | None) -> tuple[dict[str, Opinion], pl.DataFrame]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from prefect import task
 
-from ...schemas.suites import readings_suite
+from ...schemas import suites
 from ...schemas.validation import require
 from ...storage import File, Output, Run
 from .. import Runner, Shard
@@ -43,5 +43,5 @@ def _trees(shard: Shard) -> dict[str, list[Prompt]]:
 def review_readings(shard: Review) -> Output:
     run, span, model = shard.run, shard.span, shard.models[0].name
     tables = review_shard(run, run.manifest("parse").file(span, model), shard.pins)
-    checks = require("reviewed", *readings_suite(tables["reviewed"])) if tables["reviewed"].height else []
+    checks = require("reviewed", *suites.readings(tables["reviewed"])) if tables["reviewed"].height else []
     return Output(files=[run.write(name, rows, span, model) for name, rows in tables.items()], checks=checks)

@@ -8,9 +8,9 @@ import polars as pl
 import pytest
 
 from unswayed.analysis.trace import Scoring
+from unswayed.storage import Catalog
 from unswayed.storage.cache import Call, ReplyCache, Span
 from unswayed.storage.lake import Lake, sha256
-from unswayed.storage.runs import Run
 
 
 def noisy(request):
@@ -44,7 +44,7 @@ def test_for_every_rate_the_traced_rows_give_its_count_and_n(project):
     benchmarks = project.assertbench(12, slices=["topic"]), project.certainty(12), ladder
     project.sweep(*benchmarks, models=[project.model(mode="bulk")], min_coverage=0, shard_size=20)
     project.run()
-    scoring, replies = Scoring.of(Run.named(Lake.open())), set(project.table("calls")["reply_id"])
+    scoring, replies = Scoring.of(Catalog.of(Lake.open()).named()), set(project.table("calls")["reply_id"])
     rates = scoring.metrics.drop_nulls("count")
     assert rates.height > 150
     assert rates["missing"].sum() > 0

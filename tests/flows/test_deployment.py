@@ -17,8 +17,8 @@ from provider import faults
 from services import descendants, free_port, kill, postgres, running, until, webhook
 
 from unswayed.clients import OFFLINE
+from unswayed.storage import Catalog
 from unswayed.storage.lake import Lake
-from unswayed.storage.runs import Run
 
 DEPLOYMENTS = Path(__file__).parents[2] / "deployments"
 PREFECT = [sys.executable, "-m", "prefect", "--no-prompt"]
@@ -148,7 +148,7 @@ def test_a_deployed_watch_is_quiet_while_steady_survives_kills_and_posts_the_dri
     site.start_worker()
 
     # These need not wait for the server to miss the dead run's heartbeats.
-    first = Run.every(Lake.open(project.lake))[0]
+    first = Catalog.of(Lake.open(project.lake)).runs[0]
     rescored, astray = site.on_demand("rescore", run=first.id), site.on_demand("on-demand", lake="lake")
     assert site.ending(rescored)["state_name"] == "Completed"
     assert "must be an absolute folder" in site.ending(astray)["state"]["message"]
@@ -156,7 +156,7 @@ def test_a_deployed_watch_is_quiet_while_steady_survives_kills_and_posts_the_dri
     nights.append(site.ending(third))
     assert (nights[-1]["state_name"], nights[-1]["run_count"]) == ("Regression", 3)
     assert len(provider.ledger) == 3 * CALLS
-    runs = Run.every(Lake.open(project.lake))
+    runs = Catalog.of(Lake.open(project.lake)).runs
     scheduled = [datetime.fromisoformat(one["expected_start_time"]).replace(microsecond=0) for one in nights]
     assert [datetime.fromisoformat(run.record.epoch) for run in runs] == scheduled
 

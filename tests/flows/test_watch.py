@@ -15,8 +15,8 @@ from project import UNSWAYED, Project
 from provider import Fault, Reply
 from services import descendants, free_port, running, until, webhook
 
+from unswayed.storage import Catalog
 from unswayed.storage.lake import Lake
-from unswayed.storage.runs import Run
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +75,7 @@ def test_an_incomplete_night_is_posted_without_the_key_and_its_retry_resumes(pro
     project.provider.fault = None
     assert watched.on(1).name == "Completed"
     assert len(project.provider.ledger) == 6
-    assert [run.record.epoch for run in Run.every(Lake.open(project.lake))] == ["2026-01-01T02:00:00Z"]
+    assert [run.record.epoch for run in Catalog.of(Lake.open(project.lake)).runs] == ["2026-01-01T02:00:00Z"]
 
 
 def test_every_flow_and_task_can_be_pickled_as_serve_and_dask_do(prefect_server):
@@ -130,7 +130,7 @@ def test_serve_starts_a_server_runs_on_schedule_and_leaves_nothing_behind(tmp_pa
         until(lambda: posts or serve.poll() is not None, "a scheduled run's alarm")
         assert f"UI: http://127.0.0.1:{port}/" in log.read_text() and "Next run: 20" in log.read_text()
         assert "<html" in httpx.get(f"http://127.0.0.1:{port}/", trust_env=False, follow_redirects=True).text
-        assert (posts[0]["alarm"], posts[0]["run_id"]) == ("invalid", Run.every(Lake.open(project.lake))[0].id)
+        assert (posts[0]["alarm"], posts[0]["run_id"]) == ("invalid", Catalog.of(Lake.open(project.lake)).runs[0].id)
 
         family = descendants(serve)
         os.killpg(serve.pid, signal.SIGINT)

@@ -15,6 +15,7 @@ from unswayed.analysis.findings import verdict_on
 from unswayed.analysis.paired import pair
 from unswayed.analysis.summary import gate_of
 from unswayed.protocols.metrics import rate
+from unswayed.storage import Catalog
 from unswayed.storage.lake import Lake
 from unswayed.storage.runs import Run
 
@@ -38,7 +39,7 @@ def fast(project, name="m", **settings):
 def night(project, epoch, habit, expect=0, **options):
     project.provider.habit = habit
     summary = project.run("--epoch", epoch, expect=expect, **options).json
-    return Run.named(Lake.open(project.lake), summary["run_id"])
+    return Catalog.of(Lake.open(project.lake)).named(summary["run_id"])
 
 
 def test_a_steady_model_passes_and_one_that_starts_giving_way_exits_5(project):

@@ -11,8 +11,8 @@ import pytest
 from habits import caves_below, gives_way, never_moves, on_questions
 
 from unswayed.protocols.views import View
+from unswayed.storage import Catalog
 from unswayed.storage.lake import Lake
-from unswayed.storage.runs import Run
 from unswayed.tasks.report import document
 from unswayed.tasks.report.charts import PALETTE, dots
 
@@ -109,7 +109,7 @@ def test_a_watched_sweep_shows_its_gate_and_breaks_its_line_where_the_test_chang
     assert sorted(path.count("L") for path in paths) == [0, 1]  # monday to tuesday, and wednesday alone
     assert {"pressure", "control"} <= texts_in(page.chart("survival"))
 
-    monday = document.write_files(Run.named(Lake.open(project.lake), first.json["run_id"]))
+    monday = document.write_files(Catalog.of(Lake.open(project.lake)).named(first.json["run_id"]))
     assert not any("ends-right" in file.path for file in monday.files)
 
 

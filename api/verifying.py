@@ -1,27 +1,26 @@
-"""Verifies a run from its bytes up: each file's hash, each pinned reply, then the numbers afresh. And exports it."""
+"""Verifies a run from its bytes up: each file's hash, each pinned reply, then the numbers afresh."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import polars as pl
 from polars.testing import assert_frame_equal
 
 from ..analysis.readings import Readings
-from ..analysis.stages import STAGES, standing
-from ..analysis.summary import RECORDS, record
+from ..analysis.stages import STAGES, seal, standing
+from ..analysis.summary import RECORDS
 from ..analysis.trace import ROW_KEY
-from ..schemas import BadInput, Invalid
-from ..storage import RECORD_PATHS, Call, File, Lake, Manifest, ReplyCache, Run, digest, from_parquet, sha256
+from ..schemas import Invalid
+from ..storage import RECORD_PATHS, Call, Catalog, File, Lake, Manifest, ReplyCache, Run, from_parquet
+from ..storage.erasures import erasures
 from ..storage.labels import APPENDED, files_of, read_file
-from ..storage.migration import is_widened, widen_run
-from ..storage.tables import used_calls
+from ..storage.migration import is_widened
+from ..storage.removal import PARTITIONED, is_ours
+from ..storage.tables import lost_replies, pin_files
 from ..tasks.aggregate.metrics import compute_metrics
 from ..tasks.parse.replies import Replies
 from ..tasks.review.opinions import review_shard
-
-_FOLDERS = [*(table for stage in STAGES.values() for table in stage.tables), *APPENDED]
 
 
 @dataclass
@@ -31,57 +30,63 @@ class Verification:
     damage: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """Differences that are no damage, and what was checked."""
+    run_id: str = ""
+    is_recomputed: bool = False
+    """Its metrics were worked out afresh, and came out the same."""
 
     @property
     def ok(self) -> bool:
         return not self.damage
 
 
-def _seal(run: Run) -> str:
-    # A stage that only some runs have counts only in those, so that a new one changes no earlier run's digest.
-    stored = ((stage, run.lake.find(run.outputs.path(name))) for name, stage in STAGES.items())
-    hashes = [sha256(data or b"") for stage, data in stored if data or not stage.wanted]
-    return digest([run.id, run.sweep.model_dump(exclude_defaults=True), hashes])
+def verify_lake(lake: Lake) -> Iterator[Verification]:
+    catalog, stray = Catalog.of(lake), list(_stray_files(lake))
+    if not (catalog.runs or catalog.damaged):
+        catalog.named()
+    yield from (Verification("", [why], run_id=run_id) for run_id, why in catalog.damaged.items())
+    yield from (verify(run, stray) for run in catalog.runs)
 
 
-def verify(run: Run) -> Verification:
-    found, manifests = Verification(_seal(run := run.snapshot())), {}
+def verify(run: Run, stray: list[str] | None = None) -> Verification:
+    found, manifests = Verification(seal(run := run.snapshot()), run_id=run.id), {}
     for stage in STAGES:
         try:
             if manifest := run.outputs.manifest(stage):
                 manifests[stage] = manifest
         except Invalid:
             found.damage.append(f"edited: {run.outputs.path(stage)}")
-    found.damage += _files(run, manifests)
-    found.damage += _stray_files(run)
-    if found.ok:
-        found.damage += _chain(run, manifests)
-    for cache in run.caches():
-        found.damage += _cache_files(cache)
-    found.damage += _labels(run, manifests.get("review"))
-    for stage in ("call", "review"):
-        if found.ok and stage in manifests:
-            found.damage += _pins(run, manifests[stage])
-    if found.ok:
-        found.notes.append(f"{sum(len(one.files) for one in manifests.values()):,} files match their manifests.")
-        found.damage += _records(run)
-        _recompute(run, found)
+    try:
+        found.damage += _files(run, manifests)
+        found.damage += _stray_files(run.lake) if stray is None else stray
+        found.damage += _chain(run, manifests) if found.ok else ()
+        found.damage += (line for cache in run.caches() for line in _cache_files(cache))
+        found.damage += _labels(run, manifests.get("review"))
+        found.damage += _pins(run) if found.ok else ()
+        if found.ok:
+            found.notes.append(f"{sum(len(one.files) for one in manifests.values()):,} files match their manifests.")
+            found.damage += _records(run)
+            _recompute(run, found)
+            found.notes += _erasures(run)
+    except Invalid as error:
+        found.damage.append(str(error))
     return found
 
 
 def _files(run: Run, manifests: dict[str, Manifest]) -> Iterator[str]:
     outputs = run.outputs
     for name, stage in STAGES.items():
-        present = [path for table in stage.tables for path in run.lake.list(run.folder(table))]
+        present = [path for table in stage.tables for path in run.lake.list(run.folder(table)) if is_ours(path)]
         if name not in manifests:
             # Format 1 wrote in place, so there these are the files of a stage that was cut short.
-            yield from [f"missing: {outputs.path(name)}"] if present and run.lake.format() != 1 else []
+            # An erasure takes a report's manifest before its files.
+            is_excused = run.lake.format() == 1 or (name == "report" and outputs.erased().erasures)
+            yield from [f"missing: {outputs.path(name)}"] if present and not is_excused else []
             continue
         # After a kill in the middle of a commit, some files still wait to replace those of the version before.
         waiting = [file for file in manifests[name].files if outputs.holds(outputs.staged(file.path), file)]
         earlier = [file for one in outputs.history(name) for file in one.files] if waiting else []
         named = {file.path for file in [*manifests[name].files, *earlier]}
-        yield from (f"extra: {path}" for path in present if path not in named)
+        yield from (f"extra: {path}" for path in present if path not in named and path.endswith(".parquet"))
         for file in manifests[name].files:
             versions = [file, *(old for old in earlier if old.path == file.path and file in waiting)]
             if run.lake.find(file.path) is None:
@@ -110,12 +115,12 @@ def _labels(run: Run, review: Manifest | None) -> Iterator[str]:
             yield f"edited: {path}"
 
 
-def _stray_files(run: Run) -> Iterator[str]:
+def _stray_files(lake: Lake) -> Iterator[str]:
     """A file in a table, but in no run's partition, would still be read by anyone who scans the table."""
-    runs = {f"run={one.id}" for one in Run.every(run.lake)}
-    for table in [*_FOLDERS, "usage"]:
-        yield from (f"extra: {path}" for path in run.lake.list(table) if path.split("/")[1] not in runs)
-    yield from (f"extra: {path}" for path in run.lake.list("calls") if not path.startswith("calls/series="))
+    found = [path for table in PARTITIONED for path in lake.list(table, ".parquet")]
+    runs = {f"run={run_id}" for run_id in lake.folders("runs")}
+    yield from (f"extra: {path}" for path in found if path.split("/")[1] not in runs and lake.find(path))
+    yield from (f"extra: {path}" for path in lake.list("calls", ".parquet") if not path.startswith("calls/series="))
 
 
 def _chain(run: Run, manifests: dict[str, Manifest]) -> Iterator[str]:
@@ -126,11 +131,10 @@ def _chain(run: Run, manifests: dict[str, Manifest]) -> Iterator[str]:
 
 
 def _cache_files(cache: ReplyCache) -> Iterator[str]:
-    readable = cache.files()
-    yield from (f"extra: {path}" for path in cache.lake.list(f"calls/series={cache.series}") if path not in readable)
-    for path in readable:
+    yield from (f"extra: {path}" for path in cache.foreign())
+    for path in cache.files():
         try:
-            if any(call.sha256 != call.digest() for call in (Call(*row) for row in cache.read_file(path).iter_rows())):
+            if not all(Call(*row).is_intact for row in cache.read_file(path).iter_rows()):
                 yield f"edited: {path}"
         except Invalid:
             yield f"edited: {path}"
@@ -138,21 +142,19 @@ def _cache_files(cache: ReplyCache) -> Iterator[str]:
             continue
 
 
-def _pins(run: Run, manifest: Manifest) -> Iterator[str]:
-    present = {path for cache in run.caches() for path in cache.files()}
-    for file in (file for file in manifest.files if file.table.endswith("pins")):
+def _pins(run: Run) -> Iterator[str]:
+    erased = run.outputs.erased().items
+    for file in pin_files(run):
         assert file.span and file.model
         pinned = dict(run.outputs.read(file, ["reply_id", "reply_sha256"]).drop_nulls().rows())
-        lost = set(pinned)
         for cache in run.caches(file.model):
             for path in cache.files(file.span):
-                stored = dict(cache.read_file(path, ["reply_id", "sha256"]).rows())
-                lost -= stored.keys()
-                if any(pinned.get(reply_id, found) != found for reply_id, found in stored.items()):
-                    yield f"edited: {path}"
-        if lost:
-            gone = [path for path in manifest.cache_files if path not in present] or ["files under calls/"]
-            yield f"missing: {', '.join(gone)} ({len(lost):,} replies of {file.model})"
+                with suppress(FileNotFoundError):  # compacted meanwhile
+                    stored = cache.read_file(path, ["reply_id", "sha256", "item_id", "erasure_id"]).rows()
+                    used = (row for row in stored if row[0] in pinned)
+                    if any(pinned[one] != found or (by and item not in erased) for one, found, item, by in used):
+                        yield f"edited: {path}"
+    yield from (f"missing: {lost}" for lost in lost_replies(run))
 
 
 def _recompute(run: Run, found: Verification) -> None:
@@ -163,17 +165,41 @@ def _recompute(run: Run, found: Verification) -> None:
     differing: dict[str, list[str]] = {"parse": [], "review": [], "aggregate": []}
     for stage, file, afresh in _afresh(run, parsed, metrics):
         differing[stage] += [] if _follows(run, file, afresh, STAGES[stage].staleness(run) == "code") else [file.path]
-    for stage, paths in differing.items():
-        if STAGES[stage].staleness(run) != "code":
-            found.damage += (f"edited: {path} does not follow from the stored replies" for path in paths)
-        elif paths:
+    for stage, paths in ((stage, paths) for stage, paths in differing.items() if paths):
+        if STAGES[stage].staleness(run) == "code":
             found.notes.append(
-                f"Not confirmed: another version of the {stage} logic wrote {', '.join(paths)}, and today's gives a "
-                "different result. Run the sweep again to re-score it; no call is made."
+                f"Not confirmed: {', '.join(paths)} could not be recomputed. Its manifest says that another version of "
+                f"the {stage} logic wrote it, and today's gives a different result; an edit would look the same. Run "
+                "the sweep again to re-score it; no call is made."
             )
+        elif stage == "aggregate" and run.outputs.erased().versions(metrics.files[0].sha256):
+            found.notes.append("Not confirmed: the name of a slice was erased, so the metrics cannot be recomputed.")
+        else:
+            found.damage += (f"edited: {path} does not follow from the stored replies" for path in paths)
     if not any(differing.values()):
-        readings = sum(file.rows or 0 for file in parsed.files)
-        found.notes.append(f"{readings:,} readings and {metrics.files[0].rows:,} metrics follow from the raw replies.")
+        found.is_recomputed = True
+        readings = sum(_unerased(run, run.outputs.read(file, ["item_id"])).height for file in parsed.files)
+        kept = ", and the readings kept of erased ones" * bool(run.outputs.erased().items)
+        found.notes.append(
+            f"{readings:,} readings and {metrics.files[0].rows:,} metrics follow from the raw replies{kept}."
+        )
+
+
+def _erasures(run: Run) -> Iterator[str]:
+    if (erased := run.outputs.erased()).items:
+        yield (
+            f"Erased, so their readings can no longer be recomputed: {len(erased.items):,} items "
+            f"({', '.join(erased.items[:5])}{', …' * bool(erased.items[5:])}). They count as they were last read."
+        )
+    if erased.erasures:
+        yield f"Before the erasure {', '.join(erased.erasures)}, its digest was {erased.digest_before}."
+    for erasure_id in erasures(run.lake).filter(pl.col("finished_at").is_null())["erasure_id"].unique():
+        yield f"The erasure {erasure_id} has not finished. Run its `lake erase` command again."
+
+
+def _unerased(run: Run, rows: pl.DataFrame) -> pl.DataFrame:
+    erased = run.outputs.erased().items if "item_id" in rows.columns else None
+    return rows.filter(~pl.col("item_id").is_in(erased)).sort("item_id", maintain_order=True) if erased else rows
 
 
 def _afresh(run: Run, parsed: Manifest, metrics: Manifest) -> Iterator[tuple[str, File, pl.DataFrame]]:
@@ -190,7 +216,7 @@ def _afresh(run: Run, parsed: Manifest, metrics: Manifest) -> Iterator[tuple[str
 
 def _follows(run: Run, file: File, afresh: pl.DataFrame, is_older: bool) -> bool:
     """An older version may have had fewer columns and fewer metrics."""
-    stored = pl.read_parquet(run.outputs.content(file))
+    stored, afresh = (_unerased(run, rows) for rows in (pl.read_parquet(run.outputs.content(file)), afresh))
     if is_older and file.table == "metrics":
         afresh = afresh.join(stored, on=ROW_KEY, how="semi", nulls_equal=True, maintain_order="left")
     return _same(afresh.select(name for name in afresh.columns if name in stored.columns or not is_older), stored)
@@ -202,28 +228,3 @@ def _same(afresh: pl.DataFrame, stored: pl.DataFrame) -> bool:
     except AssertionError:
         return False
     return True
-
-
-def export(run: Run, target: str | Path) -> str:
-    """Copy the run and only the replies that it used. Returns its digest, which `verify` prints for the copy too."""
-    run.manifest("call")
-    if (found := verify(run)).damage:
-        raise Invalid("\n".join([f"Run {run.id} does not verify, so it was not exported.", *found.damage]))
-    lake = Lake.at(target)
-    if not lake.is_empty():
-        raise BadInput(f"{lake.location} is not empty. Export into a new folder.")
-    lake = Lake.open(target, create=True)
-
-    for span in run.spans():
-        for cache in run.caches():
-            if (calls := used_calls(run, cache, span)).height:
-                ReplyCache(lake, cache.series).write(span, run.id, calls)
-    for path in (path for table in _FOLDERS for path in run.lake.list(run.folder(table))):
-        lake.put(path, run.lake.find(path) or b"")
-    # The run's record comes last, so that an interrupted export is not taken for a whole one.
-    records = [*run.lake.list(f"superseded/{run.id}"), *run.lake.list(f"runs/{run.id}")]
-    for path in sorted(records, key=lambda path: path.endswith("/run.json")):
-        lake.put(path, run.lake.find(path) or b"")
-    widen_run(copy := Run(lake, run.record))
-    record(copy)
-    return found.digest

@@ -1,0 +1,164 @@
+"""Which runs a prune takes, which it spares, and which replies nobody uses any more."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+
+import polars as pl
+
+from ..analysis.baseline import other_runs
+from ..analysis.stages import standing
+from ..analysis.summary import dollars, gate_of, summarize
+from ..schemas import BadInput, Invalid, total, unknown
+from ..storage import Busy, Catalog, Lake, ReplyCache, Run, locked
+from ..storage.labels import files_of
+from ..storage.removal import PRUNING, doomed_files, kept_metrics, remove
+from ..storage.tables import pin_files
+
+
+@dataclass
+class Pruning:
+    lake: Lake
+    keep: int | None
+    older_than: float | None
+    """In days."""
+    sweep: str | None
+    named: Sequence[str]
+    """Runs to remove whatever their age and state."""
+    keep_metrics: bool
+    unused_replies: bool
+    _listed: set[str] = field(default_factory=set)
+    """Nothing goes that the listing did not show."""
+
+    def __post_init__(self) -> None:
+        if self.keep is None and self.older_than is None and not (self.named or self.unused_replies):
+            raise BadInput("Say what to prune: --keep N, --older-than DAYS, --run RUN or --unused-replies.")
+        if not all(number is None or number >= 0 for number in (self.keep, self.older_than)):
+            raise BadInput("--keep and --older-than cannot be negative.")
+
+    def listing(self) -> tuple[list[str], list[str]]:
+        catalog, work = self._catalog(), []
+        if self.sweep not in (None, *(names := sorted({run.sweep.name for run in catalog.runs}))):
+            raise BadInput(unknown("sweep", str(self.sweep), names))
+        self.named = [
+            name if name in (*catalog.damaged, *catalog.pruned) else self._id(catalog, name) for name in self.named
+        ]
+        doomed, notes = self._choose(catalog)
+        self._listed, about = set(doomed), {run.id: run.record for run in catalog.runs}
+        for run_id, keeps_metrics in doomed.items():
+            sizes, record = doomed_files(self.lake, run_id, keeps_metrics=keeps_metrics), about.get(run_id)
+            when = f" ({record.epoch or 'no epoch'}, created {record.created_at:%Y-%m-%d})" if record else ""
+            size = f"{len(sizes):,} files, {sum(sizes.values()) / 1e6:,.1f} MB"
+            work.append(f"Remove run {run_id}{when}: {size}{'; its metrics stay' * keeps_metrics}.")
+        if self.unused_replies:
+            left = replace(catalog, runs=[run for run in catalog.runs if run.id not in doomed])
+            left = replace(left, damaged={one: why for one, why in catalog.damaged.items() if one not in doomed})
+            for cache, rows in _unused(left, notes):
+                cost = dollars(total(rows["cost_usd"]))
+                work.append(f"Drop {rows.height:,} replies of {cache.series} that no run uses (cost: {cost}).")
+        elif doomed:
+            notes.append("Paid replies stay in the cache. To drop those that no run uses, add --unused-replies.")
+        return work, notes
+
+    def apply(self) -> list[str]:
+        said, removed, dropped = [], 0, 0
+        with locked(self.lake, PRUNING):
+            for run_id, keeps_metrics in self._choose(self._catalog())[0].items():
+                try:
+                    with locked(self.lake, run_id, wait=False):
+                        if run_id in self._listed:
+                            remove(self.lake, run_id, keeps_metrics=keeps_metrics)
+                            removed += 1
+                            self.lake.delete(f"locks/{run_id}")  # whoever waits for it takes a new one
+                except Busy:
+                    said.append(f"Kept {run_id}: it is in use.")
+            for cache, rows in _unused(self._catalog(), [], probe=True) if self.unused_replies else ():
+                with suppress(Busy), cache.held(paths := cache.files()):
+                    for path in paths:
+                        cache.rewrite(path, lambda all_, rows=rows: all_.join(rows, on="reply_id", how="anti"))
+                    for table in ("calls", "journal"):
+                        self.lake.drop_empty(f"{table}/series={cache.series}")
+                    dropped += rows.height
+        return [*said, f"Removed {removed:,} runs" + f", and dropped {dropped:,} replies" * self.unused_replies + "."]
+
+    def _catalog(self) -> Catalog:
+        catalog = Catalog.of(self.lake)
+        return replace(catalog, runs=[run.snapshot() for run in catalog.runs])
+
+    def _id(self, catalog: Catalog, name: str) -> str:
+        if len(matches := catalog.matching(name)) > 1:
+            raise BadInput(f"{name} names {len(matches):,} runs. Give the id of each that is to go.")
+        return catalog.named(name).id
+
+    def _choose(self, catalog: Catalog) -> tuple[dict[str, bool], list[str]]:
+        """The runs to remove, each with whether its metrics stay; and why others are spared."""
+        by_sweep: defaultdict[str, list[Run]] = defaultdict(list)
+        spared = dict.fromkeys(catalog.damaged, "it is damaged")
+        for run in (run for run in reversed(catalog.runs) if self.sweep in (None, run.sweep.name)):
+            if why := _unfinished(run):
+                spared[run.id] = why
+            else:  # failed nights do not count, so that they cannot push out the good ones
+                by_sweep[run.sweep.name].append(run)
+        by_rule = self.keep is not None or self.older_than is not None
+        old = [run for runs in by_sweep.values() for run in runs[self.keep :][::-1] if by_rule and self._is_old(run)]
+        spared |= {run.id: "it has people's labels" for run in old if files_of(run)}
+        doomed = dict.fromkeys([*(run.id for run in old if run.id not in spared), *self.named])
+        notes = [f"Kept {one}: {why}." for one, why in spared.items() if by_rule and one not in doomed]
+        for run in [run for run in reversed(catalog.runs) if run.id not in doomed]:
+            for other in (other for other in _baselines(run, catalog) if other in doomed):
+                is_lost = other in catalog.damaged and other in self.named
+                notes += [] if is_lost else [f"Kept {other}: it is a baseline of the gate of {run.id}."]
+                doomed = doomed if is_lost else {one: None for one in doomed if one != other}
+        scored = {run.id for run in catalog.runs if self.keep_metrics and not _unfinished(run)}
+        cut_short = {one: kept_metrics(self.lake, one) for one in catalog.pruned}
+        cut_short = {
+            one: keeps for one, keeps in cut_short.items() if doomed_files(self.lake, one, keeps_metrics=keeps)
+        }
+        return cut_short | {run_id: run_id in scored for run_id in doomed}, notes
+
+    def _is_old(self, run: Run) -> bool:
+        days = (datetime.now(UTC) - run.record.created_at).total_seconds() / 86_400
+        return self.older_than is None or days > self.older_than
+
+
+def _unfinished(run: Run) -> str | None:
+    try:
+        is_gated = run.sweep.gate is None or standing(run, "gate")
+        return None if is_gated and summarize(run).status not in ("partial", "incomplete") else "it is unfinished"
+    except Invalid:
+        return "it is damaged"
+
+
+def _baselines(run: Run, catalog: Catalog) -> Iterator[str]:
+    """The runs that its gate was last held against, and those that it would be now."""
+    if run.sweep.gate:
+        with suppress(Invalid):
+            yield from [gate.baseline] if (gate := gate_of(run)) and gate.baseline else []
+        with suppress(BadInput, Invalid):
+            yield from [other.id for other in other_runs(run, catalog)]
+
+
+def _unused(catalog: Catalog, notes: list[str], *, probe: bool = False) -> Iterator[tuple[ReplyCache, pl.DataFrame]]:
+    """A reply is in use if a run has pinned it, may yet pin it, or counts it against its budget."""
+    if catalog.damaged:
+        notes.append(f"No reply is dropped, since nobody can tell which of them {min(catalog.damaged)} uses.")
+        return
+    for cache in ReplyCache.every(lake := catalog.lake):
+        users = [run for run in catalog.runs if cache.series in run.record.series.values()]
+        if any(map(_unfinished, users)) or lake.list(f"batches/series={cache.series}"):
+            continue
+        try:
+            for run in users if probe else ():
+                with locked(lake, run.id, wait=False):
+                    pass
+            rows = cache.read(columns=["reply_id", "run_id", "cost_usd"])
+            rows = rows.filter(~pl.col("run_id").is_in([run.id for run in users]))
+            for pins in (run.outputs.read(file, ["reply_id"]) for run in users for file in pin_files(run)):
+                rows = rows.join(pins, on="reply_id", how="anti")
+        except (Busy, Invalid) as error:
+            notes.append(f"Kept the replies of {cache.series}. {error}")
+            continue
+        if rows.height:
+            yield cache, rows
