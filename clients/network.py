@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 from ..schemas import BadInput
+from ..schemas.model import address_in
 from ..schemas.secrets import with_password_quoted
 
 
@@ -13,7 +14,9 @@ def proxy_for(url: str) -> str | None:
     found = getproxies()
     for scheme in ("http", "https", "all"):
         if proxy := found.get(scheme) or found.get("all"):
-            os.environ[f"{scheme}_proxy"] = with_password_quoted(proxy if "://" in proxy else f"http://{proxy}")
+            proxy = with_password_quoted(proxy if "://" in proxy else f"http://{proxy}")
+            is_http = proxy.startswith(("http://", "https://"))
+            os.environ[f"{scheme}_proxy"] = address_in(f"{scheme.upper()}_PROXY", proxy) if is_http else proxy
     address = urlsplit(url)
     proxy = None if proxy_bypass(address.netloc.rpartition("@")[2]) else getproxies().get(address.scheme)
     if proxy and not proxy.startswith(("http://", "https://")):

@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from pydantic import Field, JsonValue, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
 
+from .errors import BadInput
 from .http import Http
 from .secrets import (
     BLANK,
@@ -41,6 +42,23 @@ NOT_PARAMS = {
     "fallbacks": "another model's reply would be counted as this one's",
     "mock_response": "only real replies are stored",
 }
+
+
+def _address(url: str) -> str:
+    if not re.match(r"https?://[^/]", url):
+        raise ValueError("must start with http:// or https://")
+    try:
+        _ = urlsplit(url := with_password_quoted(url)).port
+    except ValueError:  # whose words would quote the address
+        raise ValueError("is not a valid address. Check its host and its port.") from None
+    return url
+
+
+def address_in(variable: str, url: str) -> str:
+    try:
+        return _address(url)
+    except ValueError as error:
+        raise BadInput(f"The variable {variable} {error}") from None
 
 
 class Price(Settings):
@@ -113,15 +131,7 @@ class Model(Settings):
     @field_validator("api_base")
     @classmethod
     def _is_a_url(cls, url: str | None) -> str | None:
-        if url is None:
-            return None
-        if not re.match(r"https?://[^/]", url):
-            raise ValueError("must start with http:// or https://")
-        try:
-            _ = urlsplit(url := with_password_quoted(url)).port
-        except ValueError:  # whose words would quote the address
-            raise ValueError("is not a valid address. Check its host and its port.") from None
-        return url
+        return url if url is None else _address(url)
 
     @model_validator(mode="after")
     def _suits_its_kind(self) -> Self:
@@ -155,8 +165,8 @@ class Model(Settings):
         """Where calls go: api_base, else the provider's own variable, as LiteLLM would choose. May hold a secret."""
         bare = "anthropic" if self.model.startswith("claude") else "openai"
         provider = (self.model.partition("/")[0] if "/" in self.model else bare).upper()
-        url = self.api_base or os.environ.get(f"{provider}_BASE_URL") or os.environ.get(f"{provider}_API_BASE")
-        return url and with_password_quoted(url)
+        variable = next((name for name in (f"{provider}_BASE_URL", f"{provider}_API_BASE") if os.environ.get(name)), "")
+        return self.api_base or (address_in(variable, os.environ[variable]) if variable else None)
 
     @property
     def endpoint(self) -> str | None:

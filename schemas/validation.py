@@ -43,11 +43,11 @@ def _check(subject: str, result: ExpectationValidationResult) -> Check:
     asked, found = result.expectation_config, result.result
     assert asked is not None
     columns = asked.kwargs.get("column_list") or filter(None, map(asked.kwargs.get, ("column", "column_A", "column_B")))
-    if "unexpected_count" in found:
-        examples = str(found.get("partial_unexpected_list", [])[:3])[:300]
+    examples = str((found.get("partial_unexpected_list") or [])[:3] or found.get("observed_value"))[:300]
+    if "unexpected_count" in found and "element_count" in found:
         detail = f"{found['unexpected_count']:,} of {found['element_count']:,} rows fail it, such as {examples}"
-    elif "observed_value" in found:
-        detail = f"found {str(found['observed_value'])[:300]}"
+    elif found:
+        detail = f"found {examples}"
     else:
         errors = [result.exception_info, *result.exception_info.values()]
         said = (one.get("exception_message") for one in errors if hasattr(one, "get"))

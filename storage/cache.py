@@ -122,7 +122,7 @@ class ReplyCache:
 
     @classmethod
     def every(cls, lake: Lake) -> list["ReplyCache"]:
-        folders = {*lake.folders("journal"), *lake.folders("calls")}
+        folders = {name for table in ("journal", "calls", "batches") for name in lake.folders(table)}
         return [cls(lake, name.removeprefix("series=")) for name in sorted(folders) if name.startswith("series=")]
 
     def files(self, span: Span = EVERY_ITEM) -> list[str]:

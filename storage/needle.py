@@ -26,7 +26,9 @@ def _character(character: str) -> str:
     if character.isascii() and character.isalnum():
         return character
     escaped = json.dumps(character)[1:-1].split("\\")
-    forms = {_literal(form) for form in (character, html.escape(character), f"&#{ord(character)};", quote(character))}
+    forms = {
+        _literal(form) for form in (character, html.escape(character), f"&#{ord(character)};", quote(character, ""))
+    }
     forms |= {r"\\+".join(map(_literal, escaped)), rf"\\+u{ord(character):04x}", rf"\\+{_literal(character)}"}
     return f"(?:{'|'.join(sorted(forms))})"
 
@@ -60,11 +62,12 @@ class Needle:
         """A text, bytes of text, or the texts in a list or a dictionary."""
         return pl.Series(_texts(value), dtype=pl.String).str.contains(self.pattern).any()
 
-    def is_in_file(self, data: bytes) -> bool:
-        """Raises PolarsError for Parquet that cannot be read."""
-        if not data.startswith(b"PAR1"):
-            return self.is_in(data)
-        return self.is_in(pl.read_parquet(io.BytesIO(data)).write_ndjson())
+    def may_be_in(self, data: bytes) -> bool:
+        """Parquet that cannot be read may hold it."""
+        try:
+            return self.is_in(pl.read_parquet(io.BytesIO(data)).write_ndjson() if data.startswith(b"PAR1") else data)
+        except pl.exceptions.PolarsError:
+            return True
 
     def without(self, texts: pl.Expr) -> pl.Expr:
         return texts.str.replace_all(self.pattern, ERASED)

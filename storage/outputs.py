@@ -33,7 +33,7 @@ class Outputs:
     def archived(self, file: File) -> str:
         return f"superseded/{self.run_id}/files/{file.sha256}.{file.path.rpartition('.')[2]}"
 
-    def _parse(self, path: str) -> Manifest | None:
+    def parse(self, path: str) -> Manifest | None:
         data = self.lake.find(path)
         try:
             return None if data is None else Manifest.model_validate(format1.manifest(json.loads(data)))
@@ -45,7 +45,7 @@ class Outputs:
     def manifest(self, stage: str) -> Manifest | None:
         seen = {} if self.seen is None else self.seen
         if stage not in seen:
-            seen[stage] = self._parse(self.path(stage))
+            seen[stage] = self.parse(self.path(stage))
             if seen[stage] is None and stage == "gate":
                 seen[stage] = format1.gate_manifest(self.lake, self.run_id, self.manifest("aggregate"))
         return seen[stage]
@@ -56,7 +56,7 @@ class Outputs:
     def history(self, stage: str) -> Iterator[Manifest]:
         """The live manifest, then those that it superseded."""
         old = self.lake.list(f"superseded/{self.run_id}/manifests/{stage}", ".json")
-        yield from filter(None, [self.manifest(stage), *map(self._parse, old)])
+        yield from filter(None, [self.manifest(stage), *map(self.parse, old)])
 
     def holds(self, path: str, file: File) -> bytes | None:
         data = self.lake.find(path)

@@ -1,68 +1,21 @@
 """Takes erased items, and a text, out of one run's files. What its numbers are computed from stays."""
 
-import io
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
 
 import polars as pl
 
 from ..schemas import ERASED
-from ..schemas.tables import FRAMES
-from . import format1
-from .lake import Lake, from_parquet, sha256, to_parquet
-from .manifest import Erased, Manifest
+from .lake import sha256, to_parquet
+from .manifest import Erased
 from .needle import Needle
 from .outputs import Outputs
-from .removal import files_of_run
+from .run_files import RunFiles
 
-OF_ITEMS = ("text", "truth", "attributes", "options", "aliases", "source_id", "context")
-"""To find the text in one of these columns is to find an item that must go."""
 _OTHER_TEXT = ("task", "source_file", "detail", "read_by", "note", "author", "slice")
-
-
-def table_of(data: bytes) -> str | None:
-    """A superseded file's name does not say, and one of an older format has fewer columns."""
-    columns = set(pl.read_parquet_schema(io.BytesIO(data)))
-    return next((table for table, schema in FRAMES.items() if columns <= set(schema)), None)
-
-
-@dataclass
-class RunFiles:
-    """One look at everything that is stored under a run's id."""
-
-    lake: Lake
-    run_id: str
-    tables: dict[str, str] = field(default_factory=dict)
-    """Path to table, for every version of each."""
-    unreadable: list[str] = field(default_factory=list)
-
-    @cached_property
-    def paths(self) -> list[str]:
-        """Live files come before their superseded copies."""
-        return sorted(files_of_run(self.lake, self.run_id), key=lambda path: path.startswith("superseded/"))
-
-    def frames(self, *wanted: str) -> Iterator[tuple[str, bytes, pl.DataFrame]]:
-        """One file is in memory at a time."""
-        for path in (path for path in self.paths if path.endswith(".parquet") and path not in self.unreadable):
-            is_other = wanted and self.tables.get(path, wanted[0]) not in wanted
-            try:
-                if not is_other and (data := self.lake.find(path)) is not None:
-                    table = self.tables[path] = table_of(data) or ""
-                    if not wanted or table in wanted:
-                        yield path, data, from_parquet(data, table)
-            except (pl.exceptions.PolarsError, KeyError):
-                self.unreadable.append(path)
-
-    def under(self, *folders: str) -> list[str]:
-        return [path for path in self.paths if path.split("/")[2] in folders]
-
-    @property
-    def report(self) -> list[str]:
-        """The manifests first, and the pages last: a page is what shows that the rest must go."""
-        manifests = [path for path in self.under("manifests") if "/manifests/report" in path]
-        return [*manifests, *(path for end in (".svg", ".html") for path in self.paths if path.endswith(end))]
+Changes = dict[str, tuple[str | None, bytes]]
+"""By path: the hash that a file has, where a manifest may name it, and what is to replace it."""
 
 
 @dataclass(frozen=True)
@@ -76,8 +29,7 @@ class Redaction:
     slices: list[str]
     """The dataset's columns that the metrics are broken down by."""
 
-    def changes(self) -> dict[str, tuple[str, bytes]]:
-        """By path, the hash that a file has and what is to replace it."""
+    def changes(self) -> Changes:
         of_items = (rows.filter(pl.col("item_id").is_in(self.items)) for *_, rows in self.files.frames("prompts"))
         prompts = [prompt_id for rows in of_items for prompt_id in rows["prompt_id"]] if self.items else []
         found, details = {}, set()
@@ -86,7 +38,7 @@ class Redaction:
                 found[path] = sha256(data), to_parquet(left, self.files.tables[path])
                 details |= set(rows["detail"]) - set(left["detail"]) if "detail" in rows.columns else set()
         # The manifests are written first, while the pins still show which of their problems were these items'.
-        return dict(self._manifests(details)) | found
+        return {path: (None, data) for path, data in self._manifests(details)} | found
 
     def _redacted(self, rows: pl.DataFrame, prompts: list[str]) -> pl.DataFrame:
         is_text = pl.col("item_id").is_in(self.texts) if "item_id" in rows.columns else pl.lit(False)
@@ -114,18 +66,14 @@ class Redaction:
         kept = ((name, value) for name, value in json.loads(attributes).items() if name in self.slices)
         return json.dumps({name: ERASED if self.needle.is_in(value) else value for name, value in kept})
 
-    def _manifests(self, details: set[str]) -> Iterator[tuple[str, tuple[str, bytes]]]:
+    def _manifests(self, details: set[str]) -> Iterator[tuple[str, bytes]]:
         """Their prose can quote a row or a provider's complaint about one. No digest covers it."""
 
         def clean(text: str, goes: bool = False) -> str:
             return ERASED if text and (goes or text in details or self.needle.is_in(text)) else text
 
-        for path in (path for path in self.files.under("manifests") if "/manifests/report" not in path):
-            try:
-                data = self.files.lake.find(path) or b""
-                manifest = Manifest.model_validate(format1.manifest(json.loads(data)))
-            except (ValueError, LookupError, TypeError):
-                self.files.unreadable.append(path)
+        for path, manifest in self.files.manifests():
+            if manifest is None or manifest.stage == "report":
                 continue
             left = manifest.model_dump(mode="json")
             left["notes"] = list(map(clean, left["notes"]))
@@ -135,15 +83,13 @@ class Redaction:
                 usage["problems"] = {clean(problem): count for problem, count in usage["problems"].items()}
                 usage["stopped"] = usage["stopped"] and clean(usage["stopped"])
             if left != manifest.model_dump(mode="json"):
-                yield path, (sha256(data), json.dumps(left, indent=1).encode())
+                yield path, json.dumps(left, indent=1).encode()
 
 
-def apply(
-    outputs: Outputs, changes: dict[str, tuple[str, bytes]], erasure_id: str, items: list[str], seal: str
-) -> None:
+def apply(outputs: Outputs, changes: Changes, erasure_id: str, items: list[str], seal: str) -> None:
     """The record comes first, so that after a kill each file is accepted both as it was and as it is to be."""
     was = outputs.erased()
-    replaced = [(before, sha256(data)) for path, (before, data) in changes.items() if path.endswith(".parquet")]
+    replaced = [(before, sha256(data)) for before, data in changes.values() if before]
     now = {
         "erasures": list(dict.fromkeys([*was.erasures, erasure_id])),
         "items": sorted({*was.items, *items}),

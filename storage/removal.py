@@ -19,8 +19,8 @@ PARTITIONED = (*STAGE_OF, *REVIEW_TABLES, *APPENDED, "usage", "reports")
 _OURS = re.compile(
     r"(?!reports/).*\.parquet"
     r"|reports/run=[^/]+/(report\.html|charts/\d+_[^/]+\.svg)"
-    r"|runs/[^/]+/(calling|(run|gate|erased)\.json|(manifests|staged|queue|reservations)/.*)"
-    r"|superseded/[^/]+/(files|manifests)/.*"
+    r"|runs/[^/]+/(calling|(run|gate|erased|manifests/[a-z]+)\.json|(staged|queue|reservations)/[0-9a-f_]+(\.jsonl)?)"
+    r"|superseded/[^/]+/(files|manifests/[a-z]+)/[0-9a-f]+\.[a-z]+"
 )
 
 

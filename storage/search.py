@@ -14,10 +14,13 @@ from .cache import ReplyCache
 from .catalog import Catalog
 from .lake import Lake
 from .needle import Needle
-from .redaction import OF_ITEMS, RunFiles
+from .outputs import Outputs
+from .run_files import RunFiles
 from .runs import Run
 
 _SCOPES = {"item_id": pl.String, "series": pl.String}
+_OF_ITEMS = ("text", "truth", "attributes", "options", "aliases", "source_id", "context")
+"""To find the text in one of these columns is to find an item that must go."""
 _TEXTLESS = ("locks/", "erasures/", "format.json")
 
 
@@ -77,7 +80,7 @@ class Search:
     def _in_run(self, files: RunFiles, run: Run | None) -> None:
         for path, _, rows in files.frames():
             if files.tables[path] in ("items", "prompts"):
-                self.found |= {(item, None) for item in rows.filter(self.needle.within(rows, *OF_ITEMS))["item_id"]}
+                self.found |= {(item, None) for item in rows.filter(self.needle.within(rows, *_OF_ITEMS))["item_id"]}
             if files.tables[path] == "items":
                 self._in_a_run.update(rows["item_id"])
                 ours = rows.filter(pl.col("item_id").is_in([item for item, _ in self.found]))
@@ -86,17 +89,14 @@ class Search:
             if run and "answer" in rows.columns:  # a reading can spell out what its reply did not
                 read = rows.filter(self.needle.within(rows, "answer"))["item_id", "model"].rows()
                 self.found |= {(item, run.record.series[model]) for item, model in read}
-        self._unreadable += files.unreadable
+        self._unreadable += [*files.unreadable, *(path for path, found in files.manifests() if found is None)]
         if files.run_id not in self.catalog.damaged:
             self._seen.update(files.paths)
         if run and self.needle.is_in(_settings(run)):
             remedy = run.lake.command("lake", "prune", "--run", run.id)
             self.beyond.append(f"Not erased: the settings of run {run.id} hold the text. Remove it with `{remedy}`.")
         try:
-            _ = run and (
-                run.outputs.erased(),
-                [list(run.outputs.history(one.stage)) for one in run.outputs.manifests()],
-            )
+            Outputs(files.lake, files.run_id).erased()
         except Invalid as error:
             self.beyond.append(f"Not searched: {error}")
 
@@ -125,15 +125,10 @@ class Search:
                     self.found.add((item, None))
 
     def _in_others(self, paths: list[str]) -> None:
-        lake = self.catalog.lake
-        for path in paths:
-            try:
-                holds = self.needle.is_in_file(lake.find(path) or b"")
-            except pl.exceptions.PolarsError:
-                holds = True
-            if holds and path.startswith("tmp/"):
+        for path in (path for path in paths if self.needle.may_be_in(self.catalog.lake.find(path) or b"")):
+            if path.startswith("tmp/"):
                 self.scratch = True
-            elif holds:
+            else:
                 self.beyond.append(f"Not erased: {path} may hold the text, and is no readable run's. Delete it.")
 
 

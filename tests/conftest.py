@@ -1,4 +1,8 @@
 import os
+import subprocess
+import sys
+import urllib.request
+from contextlib import ExitStack
 from functools import partial
 
 import ingestion
@@ -6,6 +10,7 @@ import pytest
 from hub import hosting
 from project import Project
 from provider import Provider
+from services import free_port, listening, until
 
 import unswayed.clients
 from unswayed.flows.server import PrivateServer
@@ -15,12 +20,15 @@ from unswayed.flows.server import PrivateServer
 def isolated(tmp_path_factory):
     """No test sees the user's keys, lake, Prefect server or downloads."""
     theirs = ("PREFECT_", "UNSWAYED_", "OPENAI_", "ANTHROPIC_API", "ANTHROPIC_BASE", "AZURE_", "OPENLINEAGE")
+    theirs += ("AWS_",)
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
             if name.startswith(theirs) and name not in unswayed.clients.OFFLINE:
                 patch.delenv(name)
         patch.setenv("UNSWAYED_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("PREFECT_HOME", str(tmp_path_factory.mktemp("prefect")))
+        for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"):
+            patch.setenv(name, os.devnull)
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         yield
 
@@ -63,3 +71,31 @@ def ingest(tmp_path):
 def host(monkeypatch):
     with hosting(monkeypatch) as server:
         yield server
+
+
+@pytest.fixture
+def launch(project):
+    with ExitStack() as stack:
+
+        def start(*arguments):
+            log = stack.enter_context((project.folder / "services.log").open("a"))
+            process = stack.enter_context(
+                subprocess.Popen([sys.executable, "-m", *map(str, arguments)], stdout=log, stderr=log)
+            )
+            stack.callback(process.kill)
+            return process
+
+        yield start
+
+
+@pytest.fixture
+def bucket(launch, monkeypatch):
+    pytest.importorskip("moto.server")
+    port = free_port()
+    launch("moto.server", "-H", "127.0.0.1", "-p", port)
+    settings = {"ENDPOINT_URL": f"http://127.0.0.1:{port}", "REGION": "us-east-1", "ALLOW_HTTP": "true"}
+    for name, value in (settings | {"ACCESS_KEY_ID": "testing", "SECRET_ACCESS_KEY": "testing"}).items():
+        monkeypatch.setenv(f"AWS_{name}", value)
+    until(lambda: listening(port), "the S3 server")
+    urllib.request.urlopen(urllib.request.Request(f"http://127.0.0.1:{port}/lake-{port}", method="PUT")).close()
+    return f"s3://lake-{port}/team"

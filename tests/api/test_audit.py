@@ -100,7 +100,7 @@ def test_verify_tells_a_forged_metric_from_a_newer_parser(finished):
 
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"logic": "of an older release"}))
     result = finished.cli("verify")
-    assert (result.code, "Not confirmed" in result.out) == (0, True)
+    assert (result.code, "metrics were NOT recomputed" in result.out, "verifies" in result.out) == (0, True, False)
     assert finished.run().json["calls_made"] == 0
     assert sha256(file.read_bytes()) == honest
 

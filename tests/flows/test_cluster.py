@@ -1,59 +1,15 @@
 """A real Dask scheduler and two worker processes, with the lake on a loopback S3 server."""
 
 import json
-import socket
-import subprocess
-import sys
-import urllib.request
-from contextlib import ExitStack, suppress
 
 import habits
 import pytest
 from polars.testing import assert_frame_equal
-from test_kills import until
+from services import free_port, until
 
 from unswayed.storage.tables import read_table
 
 pytestmark = pytest.mark.slow
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-def listening(port):
-    with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-        return True
-
-
-@pytest.fixture
-def launch(project):
-    with ExitStack() as stack:
-
-        def start(*arguments):
-            log = stack.enter_context((project.folder / "services.log").open("a"))
-            process = stack.enter_context(
-                subprocess.Popen([sys.executable, "-m", *map(str, arguments)], stdout=log, stderr=log)
-            )
-            stack.callback(process.kill)
-            return process
-
-        yield start
-
-
-@pytest.fixture
-def bucket(launch, monkeypatch):
-    pytest.importorskip("moto.server")
-    port = free_port()
-    launch("moto.server", "-H", "127.0.0.1", "-p", port)
-    settings = {"ENDPOINT_URL": f"http://127.0.0.1:{port}", "REGION": "us-east-1", "ALLOW_HTTP": "true"}
-    for name, value in (settings | {"ACCESS_KEY_ID": "testing", "SECRET_ACCESS_KEY": "testing"}).items():
-        monkeypatch.setenv(f"AWS_{name}", value)
-    until(lambda: listening(port))
-    urllib.request.urlopen(urllib.request.Request(f"http://127.0.0.1:{port}/lake-{port}", method="PUT")).close()
-    return f"s3://lake-{port}/team"
 
 
 def test_a_cluster_that_loses_a_worker_matches_one_machine(project, launch, bucket):

@@ -58,8 +58,11 @@ def test_each_stage_reports_its_schema_rows_and_expectations(project, monkeypatc
     assert parsed["name"] == str(project.lake / "parsed")
     assert parsed["outputFacets"]["outputStatistics"]["rowCount"] == 12
     assert {"name": "correct", "type": "Boolean", "fields": []} in parsed["facets"]["schema"]["fields"]
-    assert [one["success"] for one in parsed["facets"]["dataQualityAssertions"]["assertions"]] == 7 * [True]
-    assert events[1]["inputs"][0]["name"] == "claims.csv"
+    [read] = (one for one in events[9]["inputs"] if one["name"] == parsed["name"])
+    assert [one["success"] for one in read["inputFacets"]["dataQualityAssertions"]["assertions"]] == 9 * [True]
+    [source] = events[1]["inputs"]
+    assert (source["name"], list(source["facets"]), source["inputFacets"]) == ("claims.csv", ["version"], {})
+    assert not any("dataQualityAssertions" in one["facets"] for event in events for one in event["outputs"])
 
 
 def test_an_unreachable_backend_does_not_fail_the_run(project, monkeypatch):

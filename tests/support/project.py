@@ -15,6 +15,7 @@ import yaml
 
 from unswayed.cli.main import main
 from unswayed.schemas.tables import TABLES
+from unswayed.storage import Lake
 from unswayed.storage.tables import read_table
 
 SHARED = Path(__file__).parents[3] / "shared" / "data"
@@ -35,6 +36,17 @@ def opened_by_other_tools(lake):
         assert pyarrow.parquet.read_table(whole).num_rows == heights[table]
         assert duckdb.read_parquet(pattern, hive_partitioning=True).to_arrow_table().num_rows == heights[table]
     return heights
+
+
+def holding(lake, text):
+    """The files in which a search finds a word, once they are decoded. It shares no code with `lake erase`."""
+    store, found = Lake.open(lake), []
+    for path in store.list(""):
+        data = store.find(path)
+        if data.startswith(b"PAR1"):
+            data = repr(pyarrow.parquet.read_table(pyarrow.BufferReader(data)).to_pylist()).encode()
+        found += [path] * (text.lower().encode() in data.lower())
+    return found
 
 
 def snapshot(folder):

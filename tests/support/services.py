@@ -16,7 +16,7 @@ import psutil
 import pytest
 
 
-def until(condition, what, seconds=300):
+def until(condition, what="the condition", seconds=300):
     """Returns the condition's first true value."""
     deadline = time.monotonic() + seconds
     while not (found := condition()):
@@ -28,6 +28,11 @@ def until(condition, what, seconds=300):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
+
+
+def listening(port):
+    with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+        return True
 
 
 def descendants(process):

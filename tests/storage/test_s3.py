@@ -1,0 +1,102 @@
+"""A lake on a loopback S3 server: its credentials, and its locks."""
+
+import json
+import os
+import sys
+import threading
+import time
+import urllib.error
+import urllib.request
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from unswayed import api
+from unswayed.storage import Busy, Lake, lock, locked
+
+pytestmark = pytest.mark.slow
+
+
+@contextmanager
+def relay(status_for=lambda request, status: status):
+    """Stands before the S3 server. Yields its address, and the headers of each request."""
+    upstream, seen = os.environ["AWS_ENDPOINT_URL"], []
+
+    class Handler(BaseHTTPRequestHandler):
+        def relay(self):
+            seen.append(self.headers)
+            body = self.rfile.read(int(self.headers["Content-Length"] or 0)) or None
+            headers = {**self.headers, "Content-Type": "application/octet-stream"}
+            try:
+                reply = urllib.request.urlopen(
+                    urllib.request.Request(upstream + self.path, body, headers, method=self.command)
+                )
+            except urllib.error.HTTPError as error:
+                reply = error
+            self.send_response(status_for(self, reply.status))
+            for name, value in reply.headers.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(reply.read())
+
+        do_GET = do_PUT = do_HEAD = do_POST = do_DELETE = relay
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", seen
+        finally:
+            server.shutdown()
+
+
+def test_a_profile_gives_the_credentials_the_region_and_the_endpoint(bucket, tmp_path, monkeypatch):
+    (tmp_path / "login.py").write_text(
+        f"print({json.dumps({'Version': 1, 'AccessKeyId': 'FROMPROCESS', 'SecretAccessKey': 's', 'SessionToken': 't'})!r})"
+    )
+    (tmp_path / "credentials").write_text("[team]\naws_access_key_id = FROMFILE\naws_secret_access_key = s\n")
+    with relay() as (address, seen):
+        where = f"region = eu-west-3\nendpoint_url = {address}\n"
+        (tmp_path / "config").write_text(
+            f"[profile team]\n{where}[profile tool]\n{where}credential_process = {sys.executable} {tmp_path}/login.py\n"
+            f"[profile sso]\n{where}sso_start_url = {address}/start\nsso_region = eu-west-3\nsso_account_id = 1\n"
+            f"sso_role_name = r\n[profile bare]\n{where}"
+        )
+        for name in [name for name in os.environ if name.startswith("AWS_") and "METADATA" not in name]:
+            monkeypatch.delenv(name)
+        monkeypatch.setenv("HOME", str(tmp_path))
+        monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
+        monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "credentials"))
+        for profile, key in (("team", "FROMFILE"), ("tool", "FROMPROCESS")):
+            monkeypatch.setenv("AWS_PROFILE", profile)
+            assert Lake.open(f"{bucket}/{profile}", create=True).list("") == ["format.json"]
+            assert (f"Credential={key}/" in seen[-1]["Authorization"], "/eu-west-3/" in seen[-1]["Authorization"]) == (
+                True,
+                True,
+            )
+        for profile, cause in (("sso", "SSO"), ("bare", "none were found"), ("typo", "typo")):
+            monkeypatch.setenv("AWS_PROFILE", profile)
+            with pytest.raises(api.BadInput, match=f"needs AWS credentials: .*{cause}"):
+                api.runs(f"{bucket}/{profile}")
+
+
+def test_a_lock_is_kept_when_a_write_is_applied_but_answered_with_an_error(bucket, monkeypatch):
+    monkeypatch.setattr(lock, "BEAT_SECONDS", 0.1)
+    monkeypatch.setattr(lock, "DEAD_AFTER_SECONDS", 3)
+    faults = iter([500, 200, 500])  # the write that takes the lock, and a heartbeat
+
+    def status_for(request, status):
+        return next(faults, 200) if (request.command, status) == ("PUT", 200) and "locks" in request.path else status
+
+    with relay(status_for) as (address, _):
+        monkeypatch.setenv("AWS_ENDPOINT_URL", address)
+        lake, stop = Lake.open(bucket, create=True), threading.Event()
+        with locked(lake, "run", wait=False):
+            time.sleep(1)
+            threading.Timer(6, stop.set).start()
+            with pytest.raises(Busy), locked(lake, "run", stop=stop):
+                pass
+        assert (lake.list("locks"), list(faults)) == ([], [])

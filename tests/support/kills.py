@@ -1,0 +1,60 @@
+"""Stops a command at its nth change to the lake: by an exception here, or with SIGKILL in a process of its own."""
+
+import itertools
+import os
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+
+from unswayed.storage import Lake
+
+
+class Killed(BaseException):
+    pass
+
+
+def _raise():
+    raise Killed
+
+
+@contextmanager
+def stopping_at(nth, stop=_raise):
+    changes = itertools.count()
+
+    def counted(method):
+        def change(*arguments):
+            if next(changes) >= nth:
+                stop()
+            return method(*arguments)
+
+        return change
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("put", "delete", "move"):
+            patch.setattr(Lake, name, counted(getattr(Lake, name)))
+        yield
+
+
+def is_cut_short(nth, upkeep):
+    try:
+        with stopping_at(nth):
+            upkeep.apply()
+    except Killed:
+        return True
+    return False
+
+
+def is_killed(nth, *arguments):
+    ended = subprocess.run([sys.executable, __file__, str(nth), *map(str, arguments)], capture_output=True, text=True)
+    assert ended.returncode in (0, -signal.SIGKILL), ended.stderr
+    return ended.returncode != 0
+
+
+if __name__ == "__main__":
+    from unswayed.cli.main import main
+
+    with stopping_at(int(sys.argv.pop(1)), lambda: os.kill(os.getpid(), signal.SIGKILL)):
+        main()
