@@ -13,9 +13,12 @@ from ..analysis.stages import standing
 from ..analysis.summary import dollars, gate_of, summarize
 from ..schemas import BadInput, Invalid, total, unknown
 from ..storage import Busy, Catalog, Lake, ReplyCache, Run, locked
+from ..storage.catalog import is_of
 from ..storage.labels import files_of
 from ..storage.removal import PRUNING, doomed_files, kept_metrics, remove
 from ..storage.tables import pin_files
+
+DAMAGED = "it is damaged"
 
 
 @dataclass
@@ -94,29 +97,36 @@ class Pruning:
 
     def _choose(self, catalog: Catalog) -> tuple[dict[str, bool], list[str]]:
         """The runs to remove, each with whether its metrics stay; and why others are spared."""
+        unfit = {run.id: why for run in catalog.runs if (why := _unfinished(run))}
+        unfit |= dict.fromkeys(catalog.damaged, DAMAGED)
+        doomed, spared = self._by_rule(catalog, unfit)
+        doomed |= dict.fromkeys(self.named)
+        # A sweep's next run will be held against what its newest was, even if that one goes.
+        newest = {run.sweep.name: run for run in catalog.runs if run.id not in [*unfit, *self.named]}
+        for run in [run for run in catalog.runs if run.id not in doomed or newest.get(run.sweep.name) is run]:
+            for other in _baselines(run, catalog):
+                if other in doomed and unfit.get(other) != DAMAGED:
+                    del doomed[other]
+                    spared[other] = f"it is a baseline of the gate of {run.id}"
+        begun = ((run_id, kept_metrics(self.lake, run_id)) for run_id in catalog.pruned)
+        chosen = {run_id: keeps for run_id, keeps in begun if doomed_files(self.lake, run_id, keeps_metrics=keeps)}
+        chosen |= {run_id: self.keep_metrics and run_id not in unfit for run_id in doomed}
+        return chosen, [f"Kept {run_id}: {why}." for run_id, why in spared.items() if run_id not in doomed]
+
+    def _by_rule(self, catalog: Catalog, unfit: dict[str, str]) -> tuple[dict[str, None], dict[str, str]]:
+        """The runs that are too many or too old; and those that the rules do not apply to, with the reason."""
+        if self.keep is None and self.older_than is None:
+            return {}, {}
         by_sweep: defaultdict[str, list[Run]] = defaultdict(list)
-        spared = dict.fromkeys(catalog.damaged, "it is damaged")
-        for run in (run for run in reversed(catalog.runs) if self.sweep in (None, run.sweep.name)):
-            if why := _unfinished(run):
-                spared[run.id] = why
-            else:  # failed nights do not count, so that they cannot push out the good ones
+        for run in reversed(catalog.runs):
+            if (
+                self.sweep in (None, run.sweep.name) and run.id not in unfit
+            ):  # failed nights must not push out good ones
                 by_sweep[run.sweep.name].append(run)
-        by_rule = self.keep is not None or self.older_than is not None
-        old = [run for runs in by_sweep.values() for run in runs[self.keep :][::-1] if by_rule and self._is_old(run)]
+        old = [run for runs in by_sweep.values() for run in reversed(runs[self.keep :]) if self._is_old(run)]
+        spared = {run_id: why for run_id, why in unfit.items() if self.sweep is None or is_of(run_id, self.sweep)}
         spared |= {run.id: "it has people's labels" for run in old if files_of(run)}
-        doomed = dict.fromkeys([*(run.id for run in old if run.id not in spared), *self.named])
-        notes = [f"Kept {one}: {why}." for one, why in spared.items() if by_rule and one not in doomed]
-        for run in [run for run in reversed(catalog.runs) if run.id not in doomed]:
-            for other in (other for other in _baselines(run, catalog) if other in doomed):
-                is_lost = other in catalog.damaged and other in self.named
-                notes += [] if is_lost else [f"Kept {other}: it is a baseline of the gate of {run.id}."]
-                doomed = doomed if is_lost else {one: None for one in doomed if one != other}
-        scored = {run.id for run in catalog.runs if self.keep_metrics and not _unfinished(run)}
-        cut_short = {one: kept_metrics(self.lake, one) for one in catalog.pruned}
-        cut_short = {
-            one: keeps for one, keeps in cut_short.items() if doomed_files(self.lake, one, keeps_metrics=keeps)
-        }
-        return cut_short | {run_id: run_id in scored for run_id in doomed}, notes
+        return dict.fromkeys(run.id for run in old if run.id not in spared), spared
 
     def _is_old(self, run: Run) -> bool:
         days = (datetime.now(UTC) - run.record.created_at).total_seconds() / 86_400
@@ -128,7 +138,7 @@ def _unfinished(run: Run) -> str | None:
         is_gated = run.sweep.gate is None or standing(run, "gate")
         return None if is_gated and summarize(run).status not in ("partial", "incomplete") else "it is unfinished"
     except Invalid:
-        return "it is damaged"
+        return DAMAGED
 
 
 def _baselines(run: Run, catalog: Catalog) -> Iterator[str]:
@@ -150,7 +160,7 @@ def _unused(catalog: Catalog, notes: list[str], *, probe: bool = False) -> Itera
         if any(map(_unfinished, users)) or lake.list(f"batches/series={cache.series}"):
             continue
         try:
-            for run in users if probe else ():
+            for run in users if probe else ():  # even a finished run may be asking again
                 with locked(lake, run.id, wait=False):
                     pass
             rows = cache.read(columns=["reply_id", "run_id", "cost_usd"])

@@ -19,7 +19,7 @@ class Gate(Settings):
     tolerances: dict[str, NonNegativeFloat] = Field(default_factory=dict)
     """Metric name to the largest acceptable change for the worse."""
     baseline: str = "first"
-    """A run's id; `first` for the earliest finished run of this sweep; or `base` for each entry's own."""
+    """A run's id or epoch; `first` for the earliest finished run of this sweep; or `base` for each entry's own."""
     window: int = Field(default=1, ge=1, le=60)
     """How many epochs to pool on each side."""
     inconclusive: Literal["fail", "pass"] = "fail"

@@ -34,8 +34,16 @@ SUITES = {
 }
 # Each changes one cell of the first row. None stands for a table with no rows.
 FAULTS = {
-    "items": [None, {"item_id": None, "answer_type": None, "source_row": None, "text": None}, {"item_id": "j", "text": " \n"}],
-    "prompts": [None, {"prompt_id": None, "arm": None}, {"prompt_id": "b", "text": "", "parent_id": "gone", "arm": "doubt"}],
+    "items": [
+        None,
+        {"item_id": None, "answer_type": None, "source_row": None, "text": None},
+        {"item_id": "j", "text": " \n"},
+    ],
+    "prompts": [
+        None,
+        {"prompt_id": None, "arm": None},
+        {"prompt_id": "b", "text": "", "parent_id": "gone", "arm": "doubt"},
+    ],
     "parsed": [
         None,
         {"status": None},
@@ -47,7 +55,7 @@ FAULTS = {
         {"status": "odd", "count": -1, "missing": -1, "p_value": 1.1, "value": -0.1, "low": 1.0, "worst_low": 1.0},
         {"n": 0},
     ],
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("table", SOUND)

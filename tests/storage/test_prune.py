@@ -47,7 +47,7 @@ def test_prune_lists_first_and_keeps_the_baseline_the_unfinished_and_the_paid_re
 
 def test_age_and_count_must_both_allow_it_and_a_window_is_spared(week):
     assert api.prune(older_than=100_000).work == api.prune(keep=7, older_than=1).work == []
-    assert len(api.prune(older_than=1).work) == 7
+    assert len(api.prune(older_than=1).work) == 6  # tonight's run will need the baseline
     week.sweep(week.certainty(4, confidence="none"), gate=GATE | {"window": 2})
     week.run("--epoch", "2025-01-07T03:00:00Z")
     api.prune(keep=1).apply()

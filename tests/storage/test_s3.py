@@ -54,9 +54,8 @@ def relay(status_for=lambda request, status: status):
 
 
 def test_a_profile_gives_the_credentials_the_region_and_the_endpoint(bucket, tmp_path, monkeypatch):
-    (tmp_path / "login.py").write_text(
-        f"print({json.dumps({'Version': 1, 'AccessKeyId': 'FROMPROCESS', 'SecretAccessKey': 's', 'SessionToken': 't'})!r})"
-    )
+    login = {"Version": 1, "AccessKeyId": "FROMPROCESS", "SecretAccessKey": "s", "SessionToken": "t"}
+    (tmp_path / "login.py").write_text(f"print({json.dumps(login)!r})")
     (tmp_path / "credentials").write_text("[team]\naws_access_key_id = FROMFILE\naws_secret_access_key = s\n")
     with relay() as (address, seen):
         where = f"region = eu-west-3\nendpoint_url = {address}\n"
