@@ -19,7 +19,7 @@ from ..analysis.expectations import check_suites, failures
 from ..analysis.stages import STAGES, standing
 from ..analysis.summary import Summary, record, summarize
 from ..schemas import BadInput, Incomplete
-from ..storage import Busy, Output, Run, locked
+from ..storage import Busy, Catalog, Output, Run, locked
 from ..storage.migration import migrate
 from ..storage.removal import PRUNING, forget_pruned
 from ..storage.tables import check_replies
@@ -77,9 +77,9 @@ class Steps:
     def gate_sides(self) -> Iterator[list["Steps"]]:
         """Steps that score again, with no call, every run that the gate reads. They are held still meanwhile."""
         scoring, runner = ["parse", "review", "aggregate"], replace(self.runner, redo=False, may_call=False)
-        sides = [Steps(self.run, scoring, runner)]
+        sides, catalog = [Steps(self.run, scoring, runner)], Catalog.of(self.run.lake)
         with ExitStack() as held:
-            for other in other_runs(self.run):
+            for other in other_runs(self.run, catalog):
                 # Only the younger run waits, or two runs that name each other would wait for ever.
                 wait = other.record.created_at < self.run.record.created_at
                 try:
@@ -90,7 +90,7 @@ class Steps:
                     ) from None
                 other.outputs.recover()
                 # Its own gate is applied again only where that needs no third run.
-                sides.append(Steps(other, scoring + ["gate"] * _is_first(other), replace(runner, ended=[])))
+                sides.append(Steps(other, scoring + ["gate"] * _is_first(other, catalog), replace(runner, ended=[])))
             yield sides
 
     def conclude(self) -> Summary:
@@ -102,8 +102,8 @@ def _name(work: Work) -> str:
     return work.name if isinstance(work, Task) else work.__name__
 
 
-def _is_first(run: Run) -> bool:
-    return run.sweep.gate is not None and run.sweep.gate.baseline == "first" and baseline_of(run).id == run.id
+def _is_first(run: Run, catalog: Catalog) -> bool:
+    return run.sweep.gate is not None and run.sweep.gate.baseline == "first" and baseline_of(run, catalog).id == run.id
 
 
 def check_first(run: Run, stages: Sequence[str], *, redo: bool) -> None:

@@ -2,8 +2,10 @@
 
 import logging
 import re
+import uuid
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -13,6 +15,7 @@ from .lake import Lake, from_parquet, slug
 from .runs import RECORD_PATHS, Run, record_path
 
 log = logging.getLogger(__name__)
+_RECORDS = re.compile(r"runs/([^/]+)/(run|manifests/[a-z]+)\.json")
 
 
 @dataclass(frozen=True)
@@ -28,15 +31,16 @@ class Catalog:
     @classmethod
     def of(cls, lake: Lake, sweep: str | None = None) -> "Catalog":
         """With `sweep`, only the runs of that name."""
-        found = cls(lake)
-        for run_id in (one for one in lake.folders("runs") if sweep is None or is_of(one, sweep)):
+        found, files = cls(lake), lake.entries("runs")
+        begun = {match[1] for path in files if (match := _RECORDS.fullmatch(path))}
+        for run_id in sorted(one for one in begun if sweep is None or is_of(one, sweep)):
             try:
-                if run := Run.load(lake, run_id):
-                    found.runs.extend([run] if sweep in (None, run.sweep.name) else [])
-                elif lake.find(path := record_path(run_id)):
-                    found.pruned.append(run_id)
-                elif lake.list(f"runs/{run_id}/manifests"):
+                if (path := record_path(run_id)) not in files:
                     found.damaged[run_id] = f"{lake.url(path)} is missing. Run its sweep again to write it."
+                elif run := _load(lake, run_id, files[path]["e_tag"] or uuid.uuid4().hex):
+                    found.runs.extend([run] if sweep in (None, run.sweep.name) else [])
+                else:
+                    found.pruned.append(run_id)
             except Invalid as error:
                 found.damaged[run_id] = str(error)
         found.runs.sort(key=lambda run: run.record.created_at)
@@ -81,6 +85,12 @@ class Catalog:
         if matches and row and row["created_at"] < matches[-1].record.created_at:
             return False
         return name is None or is_of(run_id, name) or bool(row and name in _epoch_names(row["name"], row["epoch"]))
+
+
+@lru_cache(maxsize=10_000)
+def _load(lake: Lake, run_id: str, e_tag: str) -> Run | None:
+    """A gated run looks at every earlier one many times, and on S3 each read is a round trip."""
+    return Run.load(lake, run_id)
 
 
 def _epoch_names(sweep: str, epoch: str) -> set[str]:

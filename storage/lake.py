@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 from obstore.exceptions import BaseError
@@ -22,6 +22,9 @@ from obstore.store import LocalStore, ObjectStore
 
 from ..schemas import BadInput, Incomplete, StorageFault
 from ..schemas.tables import FRAMES, TABLES, conform
+
+if TYPE_CHECKING:
+    from obstore import ObjectMeta
 
 FORMAT = 2
 Place = str | Path | None
@@ -177,11 +180,11 @@ class Lake:
             while not _write_whole(self.folder / "tmp" / uuid.uuid4().hex, self.folder / path, data):
                 pass
 
-    def sizes(self, prefix: str) -> dict[str, int]:
+    def entries(self, prefix: str) -> "dict[str, ObjectMeta]":
         """Every file under a folder of the lake, less those that a file manager leaves wherever it has been."""
         with self.plain_errors():
-            found = ((entry["path"], entry["size"]) for chunk in self.store.list(prefix) for entry in chunk)
-            return {path: size for path, size in found if not _LITTER.search(path)}
+            found = (entry for chunk in self.store.list(prefix, chunk_size=1000) for entry in chunk)
+            return {entry["path"]: entry for entry in found if not _LITTER.search(entry["path"])}
 
     def folders(self, prefix: str) -> Sequence[str]:
         with self.plain_errors():
@@ -189,7 +192,7 @@ class Lake:
         return sorted(path.rpartition("/")[2] for path in paths if not _LITTER.search(path))
 
     def list(self, prefix: str, suffix: str = "") -> list[str]:
-        return sorted(path for path in self.sizes(prefix) if path.endswith(suffix))
+        return sorted(path for path in self.entries(prefix) if path.endswith(suffix))
 
     def delete(self, path: str) -> None:
         with suppress(FileNotFoundError), self.plain_errors():

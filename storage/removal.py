@@ -35,7 +35,8 @@ def _folders(run_id: str) -> list[str]:
 
 def files_of_run(lake: Lake, run_id: str) -> dict[str, int]:
     """With their sizes."""
-    return {path: size for one in _folders(run_id) for path, size in sorted(lake.sizes(one).items()) if is_ours(path)}
+    found = (entry for folder in _folders(run_id) for entry in lake.entries(folder).values())
+    return dict(sorted((entry["path"], entry["size"]) for entry in found if is_ours(entry["path"])))
 
 
 def doomed_files(lake: Lake, run_id: str, *, keeps_metrics: bool) -> dict[str, int]:
