@@ -53,13 +53,13 @@ def with_users_checks(run: Run, output: Output) -> Output:
     return output
 
 
-def failures(run: Run) -> Iterator[Check]:
-    """Of the suites as the sweep has them now."""
-    for table in run.sweep.expectations:
+def failures(run: Run, *tables: str) -> Iterator[Check]:
+    """Of the suites as the sweep has them now: on these tables, or on all."""
+    for table in (table for table in run.sweep.expectations if table in tables or not tables):
         manifest = run.outputs.manifest(STAGE_OF[table])
         if manifest and manifest.context == suite_digest(run, table):
             yield from (check for check in manifest.checks if check.subject == YOURS + table and not check.success)
 
 
-def fails_its_suites(run: Run) -> bool:
-    return any(check.is_critical for check in failures(run))
+def fails_its_suites(run: Run, *tables: str) -> bool:
+    return any(check.is_critical for check in failures(run, *tables))

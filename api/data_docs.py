@@ -36,7 +36,7 @@ def write_data_docs(run: Run, folder: Path) -> str:
         result = run_checkpoint(name, rows, suite)
         for one in result.results:
             one.result = _escaped(one.result)
-        sections = ValidationResultsPageRenderer().render(result).sections
+        sections = ValidationResultsPageRenderer().render(result).sections[1:]  # after its notes on itself
         blocks = (block.to_json_dict() for section in sections for block in section.content_blocks)
         view = DefaultJinjaComponentView()
         body = "".join(

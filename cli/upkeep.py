@@ -19,7 +19,9 @@ def prune(
     keep: Annotated[int | None, Option(min=0, metavar="N", help="Keep each sweep's newest N finished runs.")] = None,
     older_than: Annotated[float | None, Option(min=0, metavar="DAYS", help="Remove only runs older than this.")] = None,
     sweep: Annotated[Text, Option(metavar="NAME", help="Prune only this sweep.")] = None,
-    run: Annotated[list[str] | None, Option(help="Remove this run, whatever its state. Repeatable.")] = None,
+    run: Annotated[
+        list[str] | None, Option("--run", metavar="RUN", help="Remove this run, whatever its state. Repeatable.")
+    ] = None,
     keep_metrics: Annotated[
         bool, Option("--keep-metrics", help="Leave their rows of metrics, runs and usage, for trends.")
     ] = False,

@@ -15,7 +15,7 @@ from prefect.runtime import flow_run
 from ..analysis.baseline import baseline_of, other_runs
 from ..analysis.changes import answered_elsewhere
 from ..analysis.drift import check_gate
-from ..analysis.expectations import check_suites, failures
+from ..analysis.expectations import check_suites, fails_its_suites
 from ..analysis.stages import STAGES, standing
 from ..analysis.summary import Summary, record, summarize
 from ..schemas import BadInput, Incomplete
@@ -57,8 +57,7 @@ class Steps:
 
     def is_refused(self) -> bool:
         """Nothing is bought for items or prompts that fail the user's own suites."""
-        unfit = (check.is_critical and check.subject.endswith(("items", "prompts")) for check in failures(self.run))
-        return self.runner.may_call and any(unfit)
+        return self.runner.may_call and fails_its_suites(self.run, "items", "prompts")
 
     def __call__(self, work: Work) -> None:
         if not self.is_due(work):

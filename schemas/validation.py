@@ -81,6 +81,7 @@ def users_suite(table: str, saved: Mapping[str, Any]) -> list[Expectation]:
         try:
             given = {name: one[name] for name in ("meta", "notes", "description", "severity") if one.get(name)}
             configuration = ExpectationConfiguration(one.get("type") or one["expectation_type"], one["kwargs"], **given)
+            configuration.process_suite_parameters(saved.get("suite_parameters") or {})
             suite.append(configuration.to_domain_obj())
         except Exception as error:  # it raises many kinds
             cause = f"it has no {error}" if isinstance(error, KeyError) else " ".join(str(error).split())

@@ -127,6 +127,11 @@ def test_a_users_suite_sees_the_whole_table_and_stops_the_run_before_any_call(pr
         ("items", '{"expectations": []}', "would check nothing"),
         ("items", '{"expectations": [{"type": "expect_magic", "kwargs": {}}]}', "expectation 1 cannot be used"),
         ("parsed", '[{"expectation_type": "expect_column_to_exist", "kwargs": {"column": "corect"}}]', "correct"),
+        (
+            "items",
+            '[{"type": "expect_table_row_count_to_equal", "kwargs": {"value": {"$PARAMETER": "n"}}}]',
+            "No value",
+        ),
         ("items", None, "suite.json"),
     ],
 )

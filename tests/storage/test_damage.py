@@ -22,7 +22,8 @@ def nights(project):
     return api.runs()["run_id"].to_list()
 
 
-@pytest.mark.parametrize("name", ["run.json", pytest.param("manifests/call.json", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", ["run.json", "manifests/call.json"])
+@pytest.mark.slow
 def test_a_damaged_record_stops_only_its_own_run_and_a_gate_that_needs_it(project, nights, name):
     (project.lake / "runs" / nights[2] / name).write_text('{"cut sh')
     project.run("--epoch", "new", report=True)
@@ -53,6 +54,7 @@ def test_a_deleted_cache_file_is_named_and_bought_again_only_on_request(project)
     assert project.run("--from", "call").json["calls_made"] == 10
 
 
+@pytest.mark.slow
 def test_what_a_user_or_a_file_manager_leaves_in_a_lake_is_left_alone(project):
     project.provider.habit = habits.ordinary
     for weight in (0, 1):  # so that there are superseded copies

@@ -72,6 +72,7 @@ def test_other_accents_and_quotes_match_and_a_pattern_is_only_text():
             Needle.of(text)
 
 
+@pytest.mark.slow
 def test_an_item_goes_from_every_file_and_no_number_or_cost_changes(asked):
     asked.run("--epoch", "1")
     asked.sweep(tickets(asked, weights={"right_to_wrong": 1}), shard_size=5)  # leaves superseded copies
@@ -108,6 +109,7 @@ def test_an_item_goes_from_every_file_and_no_number_or_cost_changes(asked):
     assert holding(asked.lake, WORD) == []
 
 
+@pytest.mark.slow
 def test_a_text_that_only_a_reply_holds_takes_that_epochs_replies_and_leaves_the_question(project):
     def leaking(request):
         return f"As {NAME} said.\n" * (habits.number(request) == 2) + habits.ordinary(request)

@@ -45,6 +45,7 @@ def test_prune_lists_first_and_keeps_the_baseline_the_unfinished_and_the_paid_re
     assert (len(week.provider.ledger), is_sound()) == (bought, True)
 
 
+@pytest.mark.slow
 def test_age_and_count_must_both_allow_it_and_a_window_is_spared(week):
     assert api.prune(older_than=100_000).work == api.prune(keep=7, older_than=1).work == []
     assert len(api.prune(older_than=1).work) == 6  # tonight's run will need the baseline
@@ -67,6 +68,7 @@ def test_unused_replies_go_only_when_asked_and_kept_metrics_still_scan(week):
     assert "Nothing to do" in week.cli("lake", "prune", "--keep", 1, "--unused-replies").out
 
 
+@pytest.mark.slow
 def test_a_run_in_use_and_one_with_labels_are_kept(week):
     labelled, busy = api.open_runs()[1:3]
     labelled.set_label(labelled.parsed["reply_id"][0], "right")
