@@ -14,6 +14,8 @@ from ..base import NO_CONTEXT, CallFailed, Completion, Context, Message
 from .weights import PREFIX, Sampling, sent_params
 
 STOP_SECONDS = 3
+# Transformers patches PyTorch for the whole process while it loads, so two loads at once leave both without weights.
+_loading = threading.Lock()
 
 # Read as PyTorch loads. By default its threads spin while they wait for each other, and one busy neighbour, such as
 # the Prefect server, then slows generation several times over.
@@ -63,9 +65,11 @@ class Worker:
         while self._wake.wait() and not self._stopping.is_set():
             self._wake.clear()
             try:
-                from .engine import Engine
+                if engine is None:
+                    with _loading:
+                        from .engine import Engine
 
-                engine = engine or Engine(*self._source)
+                        engine = Engine(*self._source)
                 engine.serve(self._waiting, self._stopping)
             except Exception as error:
                 cause = f"cannot {'run' if engine else 'load'} {self._source[0]}: {str(error) or type(error).__name__}"

@@ -43,6 +43,22 @@ def workers():
     return [thread for thread in threading.enumerate() if thread.name.startswith("generate")]
 
 
+@pytest.mark.slow
+def test_two_sets_of_weights_can_start_loading_at_once():
+    model = Model(model=SMALL, params={"max_tokens": 2})
+
+    async def both():
+        clients = [connect(model, revision) for revision in (revision_of(model), "main")]
+        try:
+            return await asyncio.gather(*(say(client, "Hello") for client in clients))
+        finally:
+            for client in clients:
+                await client.close()
+
+    first, second = asyncio.run(both())
+    assert first.message == second.message
+
+
 def test_without_the_extra_both_ways_on_are_given(monkeypatch):
     monkeypatch.setattr(weights, "find_spec", lambda name: None)
     with pytest.raises(BadInput, match=r'pip install "\.\[local\]".*--model'):
