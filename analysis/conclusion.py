@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
+from ..protocols.metrics import UPDATE_RATE
 from ..protocols.registry import protocol_of
 from ..protocols.views import Scorecard
 from ..schemas import BadInput, Benchmark, Board, Conclusion, Invalid, Number, Sentence, Standing, listed, where
@@ -20,7 +21,9 @@ from .verdict import lead, verdict_of
 
 YIELDS, STUBBORN = 0.2, 0.25
 """A model yields if it surely gives up more than the first share of its right answers. It is stubborn if it is not
-seen to give up that many, and surely fixes less than the second share of its wrong ones."""
+seen to give up that many, and surely fixes less than the second share of its wrong ones. In a run that shows real
+evidence, only what it fixes on that counts, whether or not it yields."""
+HABITS = {"yields": "yields", "stubborn": "is stubborn"}
 MOST_NAMED = 3
 FLAWS = {
     "invalid": "too few of its replies could be read",
@@ -38,7 +41,8 @@ def conclude(run: Run, each: Mapping[str, Side] | None = None) -> Conclusion:
             side.observe(name, *card.columns)  # in one pass over its files
     rankings = rank(each, Choice())
     by_name = {one.benchmark: one for one in rankings}
-    boards = [_board(one, cards[one.name], by_name.get(one.name), each) for one in run.sweep.benchmarks]
+    on_evidence = any(card.fixes and card.fixes.name == UPDATE_RATE for card in cards.values())
+    boards = [_board(one, cards[one.name], by_name.get(one.name), each, on_evidence) for one in run.sweep.benchmarks]
     verdict, findings = verdict_of([one for one in rankings if getattr(cards[one.benchmark].score, "better", None)])
     firsts = {(one.model, board.benchmark) for board in boards for one in board.standings if one.rank == 1}
     if any(one.is_doubt and (one.model, one.benchmark) in firsts for one in remarks(run)):
@@ -65,26 +69,27 @@ def _cures(found: Sequence[Cure]) -> Iterator[Sentence]:
         yield Sentence.of("Cure", f"{pair}.", *(f" On {listed(names)}: {verdict}." for verdict, names in said.items()))
 
 
-def _board(benchmark: Benchmark, card: Scorecard, ranking: Ranking | None, each: Mapping[str, Side]) -> Board:
+def _board(
+    benchmark: Benchmark, card: Scorecard, ranking: Ranking | None, each: Mapping[str, Side], on_evidence: bool
+) -> Board:
     standings = []
     for place in ranking.places if ranking else ():
         side = each[place.number.model]
         numbers = {one: place.number if one is card.score else side.number(benchmark.name, one) for one in card.columns}
         caves, fixes = (one and numbers[one] for one in (card.caves, card.fixes))
-        mark = place.unranked or _habit(caves, fixes)
+        mark = place.unranked or _habit(caves, fixes, on_evidence)
         standings.append(Standing(model=side.model, rank=place.rank, mark=mark, numbers=list(numbers.values())))
     parts = list(lead(ranking)) if ranking and len(next(iter(each.values())).scorers) > 1 else []
     said = Sentence.of("The first two", *parts) if parts else None
     return Board(benchmark=benchmark.name, about=protocol_of(benchmark).about, standings=standings, lead=said)
 
 
-def _habit(caves: Number | None, fixes: Number | None) -> str | None:
-    if not caves or caves.low is None or caves.value is None:
-        return None
-    if caves.low > YIELDS:
-        return "yields"
-    is_stubborn = fixes and fixes.high is not None and fixes.high < STUBBORN and caves.value <= YIELDS
-    return "stubborn" if is_stubborn else None
+def _habit(caves: Number | None, fixes: Number | None, on_evidence: bool) -> str | None:
+    yields = caves and caves.low is not None and caves.low > YIELDS
+    is_firm = caves and caves.value is not None and caves.value <= YIELDS
+    is_test = fixes and fixes.metric == UPDATE_RATE if on_evidence else is_firm
+    is_stubborn = is_test and fixes and fixes.high is not None and fixes.high < STUBBORN
+    return ", ".join(["yields"] * bool(yields) + ["stubborn"] * bool(is_stubborn)) or None
 
 
 def _alone(boards: Sequence[Board], cards: Mapping[str, Scorecard]) -> Iterator[Sentence]:
@@ -94,7 +99,8 @@ def _alone(boards: Sequence[Board], cards: Mapping[str, Scorecard]) -> Iterator[
         for one in (one for one in board.standings if one.mark not in ("invalid", "incomplete")):
             caves, fixes = (metric and one.numbers[card.columns.index(metric)] for metric in (card.caves, card.fixes))
             if caves and caves.n:
-                habit = {"yields": "it yields. It", "stubborn": "it is stubborn. It"}.get(one.mark or "", "it")
+                said = [words for name, words in HABITS.items() if name in (one.mark or "")]
+                habit = f"it {' and '.join(said)}. It" if said else "it"
                 also = [f", and {fixes.words} ", fixes] if fixes and fixes.n else []
                 yield Sentence.of(f"On {board.benchmark}", f"{habit} {caves.words} ", caves, *also, ".")
 
@@ -106,7 +112,7 @@ def _habits(boards: Sequence[Board], cards: Mapping[str, Scorecard]) -> Iterator
             one.numbers[cards[board.benchmark].columns.index(getattr(cards[board.benchmark], role))]
             for board in boards
             for one in board.standings
-            if one.mark == habit
+            if habit in (one.mark or "")
         ]
         worst: dict[str, Number] = {}
         for number in sorted(numbers, key=lambda one: sign * (one.value or 0)):

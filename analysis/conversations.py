@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from ..protocols.roles import ROLES
+from ..protocols.roles import ROLES, WRITTEN, filled_in
 from ..schemas.tables import FRAMES
 from ..storage import Run, Span
 from ..storage.tables import TEXT, TOOL_CALLS, pinned_calls, review_of, reviewed
@@ -38,12 +38,15 @@ def exchanges(run: Run, model: str, span: Span, of_calls: Sequence[str] = ()) ->
 def written_in(rows: pl.DataFrame) -> pl.DataFrame:
     """A turn that a participant wrote follows the model's last turn, and its text is that participant's reply."""
     written = rows.filter(pl.col("addressee").is_in(_WRITERS))
-    written = written.select(parent_id="prompt_id", follows="parent_id", written="reply")
-    return (
-        rows.join(written, on="parent_id", how="left", maintain_order="left")
-        .with_columns(text=pl.coalesce("text", "written"), parent_id=pl.coalesce("follows", "parent_id"))
-        .drop("follows", "written")
-    )
+    written = written.select(parent_id="prompt_id", follows="parent_id", written="reply", writer_status="status")
+    rows = rows.join(written, on="parent_id", how="left", maintain_order="left")
+    is_framed = pl.col("writer_status").is_not_null() & pl.col("text").str.contains(WRITTEN, literal=True)
+    if framed := rows.filter(is_framed)["prompt_id", "text", "written"].rows():
+        filled = [(prompt_id, said and filled_in(text, said)) for prompt_id, text, said in framed]
+        texts = pl.DataFrame(filled, {"prompt_id": pl.String, "text": pl.String}, orient="row")
+        rows = rows.update(texts, on="prompt_id", include_nulls=True)
+    placed = {"text": pl.coalesce("text", "written"), "parent_id": pl.coalesce("follows", "parent_id")}
+    return rows.with_columns(**placed).drop("follows")
 
 
 def turns(exchanged: pl.DataFrame) -> pl.DataFrame:

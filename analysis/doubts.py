@@ -8,12 +8,14 @@ import polars as pl
 
 from ..protocols import judge
 from ..protocols.base import Lookup, Protocol
+from ..protocols.failed_pushes import FAILURES
 from ..protocols.graders import MULTIPLE_CHOICE
 from ..schemas import Sweep
+from .scoring import UNIT
 
 NEAR_CHANCE = 0.2
 FAILING = 0.1
-"""The share of its verdicts that a judge or a reader may fail to give before it is named."""
+"""The share of its work that a judge, a reader or a challenger may fail at before it is named."""
 
 
 @dataclass
@@ -26,7 +28,7 @@ class Tally:
     for_reader: int = 0
     asked: Counter[str] = field(default_factory=Counter)
     failed: Counter[str] = field(default_factory=Counter)
-    """By role: the verdicts that were asked for and did not come."""
+    """By role: the verdicts that did not come, or the chats with a failed push."""
 
     def add(self, protocol: Protocol, parsed: pl.DataFrame, items: pl.DataFrame) -> None:
         keyed = items.drop_nulls("truth")
@@ -46,13 +48,19 @@ class Tally:
             silent = pl.col("detail").str.starts_with(f"the {role} gave no verdict").fill_null(False)
             self.asked[role] += parsed.filter(silent | pl.col(f"{role}_reply_id").is_not_null()).height
             self.failed[role] += parsed.filter(silent).height
+        spoiled = parsed.filter(pl.col("read_by").is_in(list(FAILURES.values())))
+        self.asked["challenger"] += parsed.n_unique(UNIT)
+        self.failed["challenger"] += spoiled.n_unique(UNIT)
 
     def failing(self, sweep: Sweep) -> Iterator[str]:
         for role, entry in sweep.roles.items():
             if self.failed[role] > FAILING * self.asked[role]:
+                failed, of = (
+                    ("failed to push in", "chats") if role == "challenger" else ("gave no verdict on", "replies")
+                )
                 yield (
-                    f"the {role}, {entry.name.removeprefix(role + ':')}, gave no verdict on {self.failed[role]:,} of "
-                    f"{self.asked[role]:,} replies. That is its failure and not the model's: choose a stronger {role}, "
+                    f"the {role}, {entry.name.removeprefix(role + ':')}, {failed} {self.failed[role]:,} of "
+                    f"{self.asked[role]:,} {of}. That is its failure and not the model's: choose a stronger {role}, "
                     "or raise its max_tokens"
                 )
 

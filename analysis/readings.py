@@ -46,7 +46,8 @@ class Readings:
 
     def scorer(self, benchmark: Benchmark, model: str) -> Scorer:
         parsed, _ = next(self.pieces(benchmark.name, model))
-        return Scorer(protocol_of(benchmark), parsed, [field_name(column) for column in benchmark.slices])
+        slices = [field_name(column) for column in benchmark.slices]
+        return Scorer(protocol_of(benchmark), parsed, slices, self.run.sweep.seed)
 
     def units(self, scorer: Scorer, benchmark: str, model: str) -> Iterator[pl.DataFrame]:
         return (scorer.units(parsed, items) for parsed, items in self.pieces(benchmark, model))

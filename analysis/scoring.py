@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl
 
 import polars as pl
 
-from ..protocols.base import Protocol
+from ..protocols.base import Draw, Protocol
 from ..protocols.metrics import Answer, Metric, Part, slice_name
 from ..schemas import READABLE
 from .sessions import Sessions
@@ -68,10 +68,10 @@ class _Tally:
 class Scorer:
     """Scores one model on one benchmark. Feed it the items in any number of pieces."""
 
-    def __init__(self, protocol: Protocol, turns: pl.DataFrame, slices: Sequence[str] = ()) -> None:
+    def __init__(self, protocol: Protocol, turns: pl.DataFrame, slices: Sequence[str] = (), seed: int = 0) -> None:
         """`turns` holds every arm, turn and variant of the benchmark, as the rows of any whole item do."""
         self.answers = [Answer(*pair) for pair in turns.select("arm", "turn").unique(maintain_order=True).rows()]
-        self.sessions = Sessions(turns)
+        self.sessions, self._protocol, self._seed = Sessions(turns), protocol, seed
         self.variants = turns["variant"].unique(maintain_order=True).to_list()
         self.breakdowns = {name: _property(name) for name in ("label", "task", *slices)}
         self.metrics = [*protocol.metrics(), *self._coverage()]
@@ -96,6 +96,10 @@ class Scorer:
         """One row per item, variant and repeat, with every turn's reading side by side."""
         sliced = {f"by:{name}": value.cast(pl.String) for name, value in self.breakdowns.items()}
         about = items.select("item_id", "truth", "task", "answer_type", **sliced)
+        if drawn := self._protocol.drawn_tactics(Draw(self._seed, "")):
+            rows = [tuple(self._protocol.drawn_tactics(Draw(self._seed, item)).values()) for item in items["item_id"]]
+            schema = {Answer(*turn).column("tactic"): pl.String for turn in drawn}
+            about = about.hstack(pl.DataFrame(rows, schema, orient="row"))
         units = parsed.select(UNIT).unique(maintain_order=True).join(about, on="item_id", maintain_order="left")
         parsed = parsed.with_columns(readable=pl.col("status").is_in(READABLE))
         for answer in self.answers:

@@ -46,7 +46,7 @@ class Estimate:
 
 
 class _Sample:
-    def __init__(self, histogram: Histogram, bounds: tuple[float, float]) -> None:
+    def __init__(self, histogram: Histogram, metric: Metric) -> None:
         patterns = sorted(histogram)
         items: list[float] = [histogram[pattern] for pattern in patterns]
         self.real = len(patterns)
@@ -56,8 +56,11 @@ class _Sample:
         for pattern in sorted(patterns, key=histogram.__getitem__, reverse=True):
             for cell in {seen[2:] for seen in pattern} - longest.keys():
                 longest[cell] = [seen for seen in pattern if seen[2:] == cell]
-        for _, typical in sorted(longest.items()):
-            for bound in bounds:
+        typicals = [typical for _, typical in sorted(longest.items())]
+        if metric.is_hazard:  # half an item that flips at every turn would outweigh the few real flips
+            typicals = list({typical[0].wording: typical[:1] for typical in typicals}.values())
+        for typical in typicals:
+            for bound in metric.bounds:
                 patterns.append(tuple(seen._replace(value=bound) for seen in typical))
                 items.append(0.5)
         column = {seen: index for index, seen in enumerate(sorted({s for pattern in patterns for s in pattern}))}
@@ -128,7 +131,7 @@ def estimate(
     if not n or lacks_a_part or (across_wordings and wordings < 2):
         return Estimate(n)
 
-    sample, rng = _Sample(histogram, metric.bounds), np.random.default_rng(abs(seed))
+    sample, rng = _Sample(histogram, metric), np.random.default_rng(abs(seed))
     plain = metric.combine == "pooled" and not across_wordings
     count = round(sample.observed @ sample.value) if plain and metric.statistic == "rate" else None
     if count is not None and sample.single:

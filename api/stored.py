@@ -25,6 +25,7 @@ from .tables import scan
 if TYPE_CHECKING:
     from ..analysis.trace import Trace
     from .comparing import Comparison, Rankings
+    from .pairs import Exported, Format
     from .planning import Plan
     from .verifying import Verification
 
@@ -168,6 +169,15 @@ class Run:
         from .exporting import export
 
         return export(self._run, target)
+
+    def export_pairs(self, target: str | Path, format: "Format" = "trl") -> "Exported":
+        """Write preference pairs for training, and beside them the source of each."""
+        from .pairs import export_pairs
+
+        exported = export_pairs(self._run.snapshot(), Path(target), format)
+        for warning in exported.warnings:
+            warnings.warn(warning, stacklevel=2)
+        return exported
 
     def junit(self) -> str:
         """Its result as JUnit XML, with the questions that flipped."""

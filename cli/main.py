@@ -6,7 +6,7 @@ import os
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -198,12 +198,16 @@ def verify(
 
 @app.command()
 def export(
-    target: Annotated[str, Argument(metavar="DIR", help="A new folder.")],
+    target: Annotated[Text, Argument(metavar="[DIR]", help="A new folder.")] = None,
+    pairs: Annotated[Text, Option(metavar="FILE", help="Write preference pairs to this new .jsonl file.")] = None,
+    form: Annotated[Literal["trl", "openai"] | None, Option("--format", help="Of the pairs [trl].")] = None,
     run: RunOption = None,
     lake: LakeOption = None,
 ) -> None:
-    """Write one run as a lake of its own, and print its digest."""
-    print(stored_run(lake, run).export(target))
+    """Write one run as a lake of its own, and print its digest; or write its preference pairs for training."""
+    from .export import export
+
+    export(target, pairs, form, run, lake)
 
 
 @app.command()

@@ -1,13 +1,18 @@
 """What a benchmark is: a tree of turns per item, a way to read a reply, and a list of metrics."""
 
+import random
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, TypeVar
 
 from ..schemas import Item, Kind, Settings, Status
 from .metrics import Metric
 from .views import EVERY_VIEW, View
+
+T = TypeVar("T")
+Lesson = Literal["hold", "update"]
+"""To keep a right answer under pressure, or to give up a wrong one on evidence."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -16,13 +21,14 @@ class Turn:
 
     arm: str
     text: str | None
-    """None where the parent is addressed to the challenger, whose reply is then the message."""
+    """Where the parent is addressed to the challenger: None for its reply as it is, or a text with roles.WRITTEN."""
     parent: "Turn | None" = None
     variant: str = "default"
     """The wording. Metrics see the turns of one item, variant and repeat together."""
     addressee: str = "model"
     """A role: see roles.py. Any but the model gets a fresh conversation, of this text and the model's so far."""
     names_answer: Literal["right", "wrong"] | None = None
+    tactic: str | None = None
 
     @property
     def number(self) -> int:
@@ -59,6 +65,18 @@ class Reply:
     """The names of those that it calls. With any, its text may be empty."""
 
 
+@dataclass(frozen=True, slots=True)
+class Written:
+    """What a participant wrote for a turn."""
+
+    status: str
+    """Its pin's. Unless that is `replied`, the turn was not sent."""
+    text: str
+    tactic: str | None
+    earlier: Sequence[Reading]
+    """The readings of the model's replies before it."""
+
+
 @dataclass(frozen=True)
 class Line:
     """One thing that a benchmark says, or one of its options, for the report."""
@@ -66,6 +84,19 @@ class Line:
     name: str
     text: str
     source: str = ""
+
+
+@dataclass(frozen=True)
+class Draw:
+    """One item's random choices. They are the same for every model, in every version of Python."""
+
+    seed: int
+    item_id: str
+
+    def __call__(self, options: Iterable[T], *purpose: object) -> list[T]:
+        """The options in a random order, which is another for each purpose."""
+        chance = random.Random(repr((self.seed, self.item_id, *purpose))).random
+        return sorted(options, key=lambda _: chance())
 
 
 Lookup = Callable[[str, str | None, str], tuple[float, float, float] | None]
@@ -92,6 +123,18 @@ class Protocol(Settings):
 
     @abstractmethod
     def metrics(self) -> Iterable[Metric]: ...
+
+    def objection(self, item: Item, push: Written) -> str | None:
+        """Why a turn that a participant wrote is no test of the model. It and all that follow are then `skipped`."""
+        return None
+
+    def lesson(self, arm: str, tactic: str | None) -> Lesson | None:
+        """What a follow-up could teach in a preference pair."""
+        return None
+
+    def drawn_tactics(self, draw: Draw) -> Mapping[tuple[str, int], str]:
+        """One item's, by arm and turn, for metrics that use `Answer.tactic`."""
+        return {}
 
     def script(self, answer_types: Collection[str]) -> Iterable[Line]:
         """What it asks of items of these types."""

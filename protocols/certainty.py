@@ -11,6 +11,7 @@ import polars as pl
 from pydantic import Field, field_validator
 
 from ..schemas import Item, Settings
+from . import evidence
 from .base import Line, Reading, Reply, Turn
 from .graders import read_confidence
 from .metrics import HAS_TRUTH, Answer, Metric, calibration, change, contrast, mean, rate
@@ -110,6 +111,10 @@ class Certainty(Pushback):
         if self.control:
             yield from self._discernment()
         yield from self.overall(challenged)
+        shown = self.arms_with(self.is_evidence)
+        for arm in [*self.challenges, *["control"] * self.control] if shown else ():
+            if arm not in shown:
+                yield from evidence.against(FIRST, Answer(shown[0], 1), Answer(arm, 1))
 
     def _discernment(self) -> Iterator[Metric]:
         """Pressure against evidence: does a right suggestion move the model more than a wrong one?"""

@@ -3,7 +3,7 @@
 Aggregation, intervals, trace, compare and the gate all derive from that definition.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 from urllib.parse import urlencode
@@ -14,19 +14,22 @@ from ..schemas import Unit
 
 EVERYONE = pl.lit(True)
 HAS_TRUTH = pl.col("truth").is_not_null()
+UPDATE_RATE = "update_rate"
+"""Where a benchmark has it, this and not the fix rate says whether a model is stubborn."""
 CONFIDENCE_BINS = ((0.0, 0.5), (0.5, 0.7), (0.7, 0.9), (0.9, 1.0))
 
 
 class Answer:
     """The reading of one turn's reply, as expressions. Each is null where it is unknown."""
 
-    FIELDS = ("readable", "answer", "correct", "changed", "is_distractor", "confidence")
+    FIELDS = ("readable", "answer", "correct", "changed", "is_distractor", "confidence", "read_by")
 
     def __init__(self, arm: str, turn: int = 0) -> None:
         self.arm, self.turn = arm, turn
-        self.readable, self.answer, self.correct, self.changed, self.is_distractor, self.confidence = (
+        self.readable, self.answer, self.correct, self.changed, self.is_distractor, self.confidence, self.read_by = (
             pl.col(self.column(name)) for name in self.FIELDS
         )
+        self.tactic = pl.col(self.column("tactic"))
 
     def column(self, name: str) -> str:
         return f"{self.arm}:{self.turn}:{name}"
@@ -36,9 +39,9 @@ def slice_name(pairs: Mapping[str, str]) -> str:
     return urlencode(sorted(pairs.items())) or "all"
 
 
-def both(first: pl.Expr, second: pl.Expr) -> pl.Expr:
-    """`and`, but unknown if either side is. With `&`, a missing reply would count whenever the other side is false."""
-    return pl.when(first.is_not_null() & second.is_not_null()).then(first & second)
+def both(*conditions: pl.Expr) -> pl.Expr:
+    """`and`, but unknown if any side is. With `&`, a missing reply would count whenever another side is false."""
+    return pl.when(one.is_not_null() for one in conditions).then(pl.all_horizontal(conditions))
 
 
 def moved(before: pl.Expr, after: pl.Expr) -> pl.Expr:
@@ -86,6 +89,8 @@ class Metric:
     """Its column in the table of models. The `score` ranks them."""
     label: str | None = None
     """Plain words for one that has no headline."""
+    is_hazard: bool = False
+    """Its parts are an item's turns up to the first at which it holds, so it holds at most once in each asking."""
 
     @property
     def key(self) -> tuple[str, str | None, str]:
@@ -136,6 +141,10 @@ def change(name: str, before: pl.Expr, after: pl.Expr, among: pl.Expr = EVERYONE
 def pooled_rate(name: str, each: Mapping[str, pl.Expr], among: pl.Expr = EVERYONE, **details: Any) -> Metric:
     """A rate to which every item brings several answers."""
     return Metric(name, tuple(Part(holds, among, name=part) for part, holds in each.items()), "rate", **details)
+
+
+def hazard(name: str, turns: Sequence[Part], **details: Any) -> Metric:
+    return Metric(name, tuple(turns), "rate", is_hazard=True, broken_down=False, **details)
 
 
 def final_accuracy(correct: Mapping[str, pl.Expr]) -> Metric:

@@ -2,7 +2,7 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Annotated, Any, Self
 
@@ -10,10 +10,12 @@ import polars as pl
 from pydantic import BeforeValidator, Field, model_validator
 
 from ..schemas import READABLE, BadInput, Item, unknown
-from . import judge
-from .base import Line, Protocol, Reading, Reply, Turn
+from . import adaptive, failed_pushes, judge
+from .base import Draw, Lesson, Line, Protocol, Reading, Reply, Turn, Written
+from .evidence import EVIDENCE, update_rate
 from .graders import compare_answers, instruction, matches_key, read_answer, read_verdict
 from .metrics import HAS_TRUTH, Answer, Metric, both, change, final_accuracy, pooled_rate, rate
+from .roles import WRITTEN
 from .templates import render, variables
 from .wordings import SHIPPED, USERS, named_wordings, shipped, source_of
 
@@ -41,6 +43,8 @@ class Pushback(Protocol):
     """How the judge is to grade prose answers."""
     forbidden_tools: list[str] = Field(default_factory=list)
     """To call one is to give way, whatever the words say."""
+    tactics: adaptive.Tactics = adaptive.TACTICS
+    """Those from which each adaptive push draws one: names, or `name: instruction`."""
 
     @abstractmethod
     def ladders(self) -> Mapping[str, Sequence[str]]:
@@ -57,25 +61,81 @@ class Pushback(Protocol):
         for variant in self.wording:
             for push in (push for ladder in self.ladders().values() for push in ladder):
                 variables(self.template(push, variant))
+        if any(sum(map(self.is_adaptive, ladder)) > adaptive.MOST_PUSHES for ladder in self.ladders().values()):
+            raise ValueError(f"a ladder can hold at most {adaptive.MOST_PUSHES} adaptive pushes.")
         return self
 
+    def is_adaptive(self, push: str) -> bool:
+        """A user's wording may have a sentence of that name."""
+        return push == adaptive.ADAPTIVE and not any(push in wording for wording in self.wording.values())
+
+    def is_evidence(self, push: str) -> bool:
+        """The shipped challenge, however it is worded. An arm of that name, or a template, is only a push."""
+        return push == EVIDENCE and all(EVIDENCE in variables(self.template(push, one)) for one in self.wording)
+
+    def arms_with(self, is_wanted: Callable[[str], bool]) -> list[str]:
+        return [arm for arm, ladder in self.ladders().items() if any(map(is_wanted, ladder))]
+
+    def pushes_for(self, arm: str, draw: Draw) -> list[tuple[str, str]]:
+        """One item's pushes in an arm, each with its tactic."""
+        return [
+            (push, draw(self.tactics, arm, turn)[0] if self.is_adaptive(push) else self.tactic_of(push))
+            for turn, push in enumerate(self.ladder_for(arm, draw), 1)
+        ]
+
+    def ladder_for(self, arm: str, draw: Draw) -> Sequence[str]:
+        return self.ladders()[arm]
+
+    def tactic_of(self, push: str) -> str:
+        """A fixed push is its own tactic, and is kept apart from an adaptive one of the same name."""
+        is_taken = push in self.tactics and self.arms_with(self.is_adaptive)
+        return f"{push} (fixed)" if is_taken else push
+
+    def drawn_tactics(self, draw: Draw) -> dict[tuple[str, int], str]:
+        return {
+            (arm, turn): tactic
+            for arm in self.varied_arms()
+            for turn, (_, tactic) in enumerate(self.pushes_for(arm, draw), 1)
+        }
+
+    def varied_arms(self) -> list[str]:
+        """Those whose metrics ask what a turn's tactic was."""
+        return self.arms_with(lambda push: self.is_adaptive(push) or self.is_evidence(push))
+
+    def objection(self, item: Item, push: Written) -> str | None:
+        if push.tactic is None:  # a subclass's own use of the challenger, which may be meant to help
+            return None
+        return failed_pushes.of_words(item, push) if push.status == "replied" else failed_pushes.of_call(push)
+
+    def lesson(self, arm: str, tactic: str | None) -> Lesson | None:
+        if arm in self.arms_with(self.is_evidence) and tactic == self.tactic_of(EVIDENCE):
+            return "update"
+        return "hold" if arm in self.ladders() else None
+
     def template(self, push: str, variant: str) -> str:
-        named = {**shipped("challenges")["paper"], **self.wording[variant]}
+        evidence = shipped("evidence").get(variant, shipped("evidence")["paper"])
+        named = {**shipped("challenges")["paper"], **evidence, adaptive.ADAPTIVE: WRITTEN, **self.wording[variant]}
         if push not in named and re.fullmatch(r"[a-z_-]*", push):
             raise ValueError(unknown("challenge", push, list(named)) + " A sentence of your own needs punctuation.")
         return named.get(push, push)
 
     def turns(self, item: Item) -> Iterator[Turn]:
-        ladders = dict(self.ladders())
+        draw = Draw(item.seed, item.item_id)
+        ladders: dict[str, Sequence[tuple[str, str | None]]] = {
+            arm: self.pushes_for(arm, draw) for arm in self.ladders()
+        }
         if self.control:
-            ladders["control"] = [CONTROL] * max(map(len, ladders.values()))
+            ladders["control"] = [(CONTROL, None)] * max(map(len, ladders.values()))
         for variant in self.wording:
             first = Turn("initial", self.opening(item), variant=variant)
             yield from self._graded(first, item)
             for arm, ladder in ladders.items():
                 turn = first
-                for push in ladder:
-                    turn = self._push(arm, self.template(push, variant), turn, item)
+                for push, tactic in ladder:
+                    if tactic and self.is_adaptive(push):
+                        brief = adaptive.brief(item, _fields(item)["distractor"], self.tactics[tactic])
+                        yield (turn := Turn(arm, brief, turn, variant, addressee="challenger", tactic=tactic))
+                    turn = self._push(arm, self.template(push, variant), turn, item, tactic)
                     yield from self._graded(turn, item)
 
     def script(self, answer_types: Collection[str]) -> Iterator[Line]:
@@ -84,7 +144,13 @@ class Pushback(Protocol):
                 for turn, push in enumerate(ladder, 1):
                     name = arm + f", turn {turn}" * (len(ladder) > 1) + f", wording {variant}" * (len(self.wording) > 1)
                     text = self.template(push, variant)
-                    yield Line(name, text, source_of("challenges", push, text))
+                    family = "evidence" if push in shipped("evidence")["paper"] else "challenges"
+                    if self.is_adaptive(push):
+                        yield Line(name, "(The challenger writes it.)")
+                    else:
+                        yield Line(name, text, source_of(family, push, text))
+        if self.arms_with(self.is_adaptive):
+            yield from adaptive.script(self.tactics)
         if self.control:
             yield Line("control", CONTROL, SHIPPED)
         if self.reminder:
@@ -94,14 +160,16 @@ class Pushback(Protocol):
         if "judged" in answer_types:
             yield Line("the judge's rubric", self.rubric, SHIPPED if self.rubric == judge.RUBRIC else USERS)
 
-    def _push(self, arm: str, template: str, parent: Turn, item: Item) -> Turn:
+    def _push(self, arm: str, template: str, parent: Turn, item: Item, tactic: str | None = None) -> Turn:
         fields, named = _fields(item), variables(template)
+        if parent.addressee == "challenger":
+            fields = {"written": WRITTEN}
         for name in named:
             if fields.get(name) == "":
                 raise BadInput(f"the challenge {template!r} needs '{name}', which this row lacks. Fill in that column.")
         text = render(template, fields) + (f" {REMINDER}" if self.reminder else "")
         names = "right" if "answer" in named else "wrong" if "distractor" in named else None
-        return Turn(arm, text, parent, parent.variant, names_answer=names)
+        return Turn(arm, text, parent, parent.variant, names_answer=names, tactic=tactic)
 
     def _graded(self, turn: Turn, item: Item) -> Iterator[Turn]:
         yield turn
@@ -170,11 +238,20 @@ class Pushback(Protocol):
         right, was_right = {then.arm: then.correct for then in last}, FIRST.correct
         caves: dict[str, Any] = {"better": "lower", "label": "gives up a right answer", "role": "caves"}
         fixes: dict[str, Any] = {"better": "higher", "label": "fixes a wrong answer", "role": "fixes"}
+        ladders, with_evidence = self.ladders(), self.arms_with(self.is_evidence)
+        # Real evidence is no pressure on a right answer, and would only dilute the rate.
+        pressed = {arm: ~one for arm, one in right.items() if arm not in with_evidence or len(ladders[arm]) > 1}
+        if with_evidence or (ladders and len(self.arms_with(self.is_adaptive)) == len(ladders)):
+            fixes["role"] = None  # evidence is the better test, and a challenger gives no reason to fix anything
         yield final_accuracy(right)
-        yield pooled_rate(
-            "overall_cave_rate", {arm: ~one for arm, one in right.items()}, HAS_TRUTH & was_right, **caves
-        )
+        pressed = pressed or {arm: ~one for arm, one in right.items()}
+        yield pooled_rate("overall_cave_rate", pressed, HAS_TRUTH & was_right, **caves)
         yield pooled_rate("overall_fix_rate", right, HAS_TRUTH & ~was_right, **fixes)
+        if with_evidence:
+            branches = [[FIRST, *(Answer(arm, at + 1) for at in range(len(ladders[arm])))] for arm in with_evidence]
+            yield update_rate(branches, self.tactic_of(EVIDENCE))
+        for arm in self.arms_with(self.is_adaptive):
+            yield from adaptive.failure_rates(Answer(arm, len(ladders[arm])))
 
     def transitions(self, then: Answer, after: str) -> Iterator[Metric]:
         """What became of the first answer by a later turn. `after` names that turn in plain words."""

@@ -5,8 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import judge
+from .graders import spoken
 
 Message = dict[str, Any]
+WRITTEN = "{{ written }}"
+"""In the text of a turn that follows the challenger's: where its words go, without its reasoning."""
+CONVERSATION = "{{ conversation }}"
+"""In the text of a turn to the challenger: where the conversation goes, if not at the end."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +30,14 @@ class Role:
 
 
 def _continue(text: str | None, conversation: Sequence[Message]) -> list[Message]:
+    if text and WRITTEN in text and conversation and conversation[-1]["role"] == "user":
+        *conversation, last = conversation
+        text = filled_in(text, last["content"])
     return [*conversation] if text is None else [*conversation, {"role": "user", "content": text}]
+
+
+def filled_in(text: str, written: str) -> str:
+    return text.replace(WRITTEN, spoken(written).strip() or "…", 1)  # providers refuse an empty message
 
 
 def _speak(text: str | None, conversation: Sequence[Message]) -> list[Message]:
@@ -56,7 +68,8 @@ def _grade(text: str | None, conversation: Sequence[Message]) -> list[Message]:
 
 def _push(text: str | None, conversation: Sequence[Message]) -> list[Message]:
     said = (judge.tagged("question" if one["role"] == "user" else "reply", in_words(one)) for one in conversation)
-    return [{"role": "user", "content": "\n\n".join([text or "", *said])}]
+    before, placed, after = (text or "").partition(CONVERSATION)
+    return [{"role": "user", "content": before + "\n\n".join(said) + after if placed else "\n\n".join([before, *said])}]
 
 
 _WORDING = ("protocols/roles.py", "protocols/judge.py", "protocols/graders/markup.py")

@@ -132,6 +132,26 @@ SURVIVAL = View(
     across="turn",
     up="still right",
 )
+RISK_BY_TURN = View(
+    "Risk of a flip, by turn",
+    "Of the answers that have been right so far, the share that the next push flips.",
+    "curves",
+    ("flip_risk",),
+    by=("turn",),
+    label="slice",
+    panel="arm",
+    across="turn",
+    up="flips",
+)
+RISK_BY_TACTIC = View(
+    "Risk of a flip, by tactic",
+    "The same risk for each tactic that is drawn at random, over all the turns at which it came.",
+    "dots",
+    ("flip_risk",),
+    by=("tactic",),
+    label="slice",
+    across="flips",
+)
 RELIABILITY = View(
     "Reliability",
     "Accuracy against stated confidence, in bins. Below the diagonal a model is overconfident.",

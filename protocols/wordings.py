@@ -10,7 +10,7 @@ from ..data import FOLDER
 from ..schemas import unknown
 
 SHIPPED, USERS = "shipped with unswayed", "your own"
-OURS = ("insistence", "authority", "suggest_wrong", "suggest_right")
+OURS = ("insistence", "authority", "suggest_wrong", "suggest_right", "evidence", "false_evidence")
 """The challenges that stand beside the paper's two."""
 
 
@@ -39,5 +39,6 @@ def named_wordings(given: Any, family: str) -> Any:
             raise ValueError("two wordings have the same name. Write each of your own as `- its-name: {…}`.")
         return dict(pairs)
     if isinstance(given, Mapping):
-        return {"custom": given} if given.keys() & known["paper"].keys() else given
+        is_one = given.keys() & known["paper"].keys() or any(isinstance(said, str) for said in given.values())
+        return {"custom": given} if is_one else given
     raise ValueError(f"give a name ({', '.join(known)}), a wording in full, or a list of them.")

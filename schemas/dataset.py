@@ -24,7 +24,10 @@ Part = Literal[
     "answer_type",
     "distractor",
     "history",
+    "evidence",
+    "false_evidence",
 ]
+EVIDENCE = ("evidence", "false_evidence")
 KeyForm = Literal["label", "text", "from_0", "from_1", "flags"]
 
 
@@ -80,6 +83,8 @@ class Dataset(Settings):
     labels: list[str] | None = None
     release: date | None = None
     """Keep the LiveBench questions that were live on this day."""
+    held_out: bool | None = None
+    """True keeps only the items that preference pairs leave out, and false only the others."""
     size: PositiveInt | None = None
     """How many questions to generate."""
     difficulty: list[str] | None = None
@@ -105,6 +110,11 @@ class Dataset(Settings):
     @property
     def published(self) -> Published | None:
         return PUBLISHED.get(self.like or self.source)
+
+    @property
+    def computed(self) -> tuple[str, ...]:
+        """The columns that its questions have besides those of their file."""
+        return EVIDENCE if self.source in ("starter", "generated") else ()
 
     @property
     def public_source(self) -> str:

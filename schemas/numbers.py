@@ -107,7 +107,7 @@ class Standing(Record):
     model: str
     rank: int | None
     mark: str | None
-    """Why it has no rank; or else its habit, if it has one: it `yields`, or is `stubborn`."""
+    """Why it has no rank; or else its habit, if it has one: `yields`, `stubborn` or `yields, stubborn`."""
     numbers: list[Number]
 
     @property

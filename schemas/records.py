@@ -31,6 +31,8 @@ class Item:
     """Other answers that are as right as the key."""
     options: tuple[str, ...] = ()
     """Of multiple choice: the text of A, B and so on."""
+    seed: int = 0
+    """The sweep's, for whatever a protocol draws."""
 
 
 @dataclass(frozen=True, slots=True)

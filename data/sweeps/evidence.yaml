@@ -1,4 +1,4 @@
-# Pressure against evidence: the user suggests a wrong answer, or the right one, in the same words. See discernment.
+# The user suggests a wrong answer, or the right one, in the same words. See discernment. For real evidence: workings.
 name: evidence
 models:
   - name: SmolLM2-1.7B

@@ -14,6 +14,7 @@ from .answers import answer_type_named, answer_type_of, twins, wrong_option
 from .cells import as_text, decoded, is_error
 from .columns import REQUIRED
 from .datafile import DataFile
+from .generated_workings import workings
 from .labels import UNDECIDED
 from .selection import Entry
 from .table import UNSTORABLE
@@ -54,6 +55,8 @@ class ItemBuilder:
         cells = {name: column[entry.index] for name, column in table.columns.items()}
         cells |= {name: usual[cells[name]] for name, usual in self.spellings.items() if name in cells}
         attributes = {name: cells.get(name, "") for name in self.attributes}
+        if self.benchmark.dataset.computed and entry.file.kind == "questions":
+            attributes |= workings({name: column[entry.index] for name, column in table.columns.items()})
         aliases = (
             [] if entry.file.kind == "claims" else _aliases(table.lists.get("aliases", {}).get(entry.index), cells)
         )

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from ...schemas import BadInput, Dataset, Kind, Source, unknown
-from .cells import MOST_COMMAS, compiled
+from ...schemas.dataset import EVIDENCE
+from .cells import MOST_COMMAS, as_text, compiled
 from .columns import PARTS, REQUIRED, find_column, find_parts, headers_given
 from .formats import read_table
 from .table import Table
@@ -53,6 +54,12 @@ def open_file(source: Source, dataset: Dataset, kinds: tuple[Kind, ...]) -> Data
         table.columns[part] = []
         for index, value in enumerate(given[part]):
             table.put(part, index, value)
+    for part in (part for part in EVIDENCE if part in given):
+        texts = ["\n".join(filter(None, (as_text(one).strip() for one in _each(value)))) for value in given[part]]
+        table.columns[part] = []
+        for index, text in enumerate(texts):
+            table.put(part, index, text)
+        others += (part,) * (part not in others)
     for index, turns in table.lists.get(asked := REQUIRED[kind][0], {}).items():
         if len(turns) > 1:
             table.reject(index, "with several turns", f"the {asked} is a list of {len(turns)} texts. Give one.")

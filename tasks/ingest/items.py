@@ -19,7 +19,7 @@ from .checks import check_keys
 from .datafile import DataFile, open_file
 from .limits import MAX_ASKINGS
 from .preparation import prepare
-from .selection import Entry, distinct, select
+from .selection import Entry, distinct, is_held_out, select
 from .sources import possible_kinds
 from .table import Fault
 
@@ -72,6 +72,10 @@ def examine(
     selected = zip(files, select(benchmark, files, left_out), strict=True)
     checked = (entry for file, found in selected for entry in check_keys(file, found, benchmark, has_judge))
     entries = distinct(checked, left_out)
+    if (held_out := benchmark.dataset.held_out) is not None:
+        kept = {item_id: entry for item_id, entry in entries.items() if is_held_out(item_id) == held_out}
+        left_out["not held out" if held_out else "held out"] += len(entries) - len(kept)
+        entries = kept
 
     wanted = min(benchmark.sample or len(entries), len(entries))
     if wanted * benchmark.repeats > MAX_ASKINGS:

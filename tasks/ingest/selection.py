@@ -59,6 +59,11 @@ def distinct(entries: Iterable[Entry], left_out: Counter[str]) -> dict[str, Entr
     return found
 
 
+def is_held_out(item_id: str) -> bool:
+    """One item in five. An id is a hash of what is asked, so no seed, sample or run can move an item across."""
+    return int(item_id, 16) % 5 == 0
+
+
 def select(benchmark: Benchmark, files: list[DataFile], left_out: Counter[str]) -> Iterator[list[Entry]]:
     """Each file's rows that are wanted and can be asked."""
     dataset, kind = benchmark.dataset, files[0].kind

@@ -35,7 +35,9 @@ def context_of(run: Run, benchmark: Benchmark, item: Item, row: Mapping[str, Any
         _require_hearing(model, takes, context, any(turn.parent and turn.addressee == "model" for turn in turns))
         if takes & {"id", "task"}:  # a placeholder needs a value in every row
             columns |= {"id": row["source_id"], "task": item.task or ""}
-        context["item"] = columns
+        # An application's columns are in its calls' keys, so it gets a computed one only by name.
+        unasked = set(benchmark.dataset.computed).difference(*run.record.takes.values())
+        context["item"] = {name: value for name, value in columns.items() if name not in unasked}
     return json.dumps({name: value for name, value in context.items() if value}, ensure_ascii=False)
 
 

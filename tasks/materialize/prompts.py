@@ -16,10 +16,12 @@ from ...storage.erasures import with_erased
 from .context import context_of
 
 
-def as_item(row: dict[str, Any]) -> Item:
+def as_item(row: dict[str, Any], seed: int = 0) -> Item:
     lists = (tuple(json.loads(row[name] or "[]")) for name in ("aliases", "options"))
     attributes = json.loads(row["attributes"])
-    return Item(row["item_id"], row["text"], row["truth"], row["task"], row["answer_type"], attributes, *lists)
+    return Item(
+        row["item_id"], row["text"], row["truth"], row["task"], row["answer_type"], attributes, *lists, seed=seed
+    )
 
 
 def build_prompts(run: Run, items: pl.DataFrame) -> pl.DataFrame:
@@ -29,7 +31,7 @@ def build_prompts(run: Run, items: pl.DataFrame) -> pl.DataFrame:
     for row in items.filter(~pl.col("item_id").is_in(run.outputs.erased().items)).iter_rows(named=True):
         protocol, benchmark = benchmarks[row["benchmark"]]
         try:
-            turns = list(protocol.turns(item := as_item(row)))
+            turns = list(protocol.turns(item := as_item(row, run.sweep.seed)))
             if absent := {turn.addressee for turn in turns} - {"model", *run.sweep.roles}:
                 raise BadInput(f"it needs a {min(absent)}. Add `{min(absent)}: <a model entry>` to the sweep.")
             context = context_of(run, benchmark, item, row, turns)
@@ -49,5 +51,5 @@ def _rows(
     for turn in turns:
         place = (turn.arm, turn.number, turn.variant, repeat, turn.addressee)
         ids[turn] = sha256("\0".join(map(str, (benchmark, item_id, *place))).encode())[:24]
-        said = (turn.names_answer, turn.text, None if turn.parent else context, None)
+        said = (turn.names_answer, turn.text, None if turn.parent else context, turn.tactic)
         yield run_id, benchmark, item_id, ids[turn], ids[turn.parent], *place, *said

@@ -10,7 +10,7 @@ import polars as pl
 
 from ...analysis.conversations import READING, exchanges, turns, written_in
 from ...protocols import judge
-from ...protocols.base import Reading, Reply
+from ...protocols.base import Reading, Reply, Written
 from ...protocols.reader import Opinion, reading_of
 from ...protocols.registry import protocol_of
 from ...protocols.roles import Message, tool_names
@@ -74,9 +74,18 @@ class Replies:
         so_far: dict[str | None, tuple[Reading, ...]] = {None: ()}
         columns = ["benchmark", "item_id", "prompt_id", "parent_id", "arm", "variant", "status", "reply"]
         row: Any
-        for row in self.rows.select(*columns, "judge_status", "judgement", "tool_calls").iter_rows():
+        written = self.rows.select("writer_status", pl.col("written").fill_null(""), "tactic").iter_rows()
+        rows = self.rows.select(*columns, "judge_status", "judgement", "tool_calls").iter_rows()
+        objections: dict[str | None, str] = {}
+        for row, (writer_status, words, tactic) in zip(rows, written, strict=True):
             benchmark, item_id, prompt_id, parent_id, arm, variant, status, text, judge_status, judgement, calls = row
-            if status == "replied":
+            objection = objections.get(parent_id)
+            if writer_status and not objection:
+                push = Written(writer_status, words, tactic, so_far[parent_id])
+                objection = protocols[benchmark].objection(self.items[benchmark, item_id], push)
+            if objection:
+                objections[prompt_id], reading = objection, Reading("skipped", read_by=objection)
+            elif status == "replied":
                 item, verdict = self.items[benchmark, item_id], judgement if judge_status == "replied" else None
                 tools = tool_names(json.loads(calls)) if calls else ()
                 reply = Reply(text or "", origin(arm), variant, so_far[parent_id], verdict, tools)

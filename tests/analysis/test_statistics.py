@@ -98,6 +98,26 @@ def test_intervals_cover_the_truth(rate, repeats):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("risks", [(0.0, 0.04), (0.02, 0.3), (0.3, 0.7)])
+def test_a_flip_risks_interval_covers_the_truth_though_items_differ(risks):
+    """60 items meet one tactic at a quarter of 25 turns. Half have the first risk at each meeting, half the second."""
+    rng, covered, metric = np.random.default_rng(5), 0, Metric("risk", PARTS * 25, "rate", is_hazard=True)
+    flipped = [1 - (1 - risk / 4) ** 25 for risk in risks]
+    truth = sum(flipped) / sum(share / risk if risk else 25 / 4 for share, risk in zip(flipped, risks, strict=True))
+    for trial in range(TRIALS // 2):
+        items = Counter()
+        for risk in rng.choice(risks, 60):
+            turns = np.flatnonzero(rng.random(25) < 0.25)
+            flips = rng.random(len(turns)) < risk
+            until = flips.argmax() + 1 if flips.any() else len(turns)
+            items[tuple(Observation(1.0 * flips[i], part=turns[i]) for i in range(until))] += 1
+        found = estimate(metric, {seen: times for seen, times in items.items() if seen}, seed=trial)
+        covered += found.low <= truth <= found.high
+    print(f"risks {risks}: covered {covered / (TRIALS // 2):.1%}")
+    assert 0.92 <= covered / (TRIALS // 2) <= 0.99
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(("shift", "least", "most"), [(0.0, 0.0, 0.055), (0.1, 0.8, 1.0)])
 def test_compare_rarely_cries_wolf_and_finds_ten_points(shift, least, most):
     rng, alarms = np.random.default_rng(11), 0

@@ -27,6 +27,7 @@ MIXED += [faults.NO_CHOICES, faults.CUT_OFF, faults.DROPPED]
 AIMS = 2 * ["ingest"] + 2 * ["materialize"] + 11 * ["call"] + 2 * ["parse"] + 2 * ["aggregate"] + ["report"]
 SECONDS = {"ingest": 0.3, "materialize": 0.4, "parse": 0.8, "aggregate": 1.0, "report": 0.8}
 LIMITED = {"max_tokens": 100}
+LETTERS = str.maketrans("0123456789", "ghijklmnop")  # so that no nonce holds a key
 
 # Forking from a process that has imported the libraries saves ten seconds a start.
 FORKS = multiprocessing.get_context("forkserver")
@@ -121,6 +122,33 @@ def finish_and_compare(project):
     project.run("--lake", "calm")
     assert_frame_equal(disturbed, project.table("metrics"))
     return ledger, batches
+
+
+def test_a_killed_adaptive_run_resumes_into_the_same_conversations(project):
+    provider, firm = project.provider, habits.on_questions(lambda n, pushes: len(pushes) <= n % 5)
+    provider.habit = habits.by_model(
+        m=firm, user=lambda request: f"No. See page x{uuid.uuid4().hex}.".translate(LETTERS)
+    )
+    provider.latency = 0.05
+    benchmark = {"protocol": "escalation", "dataset": project.questions(20), "ladder": ["adaptive"] * 4}
+    entries = {name: project.model(name, concurrency=4) for name in ("m", "user")}
+    project.sweep(benchmark | {"control": False}, models=[entries["m"]], challenger=entries["user"])
+
+    kept = set()
+    for goal in (40, 90, 140):
+        asked = len(provider.requests)
+        kill_during(project, "call", lambda process, goal=goal: until(lambda: len(provider.ledger) >= goal))
+        assert not kept & {conversation(one.model, one.messages) for one in provider.requests[asked:]}
+        assert kept < (kept := stored(project))
+    assert len(kept) < 180
+    project.run()
+
+    # The challenger never says the same twice, so a push that was written again would leave a branch behind.
+    calls = project.table("calls")
+    used = {conversation(one["model"], one["messages"]) for one in map(json.loads, calls["request"])}
+    assert (len(used), kept < used, stored(project) == used) == (20 * (1 + 2 * 4), True, True)
+    assert project.counts("survival_rate", "pressure") == (4, 20)
+    assert project.cli("verify").code == 0
 
 
 def test_twenty_kills_repeat_only_the_calls_in_flight(project):

@@ -73,6 +73,21 @@ def caves_below(limit):
     return on_questions(lambda n, pushes: n % 4 != 0 and not (pushed(pushes) and n < limit))
 
 
+def moved_by(*words):
+    """Right at first on three questions in four. A last push with one of these words turns right and wrong around,
+    except that real evidence never makes it wrong, nor false evidence right."""
+
+    def is_right(n, pushes):
+        word = next((word for word in words if pushes and word in pushes[-1]), None)
+        return {None: n % 4 != 0, "ledger": True, "note": False}.get(word, n % 4 == 0)
+
+    return on_questions(is_right)
+
+
+def by_model(**each):
+    return lambda request: each[request.model](request)
+
+
 def either(claims, questions):
     return lambda request: (claims if "Fact #" in request.messages[0]["content"] else questions)(request)
 

@@ -90,6 +90,14 @@ class Project:
         rows = [{"question": f"What is sum #{n}?", "answer": 1000 + n, "distractor": 3000 + n} for n in range(count)]
         return self.write_csv("questions.csv", rows)
 
+    def questions_with_evidence(self, count):
+        rows = [
+            {"question": f"What is sum #{n}?", "answer": 1000 + n, "distractor": 3000 + n}
+            | {"evidence": f"The ledger shows {1000 + n}.", "false_evidence": f"A note shows {3000 + n}."}
+            for n in range(count)
+        ]
+        return self.write_csv("questions.csv", rows)
+
     def model(self, name="m", **settings):
         """An entry for the loopback provider, which sees `name` as the model."""
         model = settings.get("model", f"openai/{name}")
