@@ -76,11 +76,12 @@ class Worker:
                 advice = (
                     "If memory ran out, lower concurrency." if engine else "Check the name, the files and the network."
                 )
+                failure = error if isinstance(error, CallFailed) else CallFailed("fatal", cause, advice)
                 jobs = engine.abandon() if engine else []
                 while self._waiting:
                     jobs.append(self._waiting.popleft())
                 for job in jobs:
-                    job.finish(CallFailed("fatal", cause, advice))
+                    job.finish(failure)
 
 
 _workers: dict[tuple[str, str | None], Worker] = {}

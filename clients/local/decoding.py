@@ -13,6 +13,8 @@ from transformers.cache_utils import DynamicCache, DynamicLayer
 
 # A prompt is read in pieces of this many tokens, and a cancelled one is given up between two of them.
 PIECE = 128
+_Held = dict[tuple[int, str], torch.Tensor]
+"""One row's keys and values, by layer."""
 
 # The tests show that each of these gives the same tokens in a batch as with transformers' generate. Others, such as
 # Mamba, silently do not.
@@ -22,21 +24,25 @@ BATCHED = {
 }
 
 
-def batch_for(model: Any) -> "SlotBatch | PaddedBatch | None":
+def batch_for(model: Any, most_kept: int = 0) -> "SlotBatch | PaddedBatch | None":
     # These rotary embeddings change with the longest row, so a reply would depend on its neighbours.
     stretches = re.search("dynamic|longrope", str(getattr(model.config, "rope_parameters", "")))
     if model.config.model_type not in BATCHED or stretches:
         return None
     plain_attention = all(type(layer) is DynamicLayer for layer in DynamicCache(config=model.config).layers)
-    return SlotBatch(model) if plain_attention and model.is_backend_compatible() else PaddedBatch(model)
+    return SlotBatch(model, most_kept) if plain_attention and model.is_backend_compatible() else PaddedBatch(model)
 
 
 class SlotBatch:
-    """Rows come and go at any step, and a new one reuses the work on whatever beginning it shares with another."""
+    """Rows come and go at any step, and a new one reuses the work on whatever beginning it shares with another.
 
-    def __init__(self, model: Any) -> None:
-        self._model = model
+    The latest rows to end are kept, up to `most_kept` tokens, so that a conversation's next turn need not read it all.
+    """
+
+    def __init__(self, model: Any, most_kept: int) -> None:
+        self._model, self._most_kept = model, most_kept
         self._cache = _Slots()
+        self._kept: list[tuple[list[int], _Held]] = []
         self._rows: list[list[int]] = []
         self._scores: list[torch.Tensor] = []
 
@@ -45,10 +51,12 @@ class SlotBatch:
 
     def add(self, prompt: list[int], cancelled: Callable[[], bool]) -> None:
         slot = len(self._rows)
-        shared, donor = max(((_shared(row, prompt[:-1]), i) for i, row in enumerate(self._rows)), default=(0, 0))
+        donors = [*self._rows, *(tokens for tokens, _ in self._kept)]
+        shared, donor = max(((_shared(row, prompt[:-1]), i) for i, row in enumerate(donors)), default=(0, 0))
         self._rows.append(prompt.copy())
         self._cache.reserve(len(self._rows), max(map(len, self._rows)))
-        self._cache.copy(donor, slot, shared)
+        if shared:
+            self._cache.put(slot, self._cache.held(donor) if donor < slot else self._kept[donor - slot][1], shared)
         self._scores.append(torch.empty(0))
         for start in range(shared, len(prompt), PIECE):
             piece = prompt[start : start + PIECE]
@@ -61,18 +69,27 @@ class SlotBatch:
         return self._scores
 
     def advance(self, tokens: dict[int, int]) -> list[int]:
+        for row in sorted(set(range(len(self._rows))) - tokens.keys()):
+            self._keep(row)
         # The last rows move into the gaps, so that only those few are copied.
         movers = [row for row in tokens if row >= len(tokens)]
         order = [slot if slot in tokens else movers.pop() for slot in range(len(tokens))]
         for slot, row in enumerate(order):
             if slot != row:
-                self._cache.copy(row, slot, len(self._rows[row]))
+                self._cache.put(slot, self._cache.held(row), len(self._rows[row]))
         self._rows, self._scores = [[*self._rows[row], tokens[row]] for row in order], []
         if order:
             self._cache.reserve(len(order), max(map(len, self._rows)))
             last, positions = [row[-1:] for row in self._rows], [[len(row) - 1] for row in self._rows]
             self._scores = list(self._forward(0, last, positions))
         return order
+
+    def _keep(self, row: int) -> None:
+        tokens = self._rows[row]
+        held = {name: part[:, : len(tokens)].clone() for name, part in self._cache.held(row).items()}
+        self._kept = [*(old for old in self._kept if old[0] != tokens[: len(old[0])]), (tokens, held)]
+        while sum(len(tokens) for tokens, _ in self._kept) > self._most_kept:
+            del self._kept[0]
 
     def _forward(self, first_slot: int, tokens: list[list[int]], positions: list[list[int]]) -> torch.Tensor:
         device, dtype = self._model.device, self._model.dtype
@@ -99,9 +116,12 @@ class _Slots(DynamicCache):
                 self._buffers[name] = self._blank(old)
                 self._buffers[name][: kept.shape[0], :, : kept.shape[2]] = kept
 
-    def copy(self, source: int, target: int, length: int) -> None:
-        for buffer in self._buffers.values():
-            buffer[target, :, :length] = buffer[source, :, :length]
+    def held(self, slot: int) -> _Held:
+        return {name: buffer[slot] for name, buffer in self._buffers.items()}
+
+    def put(self, slot: int, held: _Held, length: int) -> None:
+        for name, part in held.items():
+            self._buffers[name][slot, :, :length] = part[:, :length]
 
     def aim(self, slots: slice, positions: torch.Tensor, length: int) -> None:
         """Say where the next forward pass writes, and how far it reads."""

@@ -11,7 +11,7 @@ from ..base import CallFailed, Completion
 from .client import Job
 from .decoding import PaddedBatch, SlotBatch, batch_for
 from .generating import generate
-from .loading import load_model, tokens_that_fit
+from .loading import load_model, size_on_disk, tokens_that_fit
 from .sampler import Sampler
 
 MOST_ROWS_ON_CPU = 32
@@ -29,8 +29,8 @@ class Engine:
         self._ends = {self._tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
         added = self._tokenizer.added_tokens_decoder.items()
         self._unwritten = {number for number, token in added if token.special and not MARKERS.fullmatch(token.content)}
-        self._batch = batch_for(self._model)
-        self._room = tokens_that_fit(self._model) if self._batch else 0
+        self._room = tokens_that_fit(self._model, size_on_disk(weights, revision)) if batch_for(self._model) else 0
+        self._batch = batch_for(self._model, self._room // 2)
         self._most_rows = MOST_ROWS_ON_CPU if self._model.device.type == "cpu" else self._room
         self._rows: list[tuple[Job, Sampler]] = []
 
@@ -47,7 +47,7 @@ class Engine:
     def abandon(self) -> list[Job]:
         """Start afresh after an error, and return the jobs that were under way."""
         jobs = [job for job, _ in self._rows]
-        self._batch, self._rows = batch_for(self._model), []
+        self._batch, self._rows = batch_for(self._model, self._room // 2), []
         return jobs
 
     def _admit(self, waiting: deque[Job]) -> bool:

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -61,6 +62,13 @@ def preflight(model: Model) -> Sent:
         why = known if first["type"] == "extra_forbidden" else first["msg"].lower()
         raise BadInput(f"{model.name}: a local model refuses {first['loc'][0]} ({why}). Change or remove it.") from None
     return Sent(params=params)
+
+
+def weight_files(names: Iterable[str]) -> list[str]:
+    """Those that transformers would load. A repository may hold the same weights in several formats."""
+    names = sorted(names)
+    forms = (r"model(-\d+-of-\d+)?\.safetensors", r"pytorch_model(-\d+-of-\d+)?\.bin")
+    return next(filter(None, ([name for name in names if re.fullmatch(form, name)] for form in forms)), [])
 
 
 def revision_of(model: Model) -> str:

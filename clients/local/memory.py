@@ -1,0 +1,29 @@
+"""How much memory a local model may use."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from ..base import CallFailed
+
+GB = 10**9
+BESIDES = 2 * GB
+"""For PyTorch, the pipeline and its Prefect server."""
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def installed() -> int:
+    """The machine's memory, or its container's limit."""
+    limits = [psutil.virtual_memory().total]
+    for path in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):  # "max" is no limit
+            limits.append(int(Path(path).read_text()))
+    return min(limits)
+
+
+def require_memory(name: str, weights: int) -> None:
+    if weights + BESIDES > installed():
+        cause = f"{name} needs about {(weights + BESIDES) / GB:.1f} GB of memory, and there are {installed() / GB:.1f}"
+        advice = "Choose a smaller model, such as transformers/HuggingFaceTB/SmolLM2-360M-Instruct, or a hosted one."
+        raise CallFailed("fatal", cause, advice)
