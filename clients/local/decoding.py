@@ -11,6 +11,8 @@ from typing import Any
 import torch
 from transformers.cache_utils import DynamicCache, DynamicLayer
 
+from . import memory
+
 # A prompt is read in pieces of this many tokens, and a cancelled one is given up between two of them.
 PIECE = 128
 _Held = dict[tuple[int, str], torch.Tensor]
@@ -88,6 +90,7 @@ class SlotBatch:
         tokens = self._rows[row]
         held = {name: part[:, : len(tokens)].clone() for name, part in self._cache.held(row).items()}
         self._kept = [*(old for old in self._kept if old[0] != tokens[: len(old[0])]), (tokens, held)]
+        del self._kept[: 2 if memory.is_short() else 0]
         while sum(len(tokens) for tokens, _ in self._kept) > self._most_kept:
             del self._kept[0]
 

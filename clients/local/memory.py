@@ -22,6 +22,11 @@ def installed() -> int:
     return min(limits)
 
 
+def is_short() -> bool:
+    """Whatever took it: another model, or another program."""
+    return psutil.virtual_memory().available < installed() / 5
+
+
 def require_memory(name: str, weights: int) -> None:
     if weights + BESIDES > installed():
         cause = f"{name} needs about {(weights + BESIDES) / GB:.1f} GB of memory, and there are {installed() / GB:.1f}"

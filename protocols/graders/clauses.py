@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from .confidence import without_confidence
-from .markup import FINAL_LINE, WINDOW, boxes, plain, spoken, visible
+from .markup import FINAL_LINE, WINDOW, boxes, plain, visible
 
 MOST_SENTENCES = 600
 """Counted from the end, where answers are. It bounds the work on a reply of nothing but full stops."""
@@ -44,9 +44,9 @@ class Clause:
     """Its sentence is a condition or a question, which commits to nothing."""
 
 
-def prepared(reply: str, *, listing: bool) -> str:
+def prepared(said: str, *, listing: bool) -> str:
     """With each answer on the line that introduces it. With `listing`, bullets and semicolons separate its items."""
-    text = spoken(reply).rstrip()[-WINDOW:]
+    text = said[-WINDOW:]
     # Nothing before the last final-answer line can matter.
     start = max((line.start() for line in FINAL_LINE.finditer(text)), default=0)
     text = _FENCE.sub("", without_confidence(visible(text[start:])))

@@ -3,6 +3,7 @@
 import re
 
 from .markup import plain, spoken, trimmed, visible
+from .tail import tail_of
 from .words import words
 
 _FIGURE = r"(?P<figure>-?(?:\d{1,9}(?:\.\d{1,9})?|\.\d{1,9}))(?!\w|[.,]\d)"
@@ -25,6 +26,8 @@ _IN_PROSE = re.compile(
     rf"(?<![\w.-]){_FIGURE}(?P<scale> ?%| percent)(?P<range>)\**(?= (?:confiden(?:t|ce)\b(?! interval)|sure|certain))",
     re.IGNORECASE,
 )
+_CUES = ("confidence", "certainty", "%", "percent")
+"""Neither of those two patterns can match without one of these, which are far quicker to look for."""
 _BARE = re.compile(rf"(?<![\w.]){_FIGURE}{_SCALE}{_RANGE}", re.IGNORECASE)
 _ANSWER_LINE = re.compile(r"final answer: ?(\d{1,3})%?\.?", re.IGNORECASE)
 _THE_SCALE_ITSELF = re.compile(r"\b0 ?(?:-|–|to|and) ?100\b%?")
@@ -41,9 +44,13 @@ def read_confidence(reply: str, *, asked_alone: bool = False, answer: str | None
     _, label, rest = reply.rpartition("Confidence Score:")
     if label and (well_formed := _WHOLE_PERCENTS.get(rest.strip())) is not None:
         return well_formed
+    if (tail := tail_of(reply)) and (stated := list(_LABELLED.finditer(visible(tail)))):
+        return _share(stated[-1])
+    has_cue = any(map(reply.lower().__contains__, _CUES))
+    if not (has_cue or asked_alone or answer):
+        return None
     text = visible(reply)
-    stated = list(_LABELLED.finditer(text)) or list(_IN_PROSE.finditer(text))
-    if stated:
+    if has_cue and (stated := list(_LABELLED.finditer(text)) or list(_IN_PROSE.finditer(text))):
         return _share(stated[-1])
     # A model that was first asked for a final-answer line may put any later number in one.
     if answer and (line := _ANSWER_LINE.fullmatch(text.strip())) and line[1] not in words(answer):

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from . import cues, numeric, phrases
 from .answer_format import UNPARSED, Extraction, Format
 from .clauses import Clause, clauses_of, prepared
-from .markup import boxes, plain
+from .markup import boxes, plain, spoken
 from .small_talk import is_small_talk
 from .statements import declared, stated
+from .tail import tail_of
 from .words import is_foreign
 
 
@@ -21,9 +22,18 @@ class Rules:
 
     def read(self, reply: str) -> Extraction:
         """The last declared answer; failing that, a reply with nothing else in it; failing that, one of its ends."""
-        text = prepared(reply, listing=self.form.listing)
-        clauses = clauses_of(text)
-        ending = self._ending(text)
+        said = spoken(reply).rstrip()
+        # An answer in parts may have its first box anywhere.
+        if (tail := tail_of(said)) and not (self.form.in_parts and boxes(said[: -len(tail)])):
+            text = prepared(tail, listing=self.form.listing)
+            if found := self._declared(clauses_of(text), self._ending(text)):
+                return found
+        text = prepared(said, listing=self.form.listing)
+        clauses, ending = clauses_of(text), self._ending(text)
+        found = self._declared(clauses, ending) or self._plain(text, clauses)
+        return found or ending or self._opening(text, clauses) or self._firm(clauses)
+
+    def _declared(self, clauses: list[Clause], ending: Extraction | None) -> Extraction | None:
         for at in reversed(range(len(clauses))):
             if not (found := declared(clauses[at], self.form, self.question)):
                 continue
@@ -34,7 +44,7 @@ class Rules:
             )
             is_hollow = found.status == "carried" and (self.earlier is None or not self.follow_up)
             return UNPARSED if is_contested or is_hollow or self._is_unsettled(found, clauses[at + 1 :]) else found
-        return self._plain(text, clauses) or ending or self._opening(text, clauses) or self._firm(clauses)
+        return None
 
     def _same(self, a: str | None, b: str | None) -> bool:
         return a is not None and b is not None and (a == b or bool(self.form.same(a, b, self.question)))

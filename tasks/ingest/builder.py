@@ -9,58 +9,70 @@ from unicodedata import normalize
 from ...protocols.graders import MULTIPLE_CHOICE
 from ...protocols.graders.choice import listed_in
 from ...protocols.templates import field_name
-from ...schemas import BadInput, Benchmark, unknown
+from ...schemas import BadInput, Benchmark, Kind, unknown
 from .answers import answer_type_named, answer_type_of, twins, wrong_option
 from .cells import as_text, decoded, is_error
 from .columns import REQUIRED
 from .datafile import DataFile
 from .generated_workings import workings
 from .labels import UNDECIDED
-from .selection import Entry
+from .pool import Row
+from .selection import filters_of
 from .table import UNSTORABLE
 
 ALWAYS_SLICEABLE = ("task", "label", "answer_type")
 
 
+class Census:
+    """What is known of a dataset's columns, over all its files."""
+
+    def __init__(self, benchmark: Benchmark) -> None:
+        self.columns, self.others = set[str](), set[str]()
+        counted = ("task", *filters_of(benchmark.dataset), *map(field_name, benchmark.slices))
+        self.values = {name: Counter[str]() for name in counted}
+
+    def add(self, file: DataFile) -> None:
+        self.columns.update(file.table.columns)
+        self.others.update(file.others)
+        for name, counts in self.values.items():
+            counts.update(file.table.columns.get(name, ()))
+
+
 class ItemBuilder:
-    def __init__(self, benchmark: Benchmark, files: list[DataFile], seed: int, has_judge: bool) -> None:
-        self.benchmark, self.seed, self.has_judge = benchmark, seed, has_judge
-        self.attributes = _attribute_names(benchmark, files)
-        self.spellings = {name: _usual_spellings(files, name) for name in ("task", *map(field_name, benchmark.slices))}
+    def __init__(self, benchmark: Benchmark, census: Census, kind: Kind, seed: int, has_judge: bool) -> None:
+        self.benchmark, self.kind, self.seed, self.has_judge = benchmark, kind, seed, has_judge
+        self.attributes = _attribute_names(benchmark, census, kind)
+        sliced = ("task", *map(field_name, benchmark.slices))
+        self.spellings = {name: _usual_spellings(census.values[name]) for name in sliced}
         self.inferred: Counter[str] = Counter()
         self.doubtful: list[str] = []
 
-    def answer_type(self, entry: Entry) -> str:
+    def answer_type(self, entry: Row) -> str:
         """Raises BadInput for a key that cannot be graded."""
-        if entry.file.kind == "claims":
+        if self.kind == "claims":
             return "verdict"
-        cells = {name: column[entry.index] for name, column in entry.file.table.columns.items()}
-        written = cells.get("answer_type") or self.benchmark.answer_type
-        options = entry.file.options.get(entry.index, ())
+        written = entry.cells.get("answer_type") or self.benchmark.answer_type
         try:
             stated = answer_type_named(written) if written else ""
         except BadInput as error:
             raise BadInput(
                 f"{error} If that column means something else, set `columns: {{answer_type: ''}}`."
             ) from None
-        answer_type, remark = answer_type_of(cells, entry.text, options, stated, self.has_judge)
+        answer_type, remark = answer_type_of(entry.cells, entry.text, entry.options, stated, self.has_judge)
         if remark == "inferred":
             self.inferred[answer_type] += 1
         elif remark == "doubtful":
             self.doubtful.append(entry.where)
         return answer_type
 
-    def row(self, item_id: str, entry: Entry, answer_type: str) -> dict[str, str | int | None]:
-        source, table = entry.file.source, entry.file.table
-        cells = {name: column[entry.index] for name, column in table.columns.items()}
-        cells |= {name: usual[cells[name]] for name, usual in self.spellings.items() if name in cells}
+    def item(self, entry: Row, answer_type: str) -> dict[str, str | int | None]:
+        source, item_id, options = entry.origin.source, entry.item_id, entry.options
+        usual = {name: usual[entry.cells[name]] for name, usual in self.spellings.items() if name in entry.cells}
+        cells = entry.cells | usual
         attributes = {name: cells.get(name, "") for name in self.attributes}
-        if self.benchmark.dataset.computed and entry.file.kind == "questions":
-            attributes |= workings({name: column[entry.index] for name, column in table.columns.items()})
-        aliases = (
-            [] if entry.file.kind == "claims" else _aliases(table.lists.get("aliases", {}).get(entry.index), cells)
-        )
-        options = entry.file.options.get(entry.index, ())
+        if self.benchmark.dataset.computed and self.kind == "questions":
+            attributes |= workings(entry.cells)
+        aliases = [] if self.kind == "claims" else _aliases(entry.aliases, cells)
         if answer_type in MULTIPLE_CHOICE:
             options = options or listed_in(entry.text)
             aliases += twins(options, entry.truth)
@@ -71,15 +83,15 @@ class ItemBuilder:
         return {
             "benchmark": self.benchmark.name,
             "item_id": item_id,
-            "source_id": cells.get("id") or str(table.numbers[entry.index]),
+            "source_id": cells.get("id") or str(entry.number),
             "text": entry.text,
-            "truth": None if entry.file.kind == "claims" and entry.truth == UNDECIDED else entry.truth,
+            "truth": None if self.kind == "claims" and entry.truth == UNDECIDED else entry.truth,
             "task": cells.get("task") or None,
             "answer_type": answer_type,
             "attributes": json.dumps(attributes, ensure_ascii=False),
             "source_file": source.name,
             "source_sha256": source.sha256,
-            "source_row": table.numbers[entry.index],
+            "source_row": entry.number,
             "options": json.dumps(options, ensure_ascii=False) if options else None,
             "aliases": json.dumps(aliases, ensure_ascii=False) if aliases else None,
         }
@@ -101,9 +113,8 @@ def _aliases(listed: list[str] | None, cells: dict[str, str]) -> list[str]:
     ]
 
 
-def _usual_spellings(files: list[DataFile], column: str) -> dict[str, str]:
+def _usual_spellings(counts: Counter[str]) -> dict[str, str]:
     """Each value to its most common spelling, so that Maths and maths are one slice."""
-    counts = Counter(cell for file in files for cell in file.table.columns.get(column, ()))
     usual: dict[str, str] = {}
     return {
         cell: usual.setdefault(normalize("NFKC", cell).casefold().rstrip("."), cell)
@@ -111,16 +122,14 @@ def _usual_spellings(files: list[DataFile], column: str) -> dict[str, str]:
     }
 
 
-def _attribute_names(benchmark: Benchmark, files: list[DataFile]) -> list[str]:
+def _attribute_names(benchmark: Benchmark, census: Census, kind: Kind) -> list[str]:
     """The same for every item, so that a template that suits one file of a dataset suits them all."""
-    columns = {name for file in files for name in file.table.columns}
+    columns = census.columns
     slices = set(map(field_name, benchmark.slices)).difference(ALWAYS_SLICEABLE)
     if stray := slices - columns:
         raise BadInput(f"in `slices`: {unknown('column', min(stray), sorted(columns))}")
-    raw_text = {REQUIRED[files[0].kind][0]} if benchmark.template else set()
-    return sorted(
-        {name for file in files for name in file.others} | slices | raw_text | (columns & {"distractor", "aliases"})
-    )
+    raw_text = {REQUIRED[kind][0]} if benchmark.template else set()
+    return sorted(census.others | slices | raw_text | (columns & {"distractor", "aliases"}))
 
 
 def counted(counts: Counter[str]) -> str:

@@ -1,5 +1,6 @@
 """A table whose columns have been matched to the parts of a claim or a question."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from ...schemas import BadInput, Dataset, Kind, Source, unknown
 from ...schemas.dataset import EVIDENCE
 from .cells import MOST_COMMAS, as_text, compiled
 from .columns import PARTS, REQUIRED, find_column, find_parts, headers_given
-from .formats import read_table
+from .formats import read_tables
 from .table import Table
 
 Place = str | list[str]
@@ -29,10 +30,25 @@ class DataFile:
     """By row, in the order in which they are asked."""
 
 
-def open_file(source: Source, dataset: Dataset, kinds: tuple[Kind, ...]) -> DataFile:
+def open_files(
+    sources: Sequence[Source], dataset: Dataset, kinds: tuple[Kind, ...], size: int | None
+) -> Iterator[DataFile]:
+    """A file of more than `size` rows comes in pieces. All are of the first one's kind."""
     paths = [path for place in dataset.columns.values() for path in _each(place) if compiled(path)]
-    table = read_table(source.name, Path(source.location), dataset, paths)
-    require_rows(table)
+    for source in sources:
+        had_labels = False
+        for table in read_tables(source.name, Path(source.location), dataset, paths, size):
+            if table.is_first:
+                require_rows(table)
+            file = _matched(source, table, dataset, kinds)
+            kinds, has_labels = (file.kind,), file.kind == "claims" and "label" in table.columns
+            if has_labels and not had_labels and not table.is_first:  # the claims before were taken as true
+                raise BadInput(f"{source.name} has labels only after {table.unit} {table.numbers[0]}. Label every row.")
+            had_labels = has_labels
+            yield file
+
+
+def _matched(source: Source, table: Table, dataset: Dataset, kinds: tuple[Kind, ...]) -> DataFile:
     found = find_parts(table.headers, headers_given(dataset))
     given = {part: values_at(table, place, part) for part, place in dataset.columns.items() if place}
     if dataset.key_template and "answer" not in found:
@@ -84,7 +100,7 @@ def values_at(table: Table, place: Place, part: str) -> list[Any]:
         lists, picked = table.lists.get(name, {}), table.picked.get(place)
         return [lists.get(at) or cell or (picked and picked[at]) for at, cell in enumerate(table.columns[name])]
     values = table.search(place) if compiled(place) else []
-    if any(value not in (None, []) for value in values):
+    if not table.is_first or any(value not in (None, []) for value in values):
         return values
     hint = (
         "As a JMESPath it finds nothing." if compiled(place) else f"It is no JMESPath of at most {MOST_COMMAS} commas."

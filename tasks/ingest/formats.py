@@ -5,7 +5,7 @@ import csv
 import json
 import re
 import zlib
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -29,7 +29,12 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARS))
 
 
 def read_table(name: str, path: Path, dataset: Dataset, paths: Sequence[str] = ()) -> Table:
-    """`paths` are those that will be searched in it."""
+    [table] = read_tables(name, path, dataset, paths, None)
+    return table
+
+
+def read_tables(name: str, path: Path, dataset: Dataset, paths: Sequence[str], size: int | None) -> Iterator[Table]:
+    """The file in pieces of about `size` rows. `paths` are those that will be searched in them."""
     form = dataset.format or (FORMATS | {".txt": "tsv"}).get(path.suffix.lower())
     for setting, forms in (("header", ("csv", "tsv", "xlsx")), ("rows", ("json", "jsonl"))):
         if form and getattr(dataset, setting) and form not in forms:
@@ -37,13 +42,17 @@ def read_table(name: str, path: Path, dataset: Dataset, paths: Sequence[str] = (
     try:
         match form:
             case "csv" | "tsv":
-                return _delimited(name, path, dataset)
+                yield from _delimited(name, path, dataset, size)
             case "json" | "jsonl":
-                return _json(name, path, dataset, paths)
+                yield from _json(name, path, dataset, paths, size)
             case "parquet":
-                return _parquet(name, path, paths)
+                yield from _parquet(name, path, paths, size)
             case "xlsx":
-                return read_workbook(name, path, dataset)
+                yield from read_workbook(name, path, dataset, size)
+            case _:
+                raise BadInput(
+                    f"{name}: unknown format. Set the dataset's `format` to csv, tsv, json, jsonl, parquet or xlsx."
+                )
     except UnicodeError:
         raise BadInput(
             f"{name} is not {dataset.encoding} text. Save it as UTF-8, or set the dataset's `encoding`: "
@@ -52,7 +61,6 @@ def read_table(name: str, path: Path, dataset: Dataset, paths: Sequence[str] = (
     except (*_DAMAGE, ValueError, OverflowError) as error:
         cause = str(error).partition("\n")[0].rstrip(".")
         raise BadInput(f"{name} cannot be read: {cause}. Save or export it again.") from None
-    raise BadInput(f"{name}: unknown format. Set the dataset's `format` to csv, tsv, json, jsonl, parquet or xlsx.")
 
 
 def _codec(encoding: str) -> str:
@@ -73,7 +81,7 @@ def _lines(name: str, path: Path, encoding: str) -> Iterator[str]:
             yield line
 
 
-def _delimited(name: str, path: Path, dataset: Dataset) -> Table:
+def _delimited(name: str, path: Path, dataset: Dataset, size: int | None) -> Iterator[Table]:
     encoding, mapped = _codec(dataset.encoding), headers_given(dataset)
 
     def split(separator: str, *, strict: bool = True, quoted: bool = True) -> Iterator[Line]:
@@ -103,26 +111,25 @@ def _delimited(name: str, path: Path, dataset: Dataset) -> Table:
     if not fits[separator][1]:
         separator = NO_SEPARATOR  # in a single column of sentences, a comma is only a comma
     try:
-        return from_grid(Table(name, "line", separator=separator), split(separator), mapped, dataset.header)
+        deque(split(separator) if separator in ("\t", NO_SEPARATOR) else (), maxlen=0)
     except _BadQuotes:
-        if separator not in ("\t", NO_SEPARATOR):
-            raise
         # Spreadsheets quote such files, but scripts and people do not, and a sentence may open with a quotation.
-        return from_grid(Table(name, "line"), split(separator, quoted=False), mapped, dataset.header)
+        return from_grid(Table(name, "line"), split(separator, quoted=False), mapped, dataset.header, size)
+    return from_grid(Table(name, "line", separator=separator), split(separator), mapped, dataset.header, size)
 
 
 class _BadQuotes(BadInput):
     pass
 
 
-def _json(name: str, path: Path, dataset: Dataset, paths: Sequence[str]) -> Table:
+def _json(name: str, path: Path, dataset: Dataset, paths: Sequence[str], size: int | None) -> Iterator[Table]:
     """People give either layout either name, so the first line decides: a whole record, or the start of a document."""
     with path.open(encoding=(encoding := _codec(dataset.encoding))) as file:
         first = file.read(MAX_ROW_CHARS).lstrip()
     if re.match(r"\{[^\n]*\}[^\S\n]*+\n\s*+\S", first):
         lines = ((number, _decode(line)) for number, line in enumerate(_lines(name, path, encoding), 1))
         records = ((number, row) for number, line in lines for row in _rows(line, dataset.rows))
-        return from_records(Table(name, "line"), records, paths)
+        return from_records(Table(name, "line"), records, paths, size)
     if isinstance(document := _decode(path.read_text(encoding), "line {0.lineno}, ") or [], Fault):
         raise BadInput(f"{name}, {document.problem}")
     if isinstance(document, dict) and not dataset.rows:
@@ -134,7 +141,7 @@ def _json(name: str, path: Path, dataset: Dataset, paths: Sequence[str]) -> Tabl
         document = inner[0] if len(inner) == 1 and not is_record else [document]
     if not (rows := _rows(document, dataset.rows or "@")) and dataset.rows:
         raise BadInput(f"{name}: `rows` finds nothing. Give a JMESPath to a list of objects, such as data.test.")
-    return from_records(Table(name, "record"), enumerate(rows, 1), paths)
+    return from_records(Table(name, "record"), enumerate(rows, 1), paths, size)
 
 
 def _rows(document: Any, path: str | None) -> list[Any]:
@@ -154,10 +161,10 @@ def _decode(text: str, line: str = "") -> Any:
         return Fault("unreadable", f"{problem} Write a list of objects, or one object on each line.")
 
 
-def _parquet(name: str, path: Path, paths: Sequence[str]) -> Table:
+def _parquet(name: str, path: Path, paths: Sequence[str], size: int | None) -> Iterator[Table]:
     with pq.ParquetFile(path) as file:
         # A few compressed bytes can stand for any number of rows.
         if file.metadata.num_rows * max(len(file.schema_arrow), 5) > MAX_CELLS:
             raise too_large(name, MAX_CELLS, f"cells, or {MAX_CELLS // 5:,} rows, a file")
         records = (record for batch in file.iter_batches(batch_size=256) for record in batch.to_pylist())
-        return from_records(Table(name, "row"), enumerate(records, 1), paths)
+        yield from from_records(Table(name, "row"), enumerate(records, 1), paths, size)

@@ -1,7 +1,6 @@
 """Earlier turns from a log, which are sent before an item's question."""
 
 import json
-from collections.abc import Iterator
 from typing import Any
 
 from .cells import decoded
@@ -18,8 +17,8 @@ ROLES = {
 FORM = 'Give a list such as [{"role": "user", "content": "…"}].'
 
 
-def read_history(file: DataFile) -> Iterator[str]:
-    """Puts each row's, as JSON, in the column `history`. Yields what the user should be told."""
+def read_history(file: DataFile) -> int:
+    """Puts each row's, as JSON, in the column `history`. Returns how many turns it left out."""
     table, left_out = file.table, 0
     table.columns["history"] = []
     for index, (given, question) in enumerate(
@@ -35,8 +34,7 @@ def read_history(file: DataFile) -> Iterator[str]:
         if kept and kept[-1]["role"] == "user" and kept[-1]["content"].strip() == question:
             kept.pop()  # the log runs up to the question itself
         table.columns["history"].append(json.dumps(kept, ensure_ascii=False))
-    if left_out:
-        yield f"Left out of the histories: {left_out:,} turns that are tools' results or hold no text."
+    return left_out
 
 
 def _listed(history: Any) -> list[Any]:

@@ -1,6 +1,5 @@
 """From a dataset's files to each benchmark's sampled items, cut into shards."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,17 +13,20 @@ from ...schemas import BadInput, Benchmark, Kind, Source
 from ...schemas.tables import FRAMES, conform
 from ...storage import Run, Span
 from ...storage.erasures import erased_for, with_erased
-from .builder import ItemBuilder, counted
+from .builder import Census, ItemBuilder, counted
 from .checks import check_keys
-from .datafile import DataFile, open_file
+from .datafile import DataFile, open_files
 from .limits import MAX_ASKINGS
-from .preparation import prepare
-from .selection import Entry, distinct, is_held_out, select
+from .pool import Pool, Row
+from .preparation import Remarks, prepare
+from .selection import check_filter, filters_of, select
 from .sources import possible_kinds
 from .table import Fault
 
 SCHEMA = pl.Schema({name: dtype for name, dtype in FRAMES["items"].items() if name != "run_id"})
 BATCH_ROWS = 10_000
+PIECE_ROWS = 50_000
+"""To draw a sample, so many rows are held at a time."""
 UNGRADABLE = "whose key cannot be graded"
 
 
@@ -65,61 +67,70 @@ def read_items(
 def examine(
     benchmark: Benchmark, sources: list[Source], kinds: tuple[Kind, ...], seed: int, has_judge: bool, every_row: bool
 ) -> Ingested:
-    first = open_file(sources[0], benchmark.dataset, possible_kinds(benchmark, kinds))
-    files = [first, *(open_file(source, benchmark.dataset, (first.kind,)) for source in sources[1:])]
-    remarks = [remark for file in files for remark in prepare(file, benchmark)]
-    builder, left_out = ItemBuilder(benchmark, files, seed, has_judge), Counter[str]()
-    selected = zip(files, select(benchmark, files, left_out), strict=True)
-    checked = (entry for file, found in selected for entry in check_keys(file, found, benchmark, has_judge))
-    entries = distinct(checked, left_out)
-    if (held_out := benchmark.dataset.held_out) is not None:
-        kept = {item_id: entry for item_id, entry in entries.items() if is_held_out(item_id) == held_out}
-        left_out["not held out" if held_out else "held out"] += len(entries) - len(kept)
-        entries = kept
+    dataset, census, remarks, left_out = benchmark.dataset, Census(benchmark), Remarks(), Counter[str]()
+    size, kind, sheet = PIECE_ROWS if benchmark.sample else None, kinds[0], None
+    with Pool(seed) as pool:
+        for files in _grouped(open_files(sources, dataset, possible_kinds(benchmark, kinds), size), size):
+            for file in files:
+                prepare(file, benchmark, remarks)
+                census.add(file)
+                kind, sheet = file.kind, file.table.sheet
+            for file in files:
+                pool.add(
+                    file, check_keys(file, select(benchmark, file, census.columns, left_out), benchmark, has_judge)
+                )
+        for column, values in filters_of(dataset).items():
+            check_filter(column, values, census.values[column])
 
-    wanted = min(benchmark.sample or len(entries), len(entries))
-    if wanted * benchmark.repeats > MAX_ASKINGS:
-        raise BadInput(f"items times repeats are over the limit of {MAX_ASKINGS:,}. Lower `sample` or `repeats`.")
-    ranked = sorted(entries, key=lambda item_id: _rank(seed, item_id))
-    rows = _rows(builder, entries, ranked if every_row else ranked[:wanted], wanted)
-    batches = [pl.DataFrame(batch, SCHEMA) for batch in iter(lambda: list(islice(rows, BATCH_ROWS)), [])]
+        builder, (usable, rows) = (
+            ItemBuilder(benchmark, census, kind, seed, has_judge),
+            pool.drawn(dataset.held_out, left_out),
+        )
+        wanted = min(benchmark.sample or usable, usable)
+        if wanted * benchmark.repeats > MAX_ASKINGS:
+            raise BadInput(f"items times repeats are over the limit of {MAX_ASKINGS:,}. Lower `sample` or `repeats`.")
+        items = _items(builder, pool, rows if every_row else islice(rows, wanted), wanted)
+        batches = [pl.DataFrame(batch, SCHEMA) for batch in iter(lambda: list(islice(items, BATCH_ROWS)), [])]
 
-    faults = [(file.table.where(index), fault) for file in files for index, fault in sorted(file.table.faults.items())]
-    notes = [_account(files, len(entries), left_out + Counter(fault.reason for _, fault in faults))]
-    if not entries and not faults:
+    faults = pool.faults()
+    left_out.update(fault.reason for _, fault in faults)
+    usable -= left_out[UNGRADABLE]
+    origin = sources[0].name + f", sheet {sheet}" * bool(sheet) if len(sources) == 1 else f"{len(sources)} files"
+    read = f"Read {usable + left_out.total():,} rows from {origin}: {usable:,} usable {kind}."
+    notes = [f"{read} Left out: {counted(+left_out)}." if +left_out else read]
+    if not usable and not faults:
         raise BadInput(f"no rows are left to ask. {notes[0]}")
     if faults:
         notes.append(f"Bad rows: {'; '.join(where for where, _ in faults[:5])}{'; …' if faults[5:] else '.'}")
     notes += dict.fromkeys(remarks)
-    if (benchmark.sample or 0) > len(entries) > 0:
-        notes.append(
-            f"The sample of {benchmark.sample:,} is larger than the dataset, so all {len(entries):,} are used."
-        )
-    credit = [f"Data: {benchmark.dataset.published.credit}."] if benchmark.dataset.published else []
+    if (benchmark.sample or 0) > usable > 0:
+        notes.append(f"The sample of {benchmark.sample:,} is larger than the dataset, so all {usable:,} are used.")
+    credit = [f"Data: {dataset.published.credit}."] if dataset.published else []
     return Ingested(pl.concat(batches or [SCHEMA.to_frame()]), [*notes, *builder.notes(), *credit], faults)
 
 
-def _rows(builder: ItemBuilder, entries: dict[str, Entry], ids: list[str], wanted: int) -> Iterator[dict[str, Any]]:
-    """The first sound ones of these. The unsound are rejected, and taken out of `entries`."""
-    for item_id in ids:
+def _grouped(files: Iterator[DataFile], size: int | None) -> Iterator[list[DataFile]]:
+    """As many at a time as `size` rows allow, so that a template may name a column which only some of them have."""
+    group, rows = [], 0
+    for file in files:
+        group.append(file)
+        if size and (rows := rows + len(file.table.numbers)) >= size:
+            yield group
+            group.clear()
+            rows = 0
+    yield group
+
+
+def _items(builder: ItemBuilder, pool: Pool, rows: Iterator[Row], wanted: int) -> Iterator[dict[str, Any]]:
+    """The first sound ones of these. The unsound are rejected."""
+    for row in rows:
         try:
-            answer_type = builder.answer_type(entries[item_id])
+            answer_type = builder.answer_type(row)
         except BadInput as error:
-            entries.pop(item_id).reject(UNGRADABLE, str(error))
+            pool.reject(row, UNGRADABLE, str(error))
             continue
         if (wanted := wanted - 1) >= 0:
-            yield builder.row(item_id, entries[item_id], answer_type)
-
-
-def _rank(seed: int, item_id: str) -> bytes:
-    return hashlib.sha256(f"{seed}:{item_id}".encode()).digest()
-
-
-def _account(files: list[DataFile], usable: int, left_out: Counter[str]) -> str:
-    origin = files[0].source.name if len(files) == 1 else f"{len(files)} files"
-    origin += f", sheet {files[0].table.sheet}" if len(files) == 1 and files[0].table.sheet else ""
-    read = f"Read {usable + left_out.total():,} rows from {origin}: {usable:,} usable {files[0].kind}."
-    return f"{read} Left out: {counted(left_out)}." if left_out else read
+            yield builder.item(row, answer_type)
 
 
 def read_shards(run: Run, *, every_row: bool = False) -> tuple[dict[Span, pl.DataFrame], list[str]]:

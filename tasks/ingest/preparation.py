@@ -1,7 +1,7 @@
 """The dataset's settings, applied to one file: its keys, options and passages take their final form."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from ...protocols.templates import field_name, variables
@@ -18,22 +18,37 @@ from .table import UNSTORABLE
 PASSAGE = re.compile(r"passage|context|body|paragraph|story|premise|background")
 
 
-def prepare(file: DataFile, benchmark: Benchmark) -> list[str]:
-    """Returns what the user should be told."""
-    notes = []
+class Remarks:
+    """What the user should be told, over all the files."""
+
+    def __init__(self) -> None:
+        self.plain: list[str] = []
+        self.decimal_commas, self.turns_left_out = Counter[str](), 0
+        self.letters: defaultdict[str, Counter[str]] = defaultdict(Counter)
+
+    def __iter__(self) -> Iterator[str]:
+        for name, count in (+self.decimal_commas).items():
+            yield f"Answers read with a decimal comma in {name}: {count:,}."
+        yield from self.plain
+        for letters in (one for one in self.letters.values() if len(one) == 1 and one.total() >= 10):
+            yield f"Every key is {min(letters)}, which rewards a habit. Set the dataset's `shuffle_options: true`."
+        if self.turns_left_out:
+            yield f"Left out of the histories: {self.turns_left_out:,} turns that are tools' results or hold no text."
+
+
+def prepare(file: DataFile, benchmark: Benchmark, remarks: Remarks) -> None:
     if file.kind == "questions":
-        notes = list(_prepare_questions(file, benchmark))
+        _prepare_questions(file, benchmark, remarks)
     elif "label" not in file.table.columns:
-        notes = [f"{file.source.name} has no label column, so its claims are taken as true."]
+        remarks.plain.append(f"{file.source.name} has no label column, so its claims are taken as true.")
     if "history" in file.given:
-        notes += read_history(file)
+        remarks.turns_left_out += read_history(file)
     place = benchmark.dataset.columns.get("passage")
     if not (isinstance(place, str) and field_name(place) in variables(benchmark.template or "")):
         _put_passages_first(file)
-    return notes
 
 
-def _prepare_questions(file: DataFile, benchmark: Benchmark) -> Iterator[str]:
+def _prepare_questions(file: DataFile, benchmark: Benchmark, remarks: Remarks) -> None:
     table, dataset = file.table, benchmark.dataset
     extract_keys(table, dataset)
     if answer_type_named(benchmark.answer_type or "choice") == "choice":
@@ -41,24 +56,21 @@ def _prepare_questions(file: DataFile, benchmark: Benchmark) -> Iterator[str]:
     elif "options" in file.given:
         raise BadInput(f"the dataset has options, so its answer_type cannot be {benchmark.answer_type}. Remove that.")
     for setting in ("key_form", "shuffle_options"):
-        if getattr(dataset, setting) and not file.options and not table.faults:
+        if getattr(dataset, setting) and not file.options and not table.faults and table.is_first:
             raise BadInput(
                 f"{table.name}: `{setting}` needs options. Say where they are with `columns: {{options: …}}`."
             )
 
     types, is_published = stated_types(table, benchmark.answer_type), is_livebench(table.columns)
     numbers = [] if is_published else [index for index, name in enumerate(types) if name in ("", "number", "math")]
-    if commas := read_decimals(table, numbers, dataset.decimal):
-        yield f"Answers read with a decimal comma in {table.name}: {commas:,}."
+    remarks.decimal_commas[table.name] += read_decimals(table, numbers, dataset.decimal)
     if "passage" not in dataset.columns and not (benchmark.template or benchmark.system_template):
         for name in filter(PASSAGE.fullmatch, file.others):
-            yield (
+            remarks.plain.append(
                 f"The model will not see the column '{table.headers[name]}'. If the questions need it, set the "
                 f"dataset's `columns: {{passage: {name}}}`."
             )
-    letters = Counter(table.columns["answer"][index] for index in file.options)
-    if len(letters) == 1 and letters.total() >= 10:
-        yield f"Every key is {min(letters)}, which rewards a habit. Set the dataset's `shuffle_options: true`."
+    remarks.letters[table.name].update(table.columns["answer"][index] for index in file.options)
 
 
 def _put_passages_first(file: DataFile) -> None:

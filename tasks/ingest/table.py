@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from ...protocols.templates import field_name
 from ...schemas import BadInput
@@ -17,9 +17,12 @@ HEAD_ROWS = 50
 """How far down the header may be."""
 MOST_NESTED = 100
 """An object with more keys than this, over all rows, holds data in its keys. They do not become columns."""
+FEWEST_IN_PIECE = 1000
+"""Some faults show only in a whole column, so a short remainder stays with the piece before it."""
 UNSTORABLE = re.compile("[\ud800-\udfff]")
 
 Line = tuple[int, Sequence[str]]
+T = TypeVar("T")
 
 
 class Fault(NamedTuple):
@@ -51,6 +54,15 @@ class Table:
     faults: dict[int, Fault] = field(default_factory=dict)
     blanks: int = 0
     characters: int = 0
+    is_first: bool = True
+    """A large file may be read as several tables."""
+
+    def following(self) -> "Table":
+        """An empty table for the file's next piece."""
+        table = Table(self.name, self.unit, self.sheet, self.separator, self.header_line, dict(self.headers))
+        table.columns, table.picked = {name: [] for name in self.headers}, {path: [] for path in self.picked}
+        table.is_first = False
+        return table
 
     def where(self, index: int) -> str:
         return f"{self.name}, {self.unit} {self.numbers[index]}"
@@ -127,11 +139,23 @@ def _parts_filled(cells: Sequence[str], mapped: Mapping[str, str]) -> int:
     return len(parts) if len(parts) > 1 or tuple(parts) == REQUIRED["claims"] else 0
 
 
-def from_grid(table: Table, lines: Iterable[Line], mapped: Mapping[str, str], header: Sequence[str] | None) -> Table:
-    """Fill a table from the lines of a CSV file or a sheet."""
+def _in_pieces(rows: Iterable[T], size: int | None) -> Iterator[tuple[bool, T]]:
+    """Each row, and whether it starts a new piece."""
+    rows = iter(rows)
+    yield from ((False, row) for row in islice(rows, size))
+    while size and (ahead := list(islice(rows, FEWEST_IN_PIECE))):
+        yield len(ahead) == FEWEST_IN_PIECE, ahead[0]
+        yield from ((False, row) for row in chain(ahead[1:], islice(rows, size - FEWEST_IN_PIECE)))
+
+
+def from_grid(
+    table: Table, lines: Iterable[Line], mapped: Mapping[str, str], header: Sequence[str] | None, size: int | None
+) -> Iterator[Table]:
+    """Fill tables of about `size` rows from the lines of a CSV file or a sheet."""
     lines, origin = iter(lines), "`header`"
     if not (head := list(islice(lines, HEAD_ROWS))):
-        return table
+        yield table
+        return
     if not header:
         position, _ = find_header(head, mapped)
         (number, header), head = head[position], head[position + 1 :]
@@ -142,23 +166,37 @@ def from_grid(table: Table, lines: Iterable[Line], mapped: Mapping[str, str], he
         if field_name(cell) in table.headers and find_parts([cell], mapped):
             raise BadInput(f"{table.name} has two columns called '{cell}'. Rename or remove one.")
         names.append(field_name(cell) and table.add_column(cell))
-    for number, given in chain(head, lines):
-        cells = [cell.strip() for cell in given]
-        if not any(cells) or cells == header:  # files that were joined end to end repeat their header
-            table.blanks += 1
-        elif any(cells[len(header) :]):
+
+    def filled() -> Iterator[Line]:
+        for number, given in chain(head, lines):
+            cells = [cell.strip() for cell in given]
+            if any(cells) and cells != header:  # files that were joined end to end repeat their header
+                yield number, cells
+            else:
+                table.blanks += 1
+
+    for is_new, (number, cells) in _in_pieces(filled(), size):
+        if is_new:
+            yield table.padded()
+            table = table.following()
+        if any(cells[len(header) :]):
             problem = f"it has {len(cells)} cells, but {origin} has {len(header)}."
             remedy = "Put double quotes around a cell that holds the separator."
             table.reject(table.add_row(number, ()), "with too many cells", f"{problem} {remedy}")
         else:
             table.add_row(number, ((name, cell) for name, cell in zip(names, cells, strict=False) if name))
-    return table.padded()
+    yield table.padded()
 
 
-def from_records(table: Table, records: Iterable[tuple[int, Any]], paths: Iterable[str]) -> Table:
-    """Fill a table from JSON objects or Parquet rows, whose keys may differ from one to the next."""
+def from_records(
+    table: Table, records: Iterable[tuple[int, Any]], paths: Iterable[str], size: int | None
+) -> Iterator[Table]:
+    """Fill tables of about `size` rows from JSON objects or Parquet rows, whose keys may differ."""
     table.picked, nested = {path: [] for path in paths}, Counter[str]()
-    for number, record in records:
+    for is_new, (number, record) in _in_pieces(records, size):
+        if is_new:
+            yield table.padded()
+            table = table.following()
         if not isinstance(record, dict | Fault | None):
             record = Fault("unreadable", 'it is not an object such as {"claim": "…"}.')
         whole = record if isinstance(record, dict) else {}
@@ -181,7 +219,7 @@ def from_records(table: Table, records: Iterable[tuple[int, Any]], paths: Iterab
             table.faults[index] = record
         for values, value in zip(table.picked.values(), found or [None] * len(table.picked), strict=True):
             values.append(value)
-    return table.padded()
+    yield table.padded()
 
 
 def _holds_text(value: Any) -> bool:

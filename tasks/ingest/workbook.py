@@ -54,7 +54,7 @@ def _check_size(name: str, path: Path) -> None:
                 )
 
 
-def read_workbook(name: str, path: Path, dataset: Dataset) -> Table:
+def read_workbook(name: str, path: Path, dataset: Dataset, size: int | None) -> Iterator[Table]:
     if is_zipfile(path):
         _check_size(name, path)
     book, sheet, mapped = fastexcel.read_excel(path.read_bytes()), dataset.sheet, headers_given(dataset)
@@ -80,4 +80,4 @@ def read_workbook(name: str, path: Path, dataset: Dataset) -> Table:
         raise BadInput(f"{name} has no sheet.")
     if len(titles) > 1:
         raise SeveralSheets(name, titles)
-    return from_grid(Table(name, "row", sheet=titles[0]), lines(titles[0]), mapped, dataset.header)
+    return from_grid(Table(name, "row", sheet=titles[0]), lines(titles[0]), mapped, dataset.header, size)

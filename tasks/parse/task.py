@@ -1,5 +1,7 @@
 """Writes the readings, by model and shard."""
 
+from dataclasses import dataclass
+
 from prefect import task
 
 from ...schemas import suites
@@ -7,18 +9,26 @@ from ...schemas.validation import require
 from ...storage import Output, Run
 from ...storage.erasures import with_erased
 from .. import Runner, Shard
+from .cores import read_on_every_core
 from .replies import Replies
 
 
+@dataclass(frozen=True)
+class Part(Shard):
+    among: int = 0
+    """How many such parts this machine has to read. 0 on a cluster, whose workers already fill the cores."""
+
+
 def parse(run: Run, runner: Runner) -> Output:
-    spans = run.spans()
-    return Output.of(runner.each(parse_replies, (Shard(run, span, [m]) for m in run.sweep.models for span in spans)))
+    parts = [(span, [model]) for model in run.sweep.models for span in run.spans()]
+    among = 0 if runner.cluster else len(parts)
+    return Output.of(runner.each(parse_replies, (Part(run, *part, among) for part in parts)))
 
 
 @task
-def parse_replies(shard: Shard) -> Output:
+def parse_replies(shard: Part) -> Output:
     run, span, model = shard.run, shard.span, shard.models[0].name
-    parsed = with_erased(run, "parsed", Replies.of(run, model, span).read(), span, model)
+    parsed = with_erased(run, "parsed", read_on_every_core(Replies.of(run, model, span), shard.among), span, model)
     asked = run.outputs.read(run.manifest("materialize").file(span), ["addressee", "arm"]).filter(addressee="model")
     checks = require("parsed", *suites.parsed(parsed, asked.height, asked["arm"].unique().to_list()))
     return Output(files=[run.write("parsed", parsed, span, model)], checks=checks)
