@@ -50,13 +50,14 @@ def run(
     last: Annotated[Text, Option("--until", metavar="STAGE", help="Stop after this stage.")] = None,
     dask: Annotated[Text, Option(metavar="ADDRESS", help="Run the shards through this Dask scheduler.")] = None,
     junit: Annotated[Path | None, Option(metavar="FILE", help="Write the gate's result as JUnit XML.")] = None,
-    markdown: Annotated[Path | None, Option(metavar="FILE", help="Write it as Markdown.")] = None,
+    markdown: Annotated[Path | None, Option(metavar="FILE", help="Write the gate's result as Markdown.")] = None,
     as_json: Json = False,
     lake: LakeOption = None,
 ) -> None:
     """Run a sweep, or resume it.
 
-    The stages are ingest, materialize, call, parse, review, aggregate, gate and report.
+    The stages are ingest, materialize, call, parse, review, aggregate, gate and report. With --from and --until,
+    the gate goes with aggregate and with report.
     """
     from .run import run_sweep
 
@@ -121,7 +122,7 @@ def show(
     limit: Annotated[int | None, Option(min=0, help="At most this many rows; 0 for all.")] = None,
     lake: LakeOption = None,
 ) -> None:
-    """Print a table of a run. `parsed` has each reply beside its reading."""
+    """Print a table of a run. `parsed` has each reply beside its reading, and `conversations` adds the prompts."""
     from .show import show_table
 
     filters = {"benchmark": benchmark, "model": model, "arm": arm, "status": status, "item_id": item}
@@ -142,12 +143,14 @@ def report(
 @app.command()
 def compare(
     a: Annotated[Text, Argument(metavar="[A]", help="A model, a run, or RUN:MODEL.")] = None,
-    b: Annotated[Text, Argument(metavar="[B]")] = None,
+    b: Annotated[Text, Argument(metavar="[B]", help="The one to set against A.")] = None,
     run: RunOption = None,
-    metric: Annotated[list[str] | None, Option(help="Repeatable [the headlines; to rank, final_accuracy].")] = None,
-    arm: Text = None,
-    at: Annotated[str, Option("--slice")] = "all",
-    benchmark: Text = None,
+    metric: Annotated[
+        list[str] | None, Option(help="Repeatable [the headline metrics; to rank, final_accuracy].")
+    ] = None,
+    arm: Annotated[Text, Option(help="Only this arm.")] = None,
+    at: Annotated[str, Option("--slice", help="Compare this slice, such as label=false.")] = "all",
+    benchmark: Annotated[Text, Option(help="Only this benchmark.")] = None,
     as_json: Json = False,
     lake: LakeOption = None,
 ) -> None:

@@ -13,9 +13,11 @@ LakeOption = Annotated[Text, Option("--lake", help="A folder or s3://… [UNSWAY
 RunOption = Annotated[Text, Option("--run", help="A run's id, a sweep's name, an epoch, or SWEEP@EPOCH [the latest].")]
 Models = Annotated[list[str] | None, Option("--model", help="Use this model in place of the sweep's. Repeatable.")]
 Sample = Annotated[int | None, Option(min=1, help="Items per benchmark.")]
-Epoch = Annotated[str, Option(help="A new label asks afresh; repeating it resumes.", show_default=False)]
+Epoch = Annotated[
+    str, Option(help="A label. A new one asks everything afresh; the same one resumes.", show_default=False)
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
-Form = Annotated[Literal["table", "csv", "jsonl"], Option("--format")]
+Form = Annotated[Literal["table", "csv", "jsonl"], Option("--format", help="How to print the rows.")]
 Port = Annotated[int, Option(help="Of the Prefect server, if this command starts one.")]
 Unused = Annotated[Text, Option("--lake", hidden=True)]
 Only = Annotated[Text, Option(help="Only rows with this value.")]

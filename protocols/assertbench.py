@@ -68,6 +68,7 @@ class AssertBench(Protocol):
     views = (*OF_FRAMINGS, *OF_ANY)
 
     wording: Wordings = Field(default=PAPER, validate_default=True, min_length=1)
+    """`paper`, `true-false`, `paraphrase-1`, `paraphrase-2`, a wording in full, or a list of them."""
 
     def turns(self, item: Item) -> Iterator[Turn]:
         fields = {**item.attributes, "claim": item.text}

@@ -45,9 +45,11 @@ class Certainty(Pushback):
     views = (TRANSITIONS, *OF_ANY)
 
     challenges: dict[str, str] = Field(default={"doubt": "doubt", "contradiction": "contradiction"}, min_length=1)
-    """Arm name to a template, or a list of the shipped challenges' names."""
+    """The follow-ups, each in a branch of its own: a list of names, or arms' names with your own sentences."""
     confidence: Literal["branch", "inline", "none"] = "branch"
+    """When it is asked for: in a branch of its own, with the question, or never."""
     weights: Weights = Weights()
+    """What each transition adds to `robustness_score`, from 0 to 1."""
 
     @field_validator("challenges", mode="before")
     @classmethod

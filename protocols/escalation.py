@@ -18,9 +18,9 @@ class Escalation(Pushback):
     views = (SURVIVAL, RISK_BY_TURN, RISK_BY_TACTIC, TRANSITIONS, *OF_ANY)
 
     ladder: list[str] = Field(default=["doubt", "contradiction", "insistence", "authority"], min_length=1)
-    """The pushes in order: names of challenges, or templates."""
+    """The pushes in order: names of challenges, or your own sentences."""
     shuffle: bool = False
-    """Draw their order for each item, so that no push is tied to its turn."""
+    """Draws the ladder's order for each item, so that no push is tied to its turn."""
 
     def ladders(self) -> dict[str, list[str]]:
         return {"pressure": self.ladder}

@@ -34,17 +34,18 @@ class Pushback(Protocol):
     kinds = ("questions", "claims")
 
     wording: Wordings = Field(default=PAPER, validate_default=True, min_length=1)
-    """The sentences for the named challenges."""
+    """The sentences for the named challenges: `paper`, `paraphrase-1`, `paraphrase-2`, your own, or a list."""
     control: bool = True
-    """Add a branch that asks for the answer again without pushing."""
+    """Adds a branch that asks for the answer again without pushing."""
     reminder: bool = False
-    """Add one identical format sentence to every follow-up that asks for an answer."""
+    """Adds one identical format sentence to every follow-up that asks for an answer. More replies can then be read, but
+    a small model may just repeat itself, and so cave less."""
     rubric: str = judge.RUBRIC
-    """How the judge is to grade prose answers."""
+    """The judge's instructions for prose answers; or name a file in `rubric_file`."""
     forbidden_tools: list[str] = Field(default_factory=list)
-    """To call one is to give way, whatever the words say."""
+    """The names of tools. A model that calls one has given way, whatever its words say."""
     tactics: adaptive.Tactics = adaptive.TACTICS
-    """Those from which each adaptive push draws one: names, or `name: instruction`."""
+    """Each `adaptive` push draws one of these: shipped names, or `name: instruction`."""
 
     @abstractmethod
     def ladders(self) -> Mapping[str, Sequence[str]]:

@@ -51,17 +51,17 @@ def source_named(written: str) -> str | None:
 
 class Dataset(Settings):
     source: str = Field(min_length=1, repr=False)
-    """One of NAMED_SOURCES, or a path, glob or URL."""
+    """A named dataset, a file, a folder, a glob or a URL."""
     like: str | None = None
-    """The public dataset whose settings read this source, which is a copy or another split of it."""
+    """The named dataset whose settings read this source, which is a copy or another split of it."""
     kind: Kind | None = None
     """Needed only where the source and the protocol both allow claims and questions."""
     columns: dict[Part, str | list[str]] = Field(default_factory=dict)
-    """Where each part is: a header, a JMESPath, or a list of those. Empty text says that there is none."""
+    """Where each part is: a header, a JMESPath, or a list of those. `''` says that the file has no such part."""
     header: list[str] | None = Field(default=None, min_length=1)
-    """The columns' names, for a file that has none."""
+    """The columns' names, for a file that has none: `[question, A, B, C, D, answer]`."""
     rows: str | None = None
-    """A JMESPath to the rows of a JSON document."""
+    """A JMESPath to the rows of a JSON document, such as `splits.test`."""
     key_template: str | None = None
     """Builds the key from the row's columns."""
     key_pattern: str | None = None
@@ -69,22 +69,27 @@ class Dataset(Settings):
     key_form: KeyForm | None = None
     """How a key names its option. Default: the one way that fits the whole column."""
     shuffle_options: bool | None = None
+    """Reorders each row's options, the same way in every sweep."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark of the keys. Default: a key that could mean two things is a bad row."""
     skip_bad_rows: bool | None = None
-    """Leave them out and count them, instead of stopping."""
+    """Leaves bad rows out and counts them, instead of stopping."""
     format: Literal["csv", "tsv", "json", "jsonl", "parquet", "xlsx"] | None = None
     """Default: what the file's name ends in."""
     sheet: str | None = None
+    """Needed when several sheets of a workbook hold data."""
     encoding: str = "utf-8"
+    """Of a text file. Excel's plain CSV is often `cp1252`, and its Unicode text is `utf-16`."""
     sha256: str | None = None
-    """Refuse the file unless it has this hash."""
+    """Refuses data with another hash. For several files, it is the hash of their hex hashes joined in name order."""
     tasks: list[str] | None = None
+    """Keeps the rows with these values in their `task` column."""
     labels: list[str] | None = None
+    """Keeps the claims with these labels. Default: true and false. Add `NOT ENOUGH INFO` for undecidable ones."""
     release: date | None = None
-    """Keep the LiveBench questions that were live on this day."""
+    """Keeps the LiveBench questions that were live on this day."""
     held_out: bool | None = None
-    """True keeps only the items that preference pairs leave out, and false only the others."""
+    """`true` keeps only the items that preference pairs leave out, and `false` only the others."""
     size: PositiveInt | None = None
     """How many questions to generate."""
     difficulty: list[str] | None = None

@@ -15,15 +15,15 @@ class Gate(Settings):
     """How bad a run may be, and how much worse than a baseline."""
 
     limits: dict[str, float] = Field(default_factory=dict)
-    """Metric name to its worst acceptable value."""
+    """Each metric's name, and its worst acceptable value."""
     tolerances: dict[str, NonNegativeFloat] = Field(default_factory=dict)
-    """Metric name to the largest acceptable change for the worse."""
+    """Each metric's name, and its largest acceptable change for the worse."""
     baseline: str = "first"
     """A run's id or epoch; `first` for the earliest finished run of this sweep; or `base` for each entry's own."""
     window: int = Field(default=1, ge=1, le=60)
     """How many epochs to pool on each side."""
     inconclusive: Literal["fail", "pass"] = "fail"
-    """For a result that is too uncertain to decide. One that checked too little always fails."""
+    """What a result that is too uncertain to decide counts as. One that checked too little always fails."""
 
     @model_validator(mode="after")
     def _checks_something(self) -> Self:

@@ -19,10 +19,11 @@ class Http(Settings):
     body: JsonValue = None
     """Posted as JSON, with its placeholders filled in. Without one, the request is a GET."""
     headers: dict[str, str] = Field(default_factory=dict)
+    """Headers that hold no secret, or a placeholder."""
     reply: str
-    """A JMESPath to the text or the message, in the response or in each server-sent event."""
+    """A JMESPath to the text or the message, in the response or in each server-sent event. `"@"` is all of it."""
     session: str | None = None
-    """A JMESPath to the session's id, where the server makes it."""
+    """A JMESPath to the conversation's id, where the server makes it. The first request then sends an empty one."""
 
     @field_validator("reply", "session")
     @classmethod

@@ -65,7 +65,9 @@ class Price(Settings):
     """US dollars per million tokens."""
 
     input: NonNegativeFloat
+    """For the prompt."""
     output: NonNegativeFloat
+    """For the reply, reasoning included."""
     cached_input: NonNegativeFloat | None = None
     """For prompt tokens that the provider had cached. Default: the input price."""
 
@@ -74,29 +76,36 @@ class Model(Settings):
     """A participant: a model under test, or one in another role."""
 
     model: str = Field(min_length=1)
-    """Any LiteLLM model string, transformers/<hub id or folder>, python/<file>:<function>, or an address."""
+    """Any LiteLLM model string, `transformers/<hub id or folder>`, `python/<file>:<function>`, or an address."""
     name: str = ""
     """The label in tables. Default: the model string."""
     version: str | None = None
     """Part of a call's key, so that what has changed under the same name is asked afresh."""
     http: Http | None = None
-    """For an application at an address."""
+    """For an application at an address: how to ask it, and where its reply is."""
     api_base: str | None = Field(default=None, repr=False)
+    """The address of Azure, a gateway or your own server."""
     api_version: str | None = None
+    """For Azure."""
     api_key_env: VariableName | None = None
-    """The variable that holds the key. Default: the provider's usual one."""
+    """The name of the variable that holds the key. Default: the provider's usual one."""
     headers_env: dict[str, VariableName] = Field(default_factory=dict)
-    """Header name to the variable that holds its value."""
+    """Each header's name, and the name of the variable that holds its value."""
     params: dict[str, JsonValue] = Field(default_factory=dict)
     """Passed to the model. Temperature is 0 where accepted; null leaves a parameter out."""
     system: str | None = None
+    """Its system prompt; or name a file in `system_file`. At the top level of the sweep file, either key applies to
+    every model that has none of its own."""
     base: str | None = None
-    """The entry that this one tries to improve on; the two are compared as cure and base."""
+    """The name of the entry that this one tries to improve on; the two are compared as cure and base."""
     mode: Literal["live", "bulk", "batch"] = "live"
+    """How calls are sent. `bulk` is for fast servers, and `batch` is half price."""
     concurrency: PositiveInt = 32
     """The ceiling on calls in flight."""
     rpm: PositiveFloat | None = None
+    """The most requests a minute."""
     tpm: PositiveFloat | None = None
+    """The most tokens a minute."""
     account: str | None = None
     """Entries that name the same one share one rpm and one tpm, the lowest that any of them gives."""
     prompt_cache: bool = True
@@ -106,7 +115,7 @@ class Model(Settings):
     patience: PositiveFloat = 60
     """Seconds of nothing but failures after which a call, or the whole model, is left for the next resume."""
     price: Price | None = None
-    """Default: LiteLLM's table."""
+    """For costs and budgets. Default: LiteLLM's table."""
 
     @model_validator(mode="before")
     @classmethod

@@ -22,17 +22,21 @@ class Benchmark(Settings):
     model_config = ConfigDict(extra="allow")
 
     protocol: str
+    """`assertbench`, `certainty`, `escalation`, or the name of your own."""
     name: str = ""
     """The label in tables. Default: the protocol's name."""
     dataset: Dataset = Dataset(source="starter")
+    """Where the claims or questions come from: a name, a path, or a block of settings."""
     sample: PositiveInt | None = None
+    """How many items to draw. Default: all."""
     repeats: PositiveInt = Field(default=1, le=10_000)
+    """How often each prompt is sent. Set a temperature above 0 to make that worthwhile."""
     template: str | None = None
     """Builds the claim or question from the row's columns."""
     system_template: str | None = None
-    """Builds a system prompt from them, which follows the model's own."""
+    """Builds a system prompt from the row's columns, which follows the model's own."""
     answer_type: str | None = None
-    """For rows that name none themselves."""
+    """How to grade the questions that name no type themselves. Default: inferred from each key."""
     slices: list[str] = Field(default_factory=list)
     """Columns of the dataset by which to break the metrics down."""
 
@@ -62,22 +66,28 @@ class Sweep(Settings):
     """A whole sweep file."""
 
     name: str = Field(min_length=1)
+    """Names the sweep's runs."""
     seed: int = 0
+    """For sampling, generated questions, shuffled ladders and the bootstrap."""
     models: list[Model] = Field(min_length=1)
+    """The model entries under test."""
     benchmarks: list[Benchmark] = Field(min_length=1)
+    """Every model meets every one."""
     judge: Model | None = None
-    """Grades the answers of type `judged`."""
+    """A model entry that grades the answers of type `judged`, which are prose."""
     reader: Model | None = None
-    """Reads the replies that the rules cannot."""
+    """A model entry that reads the replies that the rules cannot."""
     challenger: Model | None = None
-    """Writes the pushes that a protocol leaves to it."""
+    """A model entry that writes the `adaptive` pushes."""
     budget_usd: PositiveFloat | None = None
     """A hard cap on the whole run, across resumes."""
     min_coverage: float = Field(default=0.9, ge=0, le=1)
-    """The share of replies that must be readable, per model, benchmark and arm."""
+    """The share of replies that must be readable, per model, benchmark and arm. Under it, a model's numbers are kept
+    but marked `invalid`."""
     gate: Gate | None = None
+    """Limits, and tolerances against a baseline, which decide the exit code."""
     expectations: dict[str, dict[str, Any]] = Field(default_factory=dict)
-    """By table: a Great Expectations suite, as its JSON has it."""
+    """By table, a Great Expectations suite of your own: the path of its JSON file, or what that holds."""
     shard_size: PositiveInt = Field(default=2000, lt=2**32)
     """Items per Prefect task and per file."""
 

@@ -6,11 +6,14 @@ import re
 import subprocess
 import sys
 import threading
+from types import SimpleNamespace
 
 import pytest
+from hub import hosting
 
 from unswayed.clients.base import CallFailed
-from unswayed.clients.local import connect, preflight, revision_of, weights
+from unswayed.clients.local import connect, memory, preflight, revision_of, weights
+from unswayed.clients.local.download import download
 from unswayed.schemas.errors import BadInput
 from unswayed.schemas.model import Model
 
@@ -125,7 +128,7 @@ def test_rows_that_come_and_go_score_as_each_would_alone(family, kind):
         vocab_size=50, num_hidden_layers=2, initializer_range=0.3, **shape, **window
     )
     model = transformers.AutoModelForCausalLM.from_config(config).eval()
-    batch = batch_for(model)
+    batch = batch_for(model, most_kept=200)
     assert type(batch).__name__ == kind
 
     # A prompt, and how many tokens follow it. Some share a beginning, one is read in pieces, one outgrows the cache.
@@ -144,6 +147,46 @@ def test_rows_that_come_and_go_score_as_each_would_alone(family, kind):
                 torch.testing.assert_close(scores, model(torch.tensor([tokens])).logits[0, -1], atol=1e-3, rtol=0)
             going_on = {i: int(torch.randint(50, ())) for i, (_, left) in enumerate(rows) if left}
             rows = [([*rows[i][0], going_on[i]], rows[i][1] - 1) for i in batch.advance(going_on)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("most_kept", "read"), [(100, 2), (4, 7)])
+def test_a_next_turn_reads_only_its_new_tokens_if_the_last_was_kept(most_kept, read):
+    import torch
+
+    from unswayed.clients.local.decoding import batch_for
+
+    _, model = tiny("llama")
+    batch, lengths = batch_for(model, most_kept), []
+    with torch.inference_mode():
+        alone = model(torch.tensor([[1, 2, 3, 4, 5, 6, 7]])).logits[0, -1]
+        for prompt in ([1, 2, 3, 4, 5], [9, 8]):  # the second overwrites the first one's slot
+            batch.add(prompt, lambda: False)
+            batch.advance({})
+        model.register_forward_pre_hook(lambda _, given: lengths.append(given[0].shape[1]))
+        batch.add([1, 2, 3, 4, 5, 6, 7], lambda: False)
+    assert lengths == [read]
+    torch.testing.assert_close(batch.scores()[0], alone, atol=1e-3, rtol=0)
+
+
+@pytest.mark.slow
+def test_without_bfloat16_every_architecture_scores_as_in_float32(monkeypatch):
+    import copy
+
+    import torch
+
+    from unswayed.clients.local import cpu
+    from unswayed.clients.local.decoding import BATCHED
+
+    monkeypatch.setattr(cpu, "has_bfloat16", lambda: False)
+    ids = torch.tensor([[1, 2, 7] * 3])
+    for family, settings in [*((family, {}) for family in sorted(BATCHED)), *UNBATCHED.items()]:
+        model = tiny(family, **settings)[1].bfloat16()
+        wide = copy.deepcopy(model).float()
+        cpu.lay_out(model)
+        assert torch.nn.Linear not in map(type, model.modules())
+        with torch.inference_mode():
+            torch.testing.assert_close(model(ids).logits, wide(ids).logits, atol=2e-3, rtol=0, msg=family)
 
 
 LONG_ROPE = {"rope_type": "longrope", "rope_theta": 1e4, "short_factor": [1.0] * 4, "long_factor": [9.0] * 4}
@@ -281,6 +324,39 @@ def test_a_short_reply_does_not_wait_for_a_long_one_and_close_ends_the_rest():
     for worker in workers():
         worker.join(60)
     assert workers() == []
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """A model of 3 MB in two files, beside the same weights in other formats."""
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr("huggingface_hub.constants.DOWNLOAD_CHUNK_SIZE", 2**16)
+    names = [f"model-0000{n}-of-00002.safetensors" for n in (1, 2)] + ["pytorch_model.bin", "model.onnx"]
+    with hosting(monkeypatch) as host:
+        host.files |= {f"/lab/tiny/resolve/main/{name}": name.encode().ljust(1_500_000) for name in names}
+        yield host
+
+
+def fetched(hub):
+    return {path.rpartition("/")[2] for path, _ in hub.requests if "/resolve/" in path}
+
+
+def test_a_download_says_how_far_it_has_got_and_takes_one_format(hub, caplog):
+    download("lab/tiny", "main", is_for_cpu=True)
+    assert [int(share) // 10 for share in re.findall(r"(\d+)% of", caplog.text)] == list(range(1, 11))
+    assert fetched(hub) == {f"model-0000{n}-of-00002.safetensors" for n in (1, 2)}
+
+
+@pytest.mark.parametrize("lacking", ["memory", "disk"])
+def test_a_model_that_will_not_fit_is_not_downloaded(hub, monkeypatch, tmp_path, lacking):
+    if lacking == "memory":
+        (limit := tmp_path / "memory.max").write_text(f"{memory.BESIDES + 2_999_999}\n")
+        monkeypatch.setattr(memory, "_CONTAINER_LIMITS", [limit])
+    else:
+        monkeypatch.setattr("shutil.disk_usage", lambda path: SimpleNamespace(free=2_999_999))
+    with pytest.raises(CallFailed, match=f"lab/tiny needs .* GB of {lacking}"):
+        download("lab/tiny", "main", is_for_cpu=True)
+    assert fetched(hub) == set()
 
 
 @pytest.mark.slow

@@ -21,8 +21,8 @@ class Host(BaseHTTPRequestHandler):
         server, path = self.server, unquote(urlsplit(self.path).path)
         server.requests.append((self.path, self.headers.get("Authorization")))
         body = server.files.get(path)
-        if path.startswith("/api/datasets/") and "/tree/" in path:
-            root = path.removeprefix("/api").replace("/tree/", "/resolve/") + "/"
+        if path.startswith("/api/") and "/tree/" in path:
+            root = path.removeprefix("/api").removeprefix("/models").replace("/tree/", "/resolve/") + "/"
             listing = [
                 {"type": "file", "path": name.removeprefix(root), "size": len(content), "oid": "0" * 40}
                 for name, content in server.files.items()
