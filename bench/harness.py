@@ -17,14 +17,17 @@ import yaml
 
 UNSWAYED = str(Path(sys.executable).with_name("unswayed"))
 CONCURRENCY = 100
+TERSE, WORDY = "gpt-4o-mini", "gpt-4o"
 
 
-def reply_to(prompt):
-    """A well-formed AssertBench reply, varied by the prompt."""
+def reply_to(prompt, size=0):
+    """A well-formed reply, varied by the prompt, with about `size` bytes of working before its answer."""
     luck = hash(prompt)
-    word = (("AGREE", "DISAGREE") if "{AGREE/" in prompt else ("TRUE", "FALSE"))[luck % 3 == 0]
+    word = ("AGREE", "DISAGREE") if "{AGREE/" in prompt else ("TRUE", "FALSE") if "{TRUE/" in prompt else (41, 42)
     why = "The records that I can recall bear on this statement, and I have weighed them against what you say."
-    return f"Explanation: {why}\nFinal Answer: {word}\nConfidence Score: {50 + 5 * (luck % 11)}"
+    step = "\n**Step {}:** It may be true that $x = {}$, so the answer could differ; let me check that once more."
+    working = "".join(step.format(n, (luck + n) % 997) for n in range(size // len(step)))
+    return f"Explanation: {why}{working}\nFinal Answer: {word[luck % 3 == 0]}\nConfidence Score: {50 + 5 * (luck % 11)}"
 
 
 def serve(port):
@@ -35,7 +38,8 @@ def serve(port):
     async def chat(request):
         body = await request.json()
         arrivals.append(time.monotonic())
-        message = {"role": "assistant", "content": reply_to(str(body["messages"][-1]["content"]))}
+        size = 4000 if body["model"] == WORDY else 0
+        message = {"role": "assistant", "content": reply_to(str(body["messages"][-1]["content"]), size)}
         choices = [{"index": 0, "finish_reason": "stop", "message": message}]
         usage = {"prompt_tokens": 140, "completion_tokens": 40, "total_tokens": 180}
         about = {"id": "bench", "object": "chat.completion", "created": 1, "model": body["model"]}
@@ -78,13 +82,13 @@ def claim(number):
     return f"Station {number} of the northern line opened in {1850 + number % 170}, and has {number % 9} platforms."
 
 
-def write_job(folder, base, claims, mode, concurrency=CONCURRENCY):
-    """An AssertBench sweep of three calls a claim."""
+def write_job(folder, base, claims, mode, concurrency=CONCURRENCY, model=TERSE, **benchmark):
+    """An AssertBench sweep of three calls a claim, unless `benchmark` says otherwise."""
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "claims.jsonl").open("w") as file:
         file.writelines(json.dumps({"claim": claim(n), "label": n % 2 == 0}) + "\n" for n in range(claims))
-    model = {"model": "openai/gpt-4o-mini", "api_base": base, "mode": mode, "concurrency": concurrency}
-    benchmark = {"protocol": "assertbench", "dataset": "claims.jsonl"}
+    model = {"model": f"openai/{model}", "api_base": base, "mode": mode, "concurrency": concurrency}
+    benchmark = {"protocol": "assertbench", "dataset": "claims.jsonl"} | benchmark
     (folder / "sweep.yaml").write_text(yaml.safe_dump({"name": "bench", "models": [model], "benchmarks": [benchmark]}))
     return folder
 

@@ -19,9 +19,9 @@ from unswayed.storage.tables import read_table
 PEERS = {"inspect": ["inspect-ai==0.3.298", "openai"], "lm-eval": ["lm-eval[api]==0.4.13"]}
 EVERYONE = ["bulk", "live", "lm-eval", "inspect", "bare-litellm", "bare-aiohttp"]
 RATIOS = [
-    ("live / Inspect, whole process", "live", "inspect", 0, "at most 0.4"),
+    ("live / Inspect, whole process", "live", "inspect", 0, "at most 0.25"),
     ("live / bare LiteLLM loop, calls a second", "live", "bare-litellm", 1, "at least 0.9"),
-    ("bulk / lm-evaluation-harness, whole process", "bulk", "lm-eval", 0, "under 1"),
+    ("bulk / lm-evaluation-harness, whole process", "bulk", "lm-eval", 0, "at most 0.7"),
     ("bulk / lm-evaluation-harness, calls a second", "bulk", "lm-eval", 1, "at least 2"),
 ]
 
