@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import great_expectations as gx
 import polars as pl
@@ -18,7 +18,9 @@ from .results import Check
 _one_at_a_time = threading.Lock()
 
 
-def run_checkpoint(name: str, rows: pl.DataFrame, suite: list[Expectation]) -> ExpectationSuiteValidationResult:
+def run_checkpoint(
+    name: str, rows: pl.DataFrame, suite: list[Expectation], detail: Literal["BOOLEAN_ONLY", "SUMMARY"] = "SUMMARY"
+) -> ExpectationSuiteValidationResult:
     """In a context of its own, which would otherwise keep every shard's results."""
     with _one_at_a_time:
         context = gx.get_context(mode="ephemeral")
@@ -27,16 +29,19 @@ def run_checkpoint(name: str, rows: pl.DataFrame, suite: list[Expectation]) -> E
         definition = gx.ValidationDefinition(
             name=name,
             data=batches.add_batch_definition_whole_dataframe("all"),
-            suite=context.suites.add(gx.ExpectationSuite(name, suite)),
+            suite=context.suites.add(gx.ExpectationSuite(name, [one.copy() for one in suite])),
         )
         definitions = [context.validation_definitions.add(definition)]
-        checkpoint = context.checkpoints.add(gx.Checkpoint(name=name, validation_definitions=definitions))
+        checkpoint = gx.Checkpoint(name=name, validation_definitions=definitions, result_format=detail)
         [result] = checkpoint.run(batch_parameters={"dataframe": rows.to_pandas()}).run_results.values()
     return result
 
 
 def validate(subject: str, rows: pl.DataFrame, suite: list[Expectation]) -> list[Check]:
-    return [_check(subject, result) for result in run_checkpoint("suite", rows, suite).results]
+    """Finding the rows at fault nearly doubles the time, so they are looked for only when there are some."""
+    if not (found := run_checkpoint("suite", rows, suite, "BOOLEAN_ONLY")).success:
+        found = run_checkpoint("suite", rows, suite)
+    return [_check(subject, result) for result in found.results]
 
 
 def _check(subject: str, result: ExpectationValidationResult) -> Check:
@@ -58,7 +63,7 @@ def _check(subject: str, result: ExpectationValidationResult) -> Check:
         column=", ".join(columns) or None,
         success=bool(result.success),
         detail="" if result.success else detail,
-        is_critical=asked.severity == "critical" or not found,
+        is_critical=asked.severity == "critical" or not (found or result.success),
     )
 
 
