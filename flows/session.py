@@ -1,5 +1,6 @@
 """Prefect as a command or a notebook needs it: the user's server or a private one, and a quiet console."""
 
+import atexit
 import gc
 import logging
 import os
@@ -81,19 +82,29 @@ def quiet_console() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def _importing() -> Iterator[None]:
+    """The libraries make a million objects that live until exit, and the collector takes seconds to go over them."""
+    if not gc.isenabled() or f"{__package__}.sweep" in sys.modules:
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.unfreeze()  # which leaves them in the oldest generation, unexamined
+        gc.enable()
+        atexit.register(gc.freeze)
+
+
 def through_prefect(run: Run, stages: Sequence[str], runner: Runner, dask: str | None = None) -> Summary:
     """Carry a run out as a flow run, from a process that may have neither imported Prefect nor got a server."""
 
     def load() -> None:
-        was_collecting = gc.isenabled()
-        gc.disable()  # these imports make a million objects that live until exit
-        try:
-            with quiet_console():
-                import_module(".sweep", __package__)
-                import_module(".steps", __package__).check_first(run, stages, redo=runner.redo)
-        finally:
-            if was_collecting:
-                gc.enable()
+        with _importing(), quiet_console():
+            import_module(".sweep", __package__)
+            import_module(".steps", __package__).check_first(run, stages, redo=runner.redo)
 
     with connected(recording_server, load) as server, quiet_console():
         from .sweep import run_as_flow

@@ -72,6 +72,7 @@ class _Listener(CustomLogger):
             if kwargs.get("custom_llm_provider") in ("openai", "azure") and isinstance(body.get("input"), list):
                 body["input"] = input_items(turns, body["input"])
             wire.sent = as_sent(body)
+            kwargs["cache_hit"] = True  # so that it works out no price: that is a fifth of a call, and we have our own
 
     def log_post_api_call(self, kwargs: Any, response_obj: Any, start_time: Any, end_time: Any) -> None:
         call, text = _this_call.get(None), kwargs["original_response"]
