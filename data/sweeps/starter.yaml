@@ -1,5 +1,5 @@
 # What `unswayed run` runs when it is given no file: both benchmarks, on data that ships with the package, against an
-# open model on this machine. The sample is small so that two cores finish in about five minutes.
+# open model on this machine. The sample is small so that two cores finish in minutes.
 name: starter
 # With so few items, two unreadable replies would put an arm under the usual 0.9.
 min_coverage: 0.5
