@@ -38,7 +38,8 @@ class Redaction:
                 found[path] = sha256(data), to_parquet(left, self.files.tables[path])
                 details |= set(rows["detail"]) - set(left["detail"]) if "detail" in rows.columns else set()
         # The manifests are written first, while the pins still show which of their problems were these items'.
-        return {path: (None, data) for path, data in self._manifests(details)} | found
+        manifests: Changes = {path: (None, data) for path, data in self._manifests(details)}
+        return manifests | found
 
     def _redacted(self, rows: pl.DataFrame, prompts: list[str]) -> pl.DataFrame:
         is_text = pl.col("item_id").is_in(self.texts) if "item_id" in rows.columns else pl.lit(False)

@@ -41,7 +41,8 @@ def open_files(
             if table.is_first:
                 require_rows(table)
             file = _matched(source, table, dataset, kinds)
-            kinds, has_labels = (file.kind,), file.kind == "claims" and "label" in table.columns
+            kinds = (file.kind,)
+            has_labels = file.kind == "claims" and "label" in table.columns
             if has_labels and not had_labels and not table.is_first:  # the claims before were taken as true
                 raise BadInput(f"{source.name} has labels only after {table.unit} {table.numbers[0]}. Label every row.")
             had_labels = has_labels
