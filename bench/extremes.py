@@ -4,6 +4,7 @@ python bench/extremes.py [--only start replies file]
 """
 
 import argparse
+import sys
 import tempfile
 from pathlib import Path
 from statistics import median
@@ -24,9 +25,14 @@ PROTOCOLS = {
         "control": False,
     },
 }
+IMPORTS = (
+    "import gc, os; gc.disable(); import unswayed.clients, prefect.flows, great_expectations, litellm; os._exit(0)"
+)
 
 
 def start(work, base):
+    seconds = median(timed([sys.executable, "-c", IMPORTS], work).seconds for _ in range(5))
+    print(f"importing Prefect, Great Expectations and LiteLLM, and nothing else: {seconds:.1f} s", flush=True)
     for mode in ("live", "bulk"):
         # The first also creates Prefect's database, which a user does only once.
         _, *seconds = (timed(RUN, write_job(work / f"{mode}-{n}", base, 2, mode)).seconds for n in range(6))
