@@ -156,7 +156,7 @@ def test_a_next_turn_reads_only_its_new_tokens_if_the_last_was_kept(most_kept, r
 
     from unswayed.clients.local.decoding import batch_for
 
-    _, model = tiny("llama")
+    _, model = tiny("llama", sliding_window=None)
     batch, lengths = batch_for(model, most_kept), []
     with torch.inference_mode():
         alone = model(torch.tensor([[1, 2, 3, 4, 5, 6, 7]])).logits[0, -1]
