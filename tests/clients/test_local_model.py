@@ -243,7 +243,9 @@ def test_every_architecture_gives_the_tokens_of_transformers_generate(monkeypatc
     samplers, made = [], Sampler.__init__
     monkeypatch.setattr(Sampler, "__init__", lambda self, *given: samplers.append(self) or made(self, *given))
     prompts = [[1, 2, 3], [1, 2, 3, 4, 5], [9], [1, 2, 7] * 9]
-    for family, settings in [*((family, {}) for family in sorted(BATCHED)), *UNBATCHED.items()]:
+    # A window chooses the other kind of batch. These three cannot do without one.
+    unwindowed = [(family, {"sliding_window": None}) for family in BATCHED - {"gemma2", "gemma3_text", "gpt_oss"}]
+    for family, settings in [*((family, {}) for family in sorted(BATCHED)), *unwindowed, *UNBATCHED.items()]:
         tokenizer, model = tiny(family, **settings)
         assert (batch_for(model) is None) == (settings is UNBATCHED.get(family))
         alone = [
