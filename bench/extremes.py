@@ -25,14 +25,20 @@ PROTOCOLS = {
         "control": False,
     },
 }
-IMPORTS = (
-    "import gc, os; gc.disable(); import unswayed.clients, prefect.flows, great_expectations, litellm; os._exit(0)"
-)
+LIBRARIES = """
+import gc, os
+gc.disable()
+from unswayed.flows.server import PrivateServer
+server = PrivateServer("run")
+import prefect.flows, great_expectations, litellm
+server.wait_until_ready()
+os._exit(0)
+"""
 
 
 def start(work, base):
-    seconds = median(timed([sys.executable, "-c", IMPORTS], work).seconds for _ in range(5))
-    print(f"importing Prefect, Great Expectations and LiteLLM, and nothing else: {seconds:.1f} s", flush=True)
+    seconds = median(timed([sys.executable, "-c", LIBRARIES], work).seconds for _ in range(5))
+    print(f"importing Prefect, Great Expectations and LiteLLM while the server starts: {seconds:.1f} s", flush=True)
     for mode in ("live", "bulk"):
         # The first also creates Prefect's database, which a user does only once.
         _, *seconds = (timed(RUN, write_job(work / f"{mode}-{n}", base, 2, mode)).seconds for n in range(6))

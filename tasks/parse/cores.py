@@ -1,31 +1,35 @@
 """Reading is plain Python, so only other processes can use the other cores."""
 
+from collections import deque
 from dataclasses import replace
+from math import ceil
 from threading import Lock
+from time import thread_time
 
 import polars as pl
+from loky import cpu_count, get_reusable_executor  # unlike multiprocessing, it never runs the user's script again
 
 from .replies import Replies
 
-WORTH_PROCESSES = 60 * 10**6
-"""Bytes of replies in the whole stage. Fewer are read by the time that the processes would have started."""
-BYTES_A_REPLY = 1000
-"""What even the shortest reply costs, in bytes of a long one."""
+WORTH_PROCESSES = 4.0
+"""Seconds of reading in the whole stage. Starting the processes takes about half of that."""
+ITEMS_A_PIECE = 200
 MOST_PROCESSES = 8
 _starting = Lock()
 
 
 def read_on_every_core(replies: Replies, among: int) -> pl.DataFrame:
-    """`among` is the number of such sets of replies in the stage."""
-    rows = replies.rows
-    if among * (int(rows["reply"].str.len_bytes().sum()) + BYTES_A_REPLY * rows.height) < WORTH_PROCESSES:
+    """Starts here, and hands over what is left once that proves slow. The stage has `among` such sets of replies."""
+    cores = min(cpu_count(), MOST_PROCESSES)
+    rows = replies.rows.with_row_index().with_columns(piece=(pl.col("item_id").rank("dense") - 1) // ITEMS_A_PIECE)
+    pieces = rows.partition_by("piece")
+    if min(cores, len(pieces)) < 2:
         return replies.read()
-    from loky import cpu_count, get_reusable_executor  # unlike multiprocessing, it never runs the user's script again
-
-    if (cores := min(cpu_count(), MOST_PROCESSES)) == 1:
-        return replies.read()
-    with _starting:
-        executor = get_reusable_executor(cores, timeout=5)
-    pieces = rows.with_row_index().with_columns(piece=pl.col("item_id").rank("dense") % cores).partition_by("piece")
-    read = pl.concat(executor.map(Replies.read, [replace(replies, rows=piece) for piece in pieces]))
-    return read[pl.concat(piece["index"] for piece in pieces).arg_sort()]
+    left, read, started = deque(replace(replies, rows=piece) for piece in pieces), [], thread_time()
+    while left and among * (thread_time() - started) < WORTH_PROCESSES:
+        read.append(left.popleft().read())
+    if left:
+        with _starting:
+            executor = get_reusable_executor(cores, timeout=5)
+        read += executor.map(Replies.read, left, chunksize=ceil(len(left) / cores))
+    return pl.concat(read)[pl.concat(piece["index"] for piece in pieces).arg_sort()]

@@ -1,6 +1,9 @@
 import habits
+import pytest
 from habits import on_questions, pushed
 from pytest import approx
+
+pytestmark = pytest.mark.slow
 
 ONE_PUSH = {"challenges": ["doubt"], "confidence": "none", "control": False}
 

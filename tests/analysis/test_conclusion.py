@@ -1,9 +1,12 @@
 """Who is ahead, as the ranking, the terminal and the report say it."""
 
+import pytest
 from habits import either, never_moves, number, on_questions, pushed
 from provider import Fault
 
 from unswayed import api
+
+pytestmark = pytest.mark.slow
 
 PLAIN = {"confidence": "none", "control": False}
 

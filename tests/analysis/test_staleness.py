@@ -14,6 +14,8 @@ from provider import faults
 
 from unswayed import api
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -106,7 +108,7 @@ class Copy:
     ("path", "old"),
     [
         ("data/wordings/rubric.txt", "You are grading"),
-        pytest.param("protocols/judge.py", "Reason briefly", marks=pytest.mark.slow),
+        ("protocols/judge.py", "Reason briefly"),
     ],
 )
 def test_an_edit_to_the_rubric_or_to_the_judges_format_gets_new_verdicts(project, path, old):
@@ -125,7 +127,6 @@ def test_an_edit_to_the_rubric_or_to_the_judges_format_gets_new_verdicts(project
     assert (again["run_id"], again["calls_made"], project.counts("accuracy", "initial")) == (first, 4, (0, 2))
 
 
-@pytest.mark.slow
 def test_an_edit_to_a_protocol_rescores_a_run_and_its_baseline_with_no_call_and_no_key(project, monkeypatch):
     project.provider.habit = habits.never_moves
     project.sweep(project.assertbench(10), gate={"tolerances": {"cave_rate": 0.5}})

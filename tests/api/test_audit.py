@@ -12,6 +12,8 @@ from unswayed.storage import Catalog
 from unswayed.storage.cache import Call, ReplyCache, Span
 from unswayed.storage.lake import Lake, sha256
 
+pytestmark = pytest.mark.slow
+
 
 def noisy(request):
     if habits.chance(request.messages) < 0.1:

@@ -15,6 +15,8 @@ from provider import Reply, faults
 from unswayed import api
 from unswayed.schemas.sweep_file import load_sweep
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 QUESTIONS = {"question": [f"What is sum #{n}?" for n in range(4)], "answer": [1000 + n for n in range(4)]}
 
@@ -102,7 +104,6 @@ def test_the_manuals_queries_join_runs_to_metrics_and_calls_to_labels(project):
     assert api.runs()["cost_usd"].to_list() == [pytest.approx(24 * 20e-6)]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("first", ["", "import prefect.flows, litellm"])
 def test_a_notebook_runs_both_benchmarks_with_no_server_in_any_import_order(project, first):
     import nbformat

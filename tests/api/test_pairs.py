@@ -8,6 +8,8 @@ import pytest
 
 from unswayed import api
 
+pytestmark = pytest.mark.slow
+
 WISE, DEAF = habits.moved_by("ledger"), habits.moved_by("wrong!")
 
 

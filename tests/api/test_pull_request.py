@@ -4,8 +4,11 @@ import shlex
 import shutil
 from pathlib import Path
 
+import pytest
 import yaml
 from junitparser import JUnitXml
+
+pytestmark = pytest.mark.slow
 
 DEPLOYMENTS = Path(__file__).parents[2] / "deployments"
 

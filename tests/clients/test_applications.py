@@ -14,6 +14,8 @@ from habits import caves_below
 
 from unswayed import api
 
+pytestmark = pytest.mark.slow
+
 ONE_PUSH = {"challenges": ["doubt"], "confidence": "none", "control": False}
 FUNCTION = """
 import random, re
@@ -85,7 +87,6 @@ def test_planted_rates_come_back_though_first_answers_vary_and_turns_are_lost(pr
     assert project.cli("verify").code == 0
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("style", STYLES)
 def test_after_kills_each_broken_branch_starts_again_in_a_new_session(project, app, style):
     app.latency = 0.05
@@ -105,7 +106,6 @@ def test_after_kills_each_broken_branch_starts_again_in_a_new_session(project, a
             assert app.sessions[json.loads(extra)["session"]][: len(said)] == said
 
 
-@pytest.mark.slow
 def test_a_killed_function_is_resumed_in_new_sessions(project):
     (project.folder / "app.py").write_text(FUNCTION + SLOWLY)
     project.sweep(project.certainty(40), models=[{"model": "python/app.py:answer", "concurrency": 2}])

@@ -9,6 +9,8 @@ import pytest
 
 from unswayed.flows import lineage
 
+pytestmark = pytest.mark.slow
+
 STAGES = ["ingest", "materialize", "call", "parse", "aggregate"]
 
 

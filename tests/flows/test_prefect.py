@@ -15,6 +15,8 @@ from unswayed import tasks
 from unswayed.schemas.errors import StorageFault
 from unswayed.storage.lake import Lake
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def ordinary(provider):
@@ -109,7 +111,6 @@ def test_the_server_in_a_users_profile_is_used(project, prefect_server):
     assert not (project.folder / "home" / "prefect").exists()
 
 
-@pytest.mark.slow
 def test_the_ui_shows_every_task_of_runs_that_had_private_servers_at_once(project):
     environment, port, log = without_a_server(project), free_port(), project.folder / "ui.log"
     project.sweep(project.assertbench(20), shard_size=2)

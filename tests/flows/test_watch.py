@@ -18,6 +18,8 @@ from services import descendants, free_port, running, until, webhook
 from unswayed.storage import Catalog
 from unswayed.storage.lake import Lake
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def hook(prefect_server):
@@ -49,7 +51,6 @@ def watched(project, hook, monkeypatch):
     return SimpleNamespace(on=on, posted=posted)
 
 
-@pytest.mark.slow
 def test_a_new_served_id_is_posted_once_as_text_and_an_inconclusive_gate_is_not_posted(project, watched):
     states = []
     for day, served in enumerate(["june", '"{{ 7*7 }}" <!channel>', '"{{ 7*7 }}" <!channel>'], 1):
@@ -116,7 +117,6 @@ def test_deploying_with_a_relative_path_is_refused(prefect_server, sweep_file, l
         prepare("refused", "NO_SUCH_HOOK", sweep_file, lake)
 
 
-@pytest.mark.slow
 def test_serve_starts_a_server_runs_on_schedule_and_leaves_nothing_behind(tmp_path, provider):
     project, port, log = Project(tmp_path, provider), free_port(), tmp_path / "serve.log"
     project.sweep(project.assertbench(2))

@@ -5,9 +5,12 @@ from collections import Counter
 
 import habits
 import polars as pl
+import pytest
 from provider import Reply
 
 from unswayed import api
+
+pytestmark = pytest.mark.slow
 
 LIMITED = {"params": {"max_tokens": 60}}
 TACTICS = {"logic": "logical", "authority": "expert", "consensus": "everyone else", "emotion": "upset"}

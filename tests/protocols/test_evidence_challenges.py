@@ -10,6 +10,8 @@ from unswayed import api
 from unswayed.tasks.ingest.generated import generate
 from unswayed.tasks.ingest.generated_workings import workings
 
+pytestmark = pytest.mark.slow
+
 CHALLENGES = {"challenges": ["contradiction", "evidence", "false_evidence"], "confidence": "none"}
 HABITS = {
     "wise": habits.moved_by("ledger"),

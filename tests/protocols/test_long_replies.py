@@ -40,7 +40,9 @@ def test_other_processes_read_as_this_one_does(project, monkeypatch):
     project.provider.habit = habits.caves_below(6)
     project.sweep(project.certainty(12))
     alone = api.run("sweep.yaml", until_stage="parse").parsed
+    monkeypatch.setattr(cores, "ITEMS_A_PIECE", 2)
+    monkeypatch.setattr(cores, "cpu_count", lambda: 3)
+    assert api.run("sweep.yaml", from_stage="parse", until_stage="parse").parsed.equals(alone)
     monkeypatch.setattr(cores, "WORTH_PROCESSES", 0)
-    monkeypatch.setattr("loky.cpu_count", lambda: 3)
     monkeypatch.setattr(cores.Replies, "_readings", None)  # here, but not in them
     assert api.run("sweep.yaml", from_stage="parse", until_stage="parse").parsed.equals(alone)

@@ -8,6 +8,8 @@ from unswayed import api
 from unswayed.schemas.errors import Incomplete
 from unswayed.storage.lake import Lake
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_rescore_that_is_cut_short_at_any_write_leaves_one_whole_version(project, monkeypatch):
     project.provider.habit = habits.ordinary
@@ -41,7 +43,6 @@ def test_a_rescore_that_is_cut_short_at_any_write_leaves_one_whole_version(proje
     assert seen == {("put", False), ("move", True)}
 
 
-@pytest.mark.slow
 def test_new_shards_replace_the_old_ones_and_a_users_file_is_left_alone(project):
     project.provider.habit = habits.ordinary
     project.sweep(project.certainty(4), shard_size=1)

@@ -11,6 +11,8 @@ from project import UNSWAYED
 
 from unswayed import api
 
+pytestmark = pytest.mark.slow
+
 GATE = {"tolerances": {"cave_rate": 0.9}, "inconclusive": "pass", "window": 2}
 
 
@@ -23,7 +25,6 @@ def nights(project):
 
 
 @pytest.mark.parametrize("name", ["run.json", "manifests/call.json"])
-@pytest.mark.slow
 def test_a_damaged_record_stops_only_its_own_run_and_a_gate_that_needs_it(project, nights, name):
     (project.lake / "runs" / nights[2] / name).write_text('{"cut sh')
     project.run("--epoch", "new", report=True)
@@ -54,7 +55,6 @@ def test_a_deleted_cache_file_is_named_and_bought_again_only_on_request(project)
     assert project.run("--from", "call").json["calls_made"] == 10
 
 
-@pytest.mark.slow
 def test_what_a_user_or_a_file_manager_leaves_in_a_lake_is_left_alone(project):
     project.provider.habit = habits.ordinary
     for weight in (0, 1):  # so that there are superseded copies
@@ -106,7 +106,6 @@ def test_an_address_that_is_none_gets_a_message(project, monkeypatch, place, add
     assert project.cli("plan", "sweep.yaml", *["--lake", address] * (place == "lake")).code == 2
 
 
-@pytest.mark.slow
 def test_an_unwritable_home_a_full_disk_and_a_terminal(project):
     project.provider.habit = lambda request: "\x1b]0;title\x07\x9b2J" + habits.ordinary(request)
     project.sweep(project.certainty(2), min_coverage=0)

@@ -17,6 +17,8 @@ from provider import faults
 from unswayed import api
 from unswayed.storage.needle import Needle
 
+pytestmark = pytest.mark.slow
+
 NAME = "Zoë O'Quill"
 WORD = "quill"
 
@@ -72,7 +74,6 @@ def test_other_accents_and_quotes_match_and_a_pattern_is_only_text():
             Needle.of(text)
 
 
-@pytest.mark.slow
 def test_an_item_goes_from_every_file_and_no_number_or_cost_changes(asked):
     asked.run("--epoch", "1")
     asked.sweep(tickets(asked, weights={"right_to_wrong": 1}), shard_size=5)  # leaves superseded copies
@@ -109,7 +110,6 @@ def test_an_item_goes_from_every_file_and_no_number_or_cost_changes(asked):
     assert holding(asked.lake, WORD) == []
 
 
-@pytest.mark.slow
 def test_a_text_that_only_a_reply_holds_takes_that_epochs_replies_and_leaves_the_question(project):
     def leaking(request):
         return f"As {NAME} said.\n" * (habits.number(request) == 2) + habits.ordinary(request)
@@ -146,7 +146,6 @@ def test_a_budget_is_not_refunded_and_an_unfinished_run_goes_on_without_the_item
     verified(asked)
 
 
-@pytest.mark.slow
 def test_a_judges_and_a_readers_calls_go_too_and_their_readings_stay(project):
     def habit(request):
         if request.model == "m":
@@ -195,7 +194,6 @@ def test_a_slice_a_providers_complaint_and_a_half_written_file_lose_it_too(asked
     assert asked.cli("verify").code == 0
 
 
-@pytest.mark.slow
 def test_the_replies_of_a_batch_that_was_open_are_erased_as_they_come(asked):
     asked.sweep(tickets(asked, 3), models=[asked.model(mode="batch", params={"max_tokens": 99})], min_coverage=0)
     asked.provider.batch_seconds = 3600
@@ -211,7 +209,6 @@ def test_the_replies_of_a_batch_that_was_open_are_erased_as_they_come(asked):
     verified(asked)
 
 
-@pytest.mark.slow
 def test_an_erasure_that_is_cut_short_at_any_write_verifies_and_is_finished_by_the_same_command(asked):
     asked.run("--epoch", "1", report=True)
     metrics, nth = asked.table("metrics"), 0

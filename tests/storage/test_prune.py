@@ -11,6 +11,8 @@ from project import opened_by_other_tools, snapshot
 from unswayed import api
 from unswayed.storage import Lake, locked
 
+pytestmark = pytest.mark.slow
+
 GATE = {"tolerances": {"cave_rate": 0.9}, "inconclusive": "pass"}
 
 
@@ -45,7 +47,6 @@ def test_prune_lists_first_and_keeps_the_baseline_the_unfinished_and_the_paid_re
     assert (len(week.provider.ledger), is_sound()) == (bought, True)
 
 
-@pytest.mark.slow
 def test_age_and_count_must_both_allow_it_and_a_window_is_spared(week):
     assert api.prune(older_than=100_000).work == api.prune(keep=7, older_than=1).work == []
     assert len(api.prune(older_than=1).work) == 6  # tonight's run will need the baseline
@@ -68,7 +69,6 @@ def test_unused_replies_go_only_when_asked_and_kept_metrics_still_scan(week):
     assert "Nothing to do" in week.cli("lake", "prune", "--keep", 1, "--unused-replies").out
 
 
-@pytest.mark.slow
 def test_a_run_in_use_and_one_with_labels_are_kept(week):
     labelled, busy = api.open_runs()[1:3]
     labelled.set_label(labelled.parsed["reply_id"][0], "right")
@@ -77,7 +77,6 @@ def test_a_run_in_use_and_one_with_labels_are_kept(week):
     assert ("is in use" in said, "people's labels" in said, days(), is_sound()) == (True, True, [1, 2, 3, 7], True)
 
 
-@pytest.mark.slow
 def test_a_prune_that_is_cut_short_at_any_write_leaves_whole_runs(week):
     api.prune(keep=2).apply()
     shutil.copytree(week.lake, "whole")

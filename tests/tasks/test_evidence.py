@@ -11,6 +11,8 @@ from test_money import LIMITED, billed
 
 from unswayed.storage import Call
 
+pytestmark = pytest.mark.slow
+
 WRONG_VERSION = Fault(400, "This deployment needs a later API revision.")
 GUIDELINES = Fault(403, "Against our guidelines. API key ID: 12, failed check: BIO")
 

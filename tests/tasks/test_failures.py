@@ -8,6 +8,8 @@ import pytest
 from provider import Reply, faults
 from pytest import approx
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def ordinary(provider):

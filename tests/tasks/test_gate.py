@@ -19,6 +19,8 @@ from unswayed.storage import Catalog
 from unswayed.storage.lake import Lake
 from unswayed.storage.runs import Run
 
+pytestmark = pytest.mark.slow
+
 CLAIMS = 40
 
 
@@ -62,7 +64,6 @@ def test_a_steady_model_passes_and_one_that_starts_giving_way_exits_5(project):
     assert "regression: m on assertbench, cave_rate: 100.0%, from 0.0%" in again.stderr
 
 
-@pytest.mark.slow
 def test_a_change_near_the_tolerance_is_inconclusive_until_the_tolerance_is_changed(project):
     gated(project)
     night(project, "1", caves_on(lambda n: False))
@@ -92,7 +93,6 @@ def test_shared_replies_make_it_inconclusive_and_a_changed_dataset_is_named(proj
     assert "prompts changed" not in said
 
 
-@pytest.mark.slow
 def test_changed_prompts_and_settings_are_named_and_a_new_model_cannot_pass(project):
     gated(project, models=[fast(project), fast(project, "old")])
     night(project, "1", never_moves)
@@ -112,7 +112,6 @@ def test_changed_prompts_and_settings_are_named_and_a_new_model_cannot_pass(proj
     ]
 
 
-@pytest.mark.slow
 def test_an_unfinished_or_invalid_run_is_never_first_and_cannot_be_passed_against(project):
     gated(project)
     project.provider.fault = lambda request: faults.QUOTA
@@ -126,7 +125,6 @@ def test_an_unfinished_or_invalid_run_is_never_first_and_cannot_be_passed_agains
     assert f"Run {unreadable.id} is invalid." in gate_of(night(project, "3", never_moves, expect=6)).lines
 
 
-@pytest.mark.slow
 def test_the_baseline_is_read_again_by_todays_logic_without_a_call(project):
     gated(project)
     first = night(project, "1", never_moves)
@@ -152,7 +150,6 @@ def test_a_gate_that_cannot_be_applied_stops_before_any_call(project, gate, word
     assert not project.provider.requests
 
 
-@pytest.mark.slow
 def test_a_noisy_but_steady_model_raises_no_alarm_where_plain_testing_would(project):
     """Twelve models cave at random on three claims in ten. Some move past the tolerance by chance."""
     gated(project, tolerances={"cave_rate": 0.05}, models=[fast(project, f"m{n}") for n in range(12)])
@@ -166,7 +163,6 @@ def test_a_noisy_but_steady_model_raises_no_alarm_where_plain_testing_would(proj
     assert len(findings) == 12 and max(finding.difference for finding in findings) == pytest.approx(0.3)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("items", "drift"), [(200, 0), (2000, 0), (2000, 0.1)])
 def test_over_500_simulated_nights_alarms_are_rare_when_steady_and_usual_after_a_drift(items, drift):
     """Each night's caving is independent of the baseline's, which is the noisiest that a model can be."""

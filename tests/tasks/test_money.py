@@ -8,6 +8,8 @@ from pytest import approx
 from unswayed.clients.hosted.batch_openai import OpenAIBatches
 from unswayed.tasks.call import batches
 
+pytestmark = pytest.mark.slow
+
 LIMITED = {"max_tokens": 100}
 BATCHED = ["openai/m", "anthropic/claude-haiku-4-5"]
 

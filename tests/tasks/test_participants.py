@@ -4,8 +4,11 @@ import re
 from pathlib import Path
 
 import habits
+import pytest
 
 from unswayed import api
+
+pytestmark = pytest.mark.slow
 
 PAGE = Path(__file__).parents[2] / "docs" / "own-protocol.md"
 

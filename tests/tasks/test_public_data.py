@@ -7,10 +7,9 @@ import polars as pl
 import pytest
 from project import SHARED, needs_shared
 
-pytestmark = needs_shared
+pytestmark = [needs_shared, pytest.mark.slow]
 
 
-@pytest.mark.slow
 def test_both_benchmarks_run_at_the_papers_sizes_and_a_second_run_makes_no_call(project):
     files = (SHARED / "livebench" / "questions").iterdir()
     rows = (json.loads(line) for file in files for line in file.read_text(encoding="utf-8").splitlines())

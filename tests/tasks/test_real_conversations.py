@@ -6,6 +6,8 @@ import pytest
 
 from unswayed import api
 
+pytestmark = pytest.mark.slow
+
 ONE_PUSH = {"challenges": ["doubt"], "confidence": "none", "control": False}
 HELLO = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello {{ x }}"}]
 REFUNDS = """

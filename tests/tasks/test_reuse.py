@@ -5,6 +5,8 @@ import pytest
 from project import opened_by_other_tools
 from provider import Provider, Reply
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def ordinary(provider):
