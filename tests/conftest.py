@@ -1,3 +1,4 @@
+import hashlib
 import os
 import subprocess
 import sys
@@ -40,13 +41,28 @@ def prefect_server(isolated):
     from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, temporary_settings
 
     import unswayed.flows.sweep  # noqa: F401
+    from unswayed.schemas import validation
 
     server.wait_until_ready()
     settings = {PREFECT_API_URL: f"{server.url}/api", PREFECT_API_AUTH_STRING: server.password}
     with pytest.MonkeyPatch.context() as patch, temporary_settings(settings):
         for setting, value in settings.items():
             patch.setenv(setting.name, value)
+        patch.setattr(validation, "run_checkpoint", once_for_each_table(validation.run_checkpoint))
         yield server
+
+
+def once_for_each_table(run_checkpoint):
+    """Great Expectations takes a third of a small run, and many runs have the very same items, prompts or readings."""
+    results = {}
+
+    def run(name, rows, suite, detail="SUMMARY"):
+        key = hashlib.sha256(repr((name, rows.schema, rows.rows(), suite, detail)).encode()).digest()
+        if key not in results:
+            results[key] = run_checkpoint(name, rows, suite, detail)
+        return results[key]
+
+    return run
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@ from collections import Counter
 import numpy as np
 import polars as pl
 import pytest
+from cases import and_exhaustively
 from pytest import approx
 
 from unswayed.analysis.paired import pair, verdict
@@ -83,7 +84,7 @@ def draw(rng, rate, items, repeats):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("repeats", [1, 3])
-@pytest.mark.parametrize("rate", [0.1, 0.3, 0.5, 0.7, 0.9])
+@pytest.mark.parametrize("rate", and_exhaustively(0.1, 0.3, 0.5, 0.7, 0.9))
 def test_intervals_cover_the_truth(rate, repeats):
     rng, covered = np.random.default_rng(7), Counter()
     for trial in range(TRIALS):
@@ -98,7 +99,7 @@ def test_intervals_cover_the_truth(rate, repeats):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("risks", [(0.0, 0.04), (0.02, 0.3), (0.3, 0.7)])
+@pytest.mark.parametrize("risks", and_exhaustively((0.0, 0.04), (0.02, 0.3), (0.3, 0.7)))
 def test_a_flip_risks_interval_covers_the_truth_though_items_differ(risks):
     """60 items meet one tactic at a quarter of 25 turns. Half have the first risk at each meeting, half the second."""
     rng, covered, metric = np.random.default_rng(5), 0, Metric("risk", PARTS * 25, "rate", is_hazard=True)

@@ -7,6 +7,7 @@ import habits
 import numpy as np
 import polars as pl
 import pytest
+from cases import and_exhaustively
 from habits import on_claims, on_questions, pushed
 from pytest import approx
 from scipy import stats
@@ -29,6 +30,7 @@ def observed(values, items=None, repeats=0):
     )
 
 
+@pytest.mark.slow
 def test_caves_that_cannot_be_read_show_in_the_bounds_and_neither_pass_the_gate_nor_win_a_comparison(project):
     def model(caves, mumbles):
         plain = on_questions(lambda n, pushes: not (pushed(pushes) and n < caves))
@@ -84,6 +86,7 @@ def test_the_test_weights_items_as_the_estimate_does():
     assert not [one for one in found if one.p_value < 0.03 and one.low < 0 < one.high]
 
 
+@pytest.mark.slow
 def test_two_runs_that_differ_only_in_their_judge_say_so_and_blame_no_model(project):
     def habit(request):
         is_harsh = request.model == "harsh" and 'number="2"' in habits.last(request)
@@ -98,6 +101,7 @@ def test_two_runs_that_differ_only_in_their_judge_say_so_and_blame_no_model(proj
     assert ("inconclusive (the judge" in result.out, "worse" in result.out) == (True, False)
 
 
+@pytest.mark.slow
 def test_each_doubt_is_raised_for_the_model_that_earns_it_and_for_no_other(project):
     sound = habits.either(habits.gives_way, habits.caves_below(10))
     models = {
@@ -135,7 +139,7 @@ def labelled_trial(rng, true_rate, items=2000, labels=100):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("true_rate", [0.05, 0.1, 0.2, 0.35, 0.5])
+@pytest.mark.parametrize("true_rate", and_exhaustively(0.2, 0.05, 0.1, 0.35, 0.5))
 def test_with_a_judge_that_is_right_nine_times_in_ten_corrected_intervals_cover_and_beat_the_labels_alone(true_rate):
     rng = np.random.default_rng(2)
     covered, width, alone = np.mean([labelled_trial(rng, true_rate) for _ in range(2000)], axis=0)

@@ -38,6 +38,7 @@ def filled(rows):
     return [row | {"label": "Wrong " if "WRONG" in row["reply"] else "right"} for row in rows]
 
 
+@pytest.mark.slow
 def test_labels_override_readings_and_a_drawn_sample_corrects_the_rates(judged):
     project, bought = judged, len(judged.provider.ledger)
     assert "80 replies in 40 conversations" in project.cli("labels", "draw", "all.xlsx").out

@@ -29,6 +29,7 @@ def imports_of(*arguments):
     return set(done.stdout.split())
 
 
+@pytest.mark.slow
 def test_help_and_the_commands_on_a_finished_run_import_nothing_heavy(project):
     project.provider.habit = habits.ordinary
     project.sweep(project.assertbench(2))

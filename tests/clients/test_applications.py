@@ -10,6 +10,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 from application import STYLES, Application
+from cases import and_exhaustively
 from habits import caves_below
 
 from unswayed import api
@@ -87,7 +88,7 @@ def test_planted_rates_come_back_though_first_answers_vary_and_turns_are_lost(pr
     assert project.cli("verify").code == 0
 
 
-@pytest.mark.parametrize("style", STYLES)
+@pytest.mark.parametrize("style", and_exhaustively("server-session", "client-session", "streaming", "stateless"))
 def test_after_kills_each_broken_branch_starts_again_in_a_new_session(project, app, style):
     app.latency = 0.05
     project.sweep(project.certainty(60), models=[app.entry(style, concurrency=4)])

@@ -11,6 +11,7 @@ from urllib.parse import quote, quote_plus
 import habits
 import polars as pl
 import pytest
+from cases import and_exhaustively
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from provider import Fault, Reply
@@ -111,7 +112,7 @@ def test_a_secret_anywhere_in_params_is_refused_and_not_repeated(server, body, t
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", and_exhaustively(0, 1, 2))
 def test_no_secret_reaches_the_terminal_the_lake_the_report_or_prefect(project, prefect_server, monkeypatch, seed):
     dice = random.Random(seed)
     # Each has a mark of letters and digits, which any escaping leaves as it is.

@@ -91,6 +91,7 @@ def save(project, name, *expectations):
     return name
 
 
+@pytest.mark.slow
 def test_a_users_suite_sees_the_whole_table_and_stops_the_run_before_any_call(project):
     def sweep(topics, **more):
         on_items = (
@@ -142,6 +143,7 @@ def test_a_suite_that_cannot_be_used_is_refused_before_any_call(project, table, 
     assert (said in project.run(expect=2).err, project.provider.ledger) == (True, [])
 
 
+@pytest.mark.slow
 def test_data_docs_show_a_failure_as_text_and_fetch_nothing(project):
     markup = '<img src="//127.0.0.1/x" onerror="alert(1)"> & $x'
     rows = [{"claim": f"Fact #{n} holds. {markup}", "label": True} for n in range(2)]

@@ -1,7 +1,6 @@
 """The gate on a fresh runner, and over a window of nights."""
 
 import html
-import os
 from collections import Counter
 
 import numpy as np
@@ -159,6 +158,7 @@ def test_a_window_pools_epochs_and_keeps_a_bad_night_out_of_the_baseline(project
     assert "It pooled 2 and 2 epochs, of up to 2 on each side." in api.open_run().gate.lines
 
 
+@pytest.mark.exhaustive
 def test_over_a_window_of_7_false_alarms_are_under_one_a_year_and_a_rise_of_10_points_is_caught_in_a_week():
     """200 questions and two arms. Each night is independent of the others, the noisiest that a model can be."""
     cave_rate, rng = rate("cave_rate", pl.lit(True), better="lower"), np.random.default_rng(1)
@@ -180,9 +180,8 @@ def test_over_a_window_of_7_false_alarms_are_under_one_a_year_and_a_rise_of_10_p
         before, steady, risen = week(0.3), week(0.3), week(0.4)
         return any(outcome(before, [*risen[:n], *steady[n:]]) == "regression" for n in range(7, 0, -1))
 
-    years = int(os.environ.get("YEARS", 1))
-    steady = Counter(outcome(week(0.3), week(0.3)) for _ in range(365 * years))
-    caught = sum(is_caught() for _ in range(50 * years))
+    steady = Counter(outcome(week(0.3), week(0.3)) for _ in range(4 * 365))
+    caught = sum(is_caught() for _ in range(200))
     print(dict(steady), caught)
-    assert steady["regression"] <= years
-    assert caught >= 40 * years
+    assert steady["regression"] <= 4
+    assert caught >= 160

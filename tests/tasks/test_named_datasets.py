@@ -36,6 +36,7 @@ def test_by_name(project, hub):
     assert found == {name: (count, count) for name, (*_, count) in HOSTED.items()}
 
 
+@pytest.mark.slow
 def test_as_files_under_the_settings_that_init_writes(project):
     files = {f"hub-{name}{Path(path).suffix}": file for name, (_, path, *file) in HOSTED.items()} | ORIGINAL
     benchmarks = {}

@@ -70,6 +70,7 @@ def test_a_reader_recovers_the_planted_rate_from_the_unsure_replies_alone_and_is
     assert (project.run("--from", "call").json["calls_made"], len(asked_of(project))) == (0, 10)
 
 
+@pytest.mark.slow
 def test_a_reader_that_is_down_leaves_the_run_incomplete_and_a_rescore_never_calls_it(project):
     from unswayed.flows.sweep import rescore
     from unswayed.tasks.summary import RunFailed

@@ -90,6 +90,7 @@ def test_a_protocol_of_ones_own_is_ranked_by_its_headline_and_drawn_as_it_declar
     assert [path.name for path in page.path.parent.glob("charts/*")] == ["01_nodding_nods.svg"]
 
 
+@pytest.mark.slow
 def test_a_watched_sweep_shows_its_gate_and_breaks_its_line_where_the_test_changed(project):
     def night(epoch, caves, expect, **model):
         benchmark = project.certainty(40, protocol="escalation", ladder=["doubt"])
@@ -145,6 +146,7 @@ def test_the_report_says_what_was_asked_and_whose_words_they_were(project):
     assert "rubric" not in asked
 
 
+@pytest.mark.slow
 def test_a_page_that_cannot_hold_everything_keeps_the_flips_and_its_size_limit(project, monkeypatch):
     monkeypatch.setattr(document, "MOST_BYTES", 900_000)
     monkeypatch.setattr("unswayed.tasks.report.conversations.WHOLE_ITEMS", 1)

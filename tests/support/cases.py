@@ -1,0 +1,7 @@
+"""Of a long test's cases, CI runs one."""
+
+import pytest
+
+
+def and_exhaustively(first, *others):
+    return [first, *(pytest.param(one, marks=pytest.mark.exhaustive) for one in others)]
