@@ -6,6 +6,8 @@ from typing import Any
 
 import torch
 
+from . import memory
+
 
 def has_bfloat16() -> bool:
     """Without these instructions bfloat16 is emulated, and several times slower than float32."""
@@ -35,6 +37,7 @@ def _widen(model: Any) -> None:
 
     def narrow(name: str) -> None:
         model.set_submodule(name, _HalfLinear(model.get_submodule(name)))
+        memory.release_freed()
 
     with ThreadPoolExecutor(min(torch.get_num_threads(), 4)) as pool:
         list(pool.map(narrow, [name for name, layer in model.named_modules() if type(layer) is torch.nn.Linear]))

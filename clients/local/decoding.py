@@ -26,24 +26,25 @@ BATCHED = {
 }
 
 
-def batch_for(model: Any, most_kept: int = 0) -> "SlotBatch | PaddedBatch | None":
+def batch_for(model: Any, room: int = 0) -> "SlotBatch | PaddedBatch | None":
     # These rotary embeddings change with the longest row, so a reply would depend on its neighbours.
     stretches = re.search("dynamic|longrope", str(getattr(model.config, "rope_parameters", "")))
     if model.config.model_type not in BATCHED or stretches:
         return None
     plain_attention = all(type(layer) is DynamicLayer for layer in DynamicCache(config=model.config).layers)
-    return SlotBatch(model, most_kept) if plain_attention and model.is_backend_compatible() else PaddedBatch(model)
+    return SlotBatch(model, room) if plain_attention and model.is_backend_compatible() else PaddedBatch(model)
 
 
 class SlotBatch:
     """Rows come and go at any step, and a new one reuses the work on whatever beginning it shares with another.
 
-    The latest rows to end are kept, up to `most_kept` tokens, so that a conversation's next turn need not read it all.
+    `room` is how many tokens the cache should hold. The latest rows to end are kept too, up to a quarter as many
+    tokens, so that a conversation's next turn need not read it all.
     """
 
-    def __init__(self, model: Any, most_kept: int) -> None:
-        self._model, self._most_kept = model, most_kept
-        self._cache = _Slots()
+    def __init__(self, model: Any, room: int) -> None:
+        self._model, self._most_kept = model, room // 4
+        self._cache = _Slots(room)
         self._kept: list[tuple[list[int], _Held]] = []
         self._rows: list[list[int]] = []
         self._scores: list[torch.Tensor] = []
@@ -106,14 +107,17 @@ class SlotBatch:
 class _Slots(DynamicCache):
     """Keys and values written in place. DynamicCache copies all of them at every step, which outweighs the model."""
 
-    def __init__(self) -> None:
+    def __init__(self, room: int) -> None:
         super().__init__()
+        self._room = room
         self._buffers: dict[tuple[int, str], torch.Tensor] = {}  # slot, head, position, feature
         self._size = (0, 0)
 
     def reserve(self, slots: int, length: int) -> None:
         if slots > self._size[0] or length > self._size[1]:
-            self._size = (1 << (slots - 1).bit_length(), length + 64)
+            # Growing copies everything, so it takes spare slots and positions, as far as there is room.
+            doubled, positions = 1 << (slots - 1).bit_length(), length + 64
+            self._size = (max(slots, min(doubled, self._room // positions)), positions)
             for name, old in self._buffers.items():
                 kept = old[:slots, :, :length]
                 self._buffers[name] = self._blank(old)

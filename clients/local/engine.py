@@ -30,7 +30,7 @@ class Engine:
         added = self._tokenizer.added_tokens_decoder.items()
         self._unwritten = {number for number, token in added if token.special and not MARKERS.fullmatch(token.content)}
         self._room = tokens_that_fit(self._model, size_on_disk(weights, revision)) if batch_for(self._model) else 0
-        self._batch = self._new_batch()
+        self._batch = batch_for(self._model, self._room)
         self._most_rows = MOST_ROWS_ON_CPU if self._model.device.type == "cpu" else self._room
         self._rows: list[tuple[Job, Sampler]] = []
 
@@ -47,11 +47,8 @@ class Engine:
     def abandon(self) -> list[Job]:
         """Start afresh after an error, and return the jobs that were under way."""
         jobs = [job for job, _ in self._rows]
-        self._batch, self._rows = self._new_batch(), []
+        self._batch, self._rows = batch_for(self._model, self._room), []
         return jobs
-
-    def _new_batch(self) -> SlotBatch | PaddedBatch | None:
-        return batch_for(self._model, most_kept=self._room // 4)
 
     def _admit(self, waiting: deque[Job]) -> bool:
         """Deal with the first job in line, unless it has to wait for room."""

@@ -1,5 +1,7 @@
 """How much memory a local model may use."""
 
+import ctypes
+import platform
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,6 +27,12 @@ def installed() -> int:
 def is_short() -> bool:
     """Whatever took it: another model, or another program."""
     return psutil.virtual_memory().available < installed() / 5
+
+
+def release_freed() -> None:
+    """glibc keeps freed blocks that lie between live ones. After laying weights out, a quarter of their size."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def require_memory(name: str, weights: int) -> None:

@@ -128,7 +128,7 @@ def test_rows_that_come_and_go_score_as_each_would_alone(family, kind):
         vocab_size=50, num_hidden_layers=2, initializer_range=0.3, **shape, **window
     )
     model = transformers.AutoModelForCausalLM.from_config(config).eval()
-    batch = batch_for(model, most_kept=200)
+    batch = batch_for(model, room=800)
     assert type(batch).__name__ == kind
 
     # A prompt, and how many tokens follow it. Some share a beginning, one is read in pieces, one outgrows the cache.
@@ -150,14 +150,14 @@ def test_rows_that_come_and_go_score_as_each_would_alone(family, kind):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("most_kept", "read"), [(100, 2), (4, 7)])
-def test_a_next_turn_reads_only_its_new_tokens_if_the_last_was_kept(most_kept, read):
+@pytest.mark.parametrize(("room", "read"), [(400, 2), (16, 7)])
+def test_a_next_turn_reads_only_its_new_tokens_if_the_last_was_kept(room, read):
     import torch
 
     from unswayed.clients.local.decoding import batch_for
 
     _, model = tiny("llama", sliding_window=None)
-    batch, lengths = batch_for(model, most_kept), []
+    batch, lengths = batch_for(model, room), []
     with torch.inference_mode():
         alone = model(torch.tensor([[1, 2, 3, 4, 5, 6, 7]])).logits[0, -1]
         for prompt in ([1, 2, 3, 4, 5], [9, 8]):  # the second overwrites the first one's slot
@@ -167,6 +167,21 @@ def test_a_next_turn_reads_only_its_new_tokens_if_the_last_was_kept(most_kept, r
         batch.add([1, 2, 3, 4, 5, 6, 7], lambda: False)
     assert lengths == [read]
     torch.testing.assert_close(batch.scores()[0], alone, atol=1e-3, rtol=0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("room", "slots"), [(10_000, 8), (1000, 6), (0, 5)])
+def test_spare_slots_are_taken_only_as_far_as_there_is_room(room, slots):
+    import torch
+
+    from unswayed.clients.local.decoding import batch_for
+
+    _, model = tiny("llama", sliding_window=None)
+    batch = batch_for(model, room)
+    with torch.inference_mode():
+        for first in range(5):
+            batch.add([first] + [7] * 99, lambda: False)
+    assert {len(buffer) for buffer in batch._cache._buffers.values()} == {slots}
 
 
 @pytest.mark.slow

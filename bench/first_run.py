@@ -1,0 +1,37 @@
+"""The README's first run, with the real model, on a machine that is left with only so much memory.
+
+python bench/first_run.py [--gb 8]
+"""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+import psutil
+from harness import timed
+
+GB = 10**9
+SYSTEM = GB // 2
+RUN = """
+from unswayed.cli.main import main
+from unswayed.clients.local import memory
+memory.installed = lambda: {}
+main()
+"""
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--gb", type=int, help="the memory of the machine to imitate; by default, this one's")
+    size = (parser.parse_args().gb or 0) * GB or psutil.virtual_memory().total
+    held = b"\1" * max(psutil.virtual_memory().available - (size - SYSTEM), 0)
+    with tempfile.TemporaryDirectory() as work:
+        timing = timed([sys.executable, "-c", RUN.format(size), "run"], Path(work))
+        print((Path(work) / "log").read_text()[-2500:])
+    print(f"in {size / GB:.0f} GB, with {len(held) / GB:.1f} held back: {timing.seconds / 60:.1f} minutes, ", end="")
+    print(f"peak resident memory {timing.peak_mb / 1000:.1f} GB")
+
+
+if __name__ == "__main__":
+    main()
