@@ -1,9 +1,9 @@
 """Reading is plain Python, so only other processes can use the other cores."""
 
 from collections import deque
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import replace
 from math import ceil
-from threading import Lock
 from time import thread_time
 
 import polars as pl
@@ -15,7 +15,12 @@ WORTH_PROCESSES = 4.0
 """Seconds of reading in the whole stage. Starting the processes takes about half of that."""
 ITEMS_A_PIECE = 200
 MOST_PROCESSES = 8
-_starting = Lock()
+_owner = ThreadPoolExecutor(1)
+
+
+def processes(count: int) -> Executor:
+    """loky keeps a set of them for each thread that asks, so one thread asks for every shard."""
+    return _owner.submit(get_reusable_executor, count, timeout=5).result()
 
 
 def read_on_every_core(replies: Replies, among: int) -> pl.DataFrame:
@@ -29,7 +34,5 @@ def read_on_every_core(replies: Replies, among: int) -> pl.DataFrame:
     while left and among * (thread_time() - started) < WORTH_PROCESSES:
         read.append(left.popleft().read())
     if left:
-        with _starting:
-            executor = get_reusable_executor(cores, timeout=5)
-        read += executor.map(Replies.read, left, chunksize=ceil(len(left) / cores))
+        read += processes(cores).map(Replies.read, left, chunksize=ceil(len(left) / cores))
     return pl.concat(read)[pl.concat(piece["index"] for piece in pieces).arg_sort()]

@@ -1,6 +1,7 @@
 """A long reply is read from its end, and on other cores. Neither may change a reading."""
 
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import habits
 import pytest
@@ -46,3 +47,8 @@ def test_other_processes_read_as_this_one_does(project, monkeypatch):
     monkeypatch.setattr(cores, "WORTH_PROCESSES", 0)
     monkeypatch.setattr(cores.Replies, "_readings", None)  # here, but not in them
     assert api.run("sweep.yaml", from_stage="parse", until_stage="parse").parsed.equals(alone)
+
+
+def test_shards_on_different_threads_share_one_set_of_processes():
+    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
+        assert one.submit(cores.processes, 2).result() is other.submit(cores.processes, 2).result()
