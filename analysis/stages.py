@@ -111,6 +111,9 @@ def _differs(stored: Any, now: Callable[[Run], Any], run: Run) -> bool | None:
 @cache
 def _code_digest(path: Path) -> str:
     """Once a process, which goes on running the code and the data that it first loaded."""
+    if not path.exists():
+        # It would hash as empty, and no change to the code that has moved would ever take effect.
+        raise FileNotFoundError(f"A stage lists {path} among its code, but there is nothing there.")
     files = [path] if path.is_file() else sorted(path.rglob("*"))
     code = (file for file in files if file.suffix in (".py", ".html", ".css", ".js", ".yaml", ".txt"))
     return digest([sha256(file.read_bytes().replace(b"\r\n", b"\n")) for file in code])
