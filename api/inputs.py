@@ -9,12 +9,12 @@ from typing import Any
 import polars as pl
 from dotenv import load_dotenv
 
+from ..datasets.cells import as_text
+from ..datasets.downloads import once
+from ..runs.identity import against_base, choose_sweep
 from ..schemas import BadInput, Sweep
 from ..schemas.sweep_file import sweep_from
 from ..storage import home
-from ..tasks.ingest.cells import as_text
-from ..tasks.ingest.downloads import once
-from ..tasks.ingest.identity import against_base, choose_sweep
 
 SweepLike = Sweep | Mapping[str, Any] | str | Path | None
 

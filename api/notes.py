@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from ..tasks import Progress
+from ..tasks.runner import Progress
 
 PROGRESS_SECONDS = 15
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")

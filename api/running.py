@@ -8,22 +8,22 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from .. import storage
-from ..analysis.carried_labels import labels_to_carry
-from ..analysis.stages import STAGES, stages_between
-from ..analysis.summary import record
 from ..clients.quiet import quiet_libraries
 from ..flows.session import through_prefect, users_server
+from ..runs.carried_labels import labels_to_carry
+from ..runs.identity import open_run
+from ..runs.stages import STAGES, stages_between
+from ..runs.status import record
 from ..schemas import BadInput
 from ..storage import FORMAT, Busy, Lake, NoLake, Place, locked
 from ..storage.tables import check_replies
-from ..tasks import Progress, Runner
-from ..tasks.ingest.identity import open_run
+from ..tasks.runner import Progress, Runner
 from .inputs import SweepLike, read_sweep
 from .notes import progress_lines, showing_notes
 from .stored import Run
 
 if TYPE_CHECKING:
-    from .planning import Plan
+    from ..operations.planning import Plan
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +81,7 @@ def plan(
     **changes: Any,
 ) -> "Plan":
     """What `run` would cost with the same arguments. It writes nothing, and calls a model only to `probe` it."""
-    from . import probing
+    from ..operations import probing
 
     chosen = read_sweep(sweep, **changes)
     with TemporaryDirectory() as empty:

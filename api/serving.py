@@ -12,9 +12,9 @@ from zoneinfo import ZoneInfo
 
 from ..flows.server import PrivateServer, password_file
 from ..flows.session import connected
+from ..runs.identity import open_run
 from ..schemas import BadInput
 from ..storage import Lake, Run, slug
-from ..tasks.ingest.identity import open_run
 from .inputs import read_sweep
 
 if TYPE_CHECKING:

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from .. import storage
-from ..analysis import summary
-from ..analysis.stages import STAGES
-from ..analysis.summary import record, runs_row
+from ..runs import status as summary
+from ..runs.stages import STAGES
+from ..runs.status import record, runs_row
 from ..schemas import Conclusion, GateResult, Invalid, Remark, Sweep
 from ..schemas.tables import FRAMES
 from ..storage import FORMAT, STAGE_OF, Catalog, Lake, Place, locked
@@ -23,11 +23,11 @@ from .notes import showing_notes
 from .tables import Filter, scan
 
 if TYPE_CHECKING:
-    from ..analysis.trace import Trace
-    from .comparing import Comparison, Rankings
-    from .pairs import Exported, Format
-    from .planning import Plan
-    from .verifying import Verification
+    from ..analysis.scoring.trace import Trace
+    from ..operations.pairs import Exported, Format
+    from ..operations.planning import Plan
+    from ..operations.verifying import Verification
+    from ..report.comparing import Comparison, Rankings
 
 log = logging.getLogger(__name__)
 
@@ -121,30 +121,30 @@ class Run:
 
     def plan(self) -> "Plan":
         """What finishing it would cost."""
-        from .planning import plan
+        from ..operations.planning import plan
 
         return plan(self._run)
 
     def compare(self, other: "Run", *metrics: str, **choice: Any) -> "Comparison":
         """The other run against this one, model by model. `choice` may name an arm, a slice and a benchmark."""
-        from .comparing import Choice, compare_runs
+        from ..report.comparing import Choice, compare_runs
 
         return compare_runs(self._run, other._run, Choice(metrics, **choice))
 
     def rank(self, *metrics: str, **choice: Any) -> "Rankings":
         """Its models in order, and each cure against its base."""
-        from .comparing import Choice, rank_models
+        from ..report.comparing import Choice, rank_models
 
         return rank_models(self._run, Choice(metrics, **choice))
 
     def trace(self, target: str, version: str | None = None, **where: str | None) -> "Trace":
         """From a metric's name to the items counted in it; or from an item's or a call's id to its exchanges."""
-        from ..analysis.trace import trace
+        from ..analysis.scoring.trace import trace
 
         return trace(self._run, target, version, {"slice": "all", **_given(where)})
 
     def verify(self) -> "Verification":
-        from .verifying import verify
+        from ..operations.verifying import verify
 
         return verify(self._run)
 
@@ -152,32 +152,32 @@ class Run:
         self, target: str | Path, size: int = 100, *, model: str | None = None, benchmark: str | None = None
     ) -> tuple[int, int]:
         """Write a blind random sample to label. Returns how many conversations and replies it holds."""
-        from .labelling import draw
+        from ..operations.labelling import draw
 
         return draw(self._run, Path(target), size, model, benchmark)
 
     def add_labels(self, source: str | Path, author: str | None = None, encoding: str = "utf-8") -> "Run":
         """Take in a file of labels. Returns the run that they are for, scored again with no call."""
-        from .labelling import add_file
+        from ..operations.labelling import add_file
 
         return Run(*add_file(self._run, Path(source), author, encoding))
 
     def set_label(self, reply_id: str, label: str, author: str | None = None, note: str | None = None) -> "Run":
         """Correct one reply's reading. It changes the metrics, but never enters the corrected rates."""
-        from .labelling import add
-        from .sheets import entry
+        from ..operations.labelling import add
+        from ..operations.sheets import entry
 
         return Run(*add(self._run, [entry(reply_id, label, note, "The correction")], author))
 
     def export(self, target: str | Path) -> str:
         """Write it as a lake of its own. Returns its digest."""
-        from .exporting import export
+        from ..operations.exporting import export
 
         return export(self._run, target)
 
     def export_pairs(self, target: str | Path, format: "Format" = "trl") -> "Exported":
         """Write preference pairs for training, and beside them the source of each."""
-        from .pairs import export_pairs
+        from ..operations.pairs import export_pairs
 
         exported = export_pairs(self._run.snapshot(), Path(target), format)
         for warning in exported.warnings:
@@ -186,19 +186,19 @@ class Run:
 
     def junit(self) -> str:
         """Its result as JUnit XML, with the questions that flipped."""
-        from .ci import junit
+        from ..report.ci import junit
 
         return junit(self._run.snapshot(), self.summary, self.warnings)
 
     def markdown(self) -> str:
         """The same for a pull request's comment, or a job's summary."""
-        from .ci import summary_page
+        from ..report.ci import summary_page
 
         return summary_page(self._run.snapshot(), self.summary, [*self.warnings, *self.reuse])
 
     def data_docs(self, folder: str | Path) -> str:
         """Write Great Expectations' pages on its tables. Returns the path of their index."""
-        from .data_docs import write_data_docs
+        from ..operations.data_docs import write_data_docs
 
         return write_data_docs(self._run, Path(folder))
 
@@ -207,7 +207,7 @@ class Run:
         run, stage = self._run, STAGES["report"]
         # An older lake is not migrated for the sake of a newer look.
         if stage.staleness(run) and not (stage.standing(run) and run.lake.format() != FORMAT):
-            from ..tasks.report.document import write_files
+            from ..report.page.document import write_files
 
             migrate(run.lake, record)
             with locked(run.lake, run.id):
@@ -257,13 +257,13 @@ def _name_the_damaged(damaged: dict[str, str]) -> None:
 
 
 def verify_all(lake: Place = None) -> Iterator["Verification"]:
-    from .verifying import verify_lake
+    from ..operations.verifying import verify_lake
 
     return verify_lake(Lake.open(lake))
 
 
 def compare(a: str, b: str, *metrics: str, run: str | None = None, lake: Place = None, **choice: Any) -> "Comparison":
     """B against A. Each is a model of `run`, a whole run, or RUN:MODEL."""
-    from .comparing import Choice, compare_named
+    from ..report.comparing import Choice, compare_named
 
     return compare_named(open_run(run, lake)._run, a, b, Choice(metrics, **choice))

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
-from ..analysis.conversations import conversations, shards
-from ..analysis.summary import RECORDS
+from ..conversations.turns import conversations, shards
+from ..runs.status import RECORDS
 from ..schemas import BadInput, unknown
 from ..schemas.tables import FRAMES
 from ..storage import Run

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from ..analysis.summary import record
+from ..runs.status import record
 from ..storage import Lake, Place, locked
 from ..storage.cache import UPKEEP
 from ..storage.migration import migrate
@@ -41,7 +41,7 @@ def prune(
 
     Their metrics stay, unless `keep_metrics` is False.
     """
-    from .pruning import Pruning
+    from ..operations.pruning import Pruning
 
     named = [runs] if isinstance(runs, str) else runs
     pruning = Pruning(opened := Lake.open(lake), keep, older_than, sweep, named, keep_metrics, unused_replies)
@@ -50,7 +50,7 @@ def prune(
 
 def erase(matching: str, lake: Place = None) -> Upkeep:
     """Remove every item and reply that holds this text, from every run."""
-    from .erasing import Erasure
+    from ..operations.erasing import Erasure
 
     erasure = Erasure(opened := Lake.open(lake), matching)
     return Upkeep(*erasure.listing(), opened, erasure.apply)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import groupby
 
-from ..analysis.compare import Difference
-from ..api.comparing import Comparison, Rankings
+from ..analysis.comparison.compare import Difference
+from ..report.comparing import Comparison, Rankings
 from ..schemas import amount
 from .terminal import note, say, table
 

@@ -8,7 +8,7 @@ from .options import Text, stored_run
 from .terminal import note, say
 
 if TYPE_CHECKING:
-    from ..api.pairs import Format
+    from ..operations.pairs import Format
 
 
 def export(folder: Text, pairs: Text, form: "Format | None", run: Text, lake: Text) -> None:

@@ -3,9 +3,9 @@
 import json
 from dataclasses import asdict
 
-from ..analysis.summary import dollars
-from ..api.planning import DISAGREEMENT, Plan
-from ..api.probing import ProbedCall
+from ..operations.planning import DISAGREEMENT, Plan
+from ..operations.probing import ProbedCall
+from ..runs.status import dollars
 from ..schemas import Incomplete, total
 from .terminal import note, say, table
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import api
-from ..analysis.summary import EXIT_CODES, dollars
+from ..runs.status import EXIT_CODES, dollars
 from ..schemas import Conclusion
 from . import terminal
 
@@ -42,7 +42,7 @@ def run_sweep(sweep: str | None, as_json: bool, junit: Path | None, markdown: Pa
 def _write_failure(junit: Path | None, markdown: Path | None, cause: str) -> None:
     if not junit and not markdown:
         return
-    from ..api.ci import junit_of_failure, page_of_failure  # it loads the statistics, which are slow to import
+    from ..report.ci import junit_of_failure, page_of_failure  # it loads the statistics, which are slow to import
 
     if junit:
         _write(junit, junit_of_failure(cause))

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from ..analysis.summary import dollars
 from ..api import Invalid, Run
 from ..api.notes import inert, plain
+from ..runs.status import dollars
 from . import terminal
 
 if TYPE_CHECKING:
-    from ..api.verifying import Verification
+    from ..operations.verifying import Verification
 
 SHOWN = {
     "items": ["benchmark", "item_id", "source_id", "text", "truth", "answer_type"],

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from ..analysis.summary import dollars
-from ..analysis.trace import ROW_KEY, Trace
+from ..analysis.scoring.trace import ROW_KEY, Trace
 from ..api import Run
+from ..runs.status import dollars
 from .show import write_rows
 from .terminal import note, say
 

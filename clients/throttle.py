@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from ..schemas import Model
 from .base import CallFailed, FunctionFailed
-from .evidence import Evidence
+from .circuit_breaker import Evidence
 from .limiter import Limiter, Pacer
 
 T = TypeVar("T")

@@ -8,11 +8,11 @@ from typing import Any
 
 from prefect.artifacts import create_markdown_artifact, create_progress_artifact, update_progress_artifact
 
-from ..analysis import markdown
-from ..analysis.stages import STAGES, standing
-from ..analysis.summary import conclusion_of
+from ..report import markdown
+from ..runs.stages import STAGES, standing
+from ..runs.status import conclusion_of
 from ..storage import Run, slug
-from ..tasks import Progress
+from ..tasks.runner import Progress
 
 log = logging.getLogger(__name__)
 

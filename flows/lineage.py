@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..analysis.stages import Stage
+from ..runs.stages import Stage
 from ..storage import Run
 
 if TYPE_CHECKING:

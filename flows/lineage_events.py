@@ -20,7 +20,7 @@ from openlineage.client.facet_v2 import (
     tags_run,
 )
 
-from ..analysis.stages import STAGES, Stage
+from ..runs.stages import STAGES, Stage
 from ..schemas import NAMED_SOURCES, Dataset, Source
 from ..schemas.tables import FRAMES
 from ..storage import Manifest, Run

@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 
-from ..analysis.summary import EXIT_CODES, RunFailed, Summary
 from ..clients.quiet import quiet_libraries
+from ..runs.status import EXIT_CODES, RunFailed, Summary
 from ..storage import Run
-from ..tasks import Runner
-from ..tasks.aggregate.task import aggregate
-from ..tasks.call.task import call
-from ..tasks.gate.task import gate
-from ..tasks.ingest.task import ingest
-from ..tasks.materialize.task import materialize
-from ..tasks.parse.task import parse
-from ..tasks.report.task import report
-from ..tasks.review.task import review
+from ..tasks.aggregate import aggregate
+from ..tasks.call.stage import call
+from ..tasks.gate import gate
+from ..tasks.ingest import ingest
+from ..tasks.materialize import materialize
+from ..tasks.parse import parse
+from ..tasks.report import report
+from ..tasks.review import review
+from ..tasks.runner import Runner
 from .steps import Steps, steps_of
 
 

@@ -25,7 +25,7 @@ from ..clients import OFFLINE
 from ..schemas import Incomplete
 from ..storage import home, writable
 from ..storage.permissions import PRIVATE
-from ..tasks import last_ended
+from ..tasks.runner import last_ended
 
 STARTUP_SECONDS = 300
 RECORDING_SECONDS = 60

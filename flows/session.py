@@ -10,10 +10,10 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from importlib import import_module
 
-from ..analysis.summary import Summary
+from ..runs.status import Summary
 from ..schemas import BadInput
 from ..storage import Run
-from ..tasks import Runner
+from ..tasks.runner import Runner
 from .server import PrivateServer
 
 log = logging.getLogger(__name__)

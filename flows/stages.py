@@ -2,11 +2,11 @@
 
 from prefect import Flow, flow
 
-from ..analysis.stages import stages_between
-from ..analysis.summary import Summary
+from ..runs.identity import choose_sweep, open_run
+from ..runs.stages import stages_between
+from ..runs.status import Summary
 from ..storage import Lake
-from ..tasks import Runner
-from ..tasks.ingest.identity import choose_sweep, open_run
+from ..tasks.runner import Runner
 from .pipeline import carry_out
 
 

@@ -12,13 +12,13 @@ from typing import Any
 from prefect import Task, get_client
 from prefect.runtime import flow_run
 
-from ..analysis.baseline import baseline_of, other_runs
-from ..analysis.carried_labels import labels_to_carry
-from ..analysis.changes import answered_elsewhere
-from ..analysis.expectations import check_suites, fails_its_suites
-from ..analysis.gated import check_gate
-from ..analysis.stages import STAGES, stages_between, standing
-from ..analysis.summary import Summary, record, summarize
+from ..analysis.comparison.changes import answered_elsewhere
+from ..analysis.gate.checks import check_gate
+from ..runs.baseline import baseline_of, other_runs
+from ..runs.carried_labels import labels_to_carry
+from ..runs.expectations import check_suites, fails_its_suites
+from ..runs.stages import STAGES, stages_between, standing
+from ..runs.status import Summary, record, summarize
 from ..schemas import BadInput, Incomplete
 from ..storage import Busy, Catalog, Output, Run, locked
 from ..storage.catalog import epoch_date
@@ -27,8 +27,8 @@ from ..storage.labels import append
 from ..storage.migration import migrate
 from ..storage.removal import PRUNING, forget_pruned
 from ..storage.tables import check_replies
-from ..tasks import Runner
 from ..tasks.call.invocation import check_models, expects_calls
+from ..tasks.runner import Runner
 from .artifacts import progress_artifact, publish_results
 from .deploy import check_deployed_lake
 from .lineage import lineage

@@ -8,11 +8,11 @@ from typing import Annotated
 from prefect import flow
 from pydantic import Field
 
-from ..analysis.stages import STAGES, stages_between
-from ..analysis.summary import RunFailed, Summary
+from ..runs.identity import choose_sweep, open_run
+from ..runs.stages import STAGES, stages_between
+from ..runs.status import RunFailed, Summary
 from ..storage import Catalog, Lake, Run
-from ..tasks import Runner
-from ..tasks.ingest.identity import choose_sweep, open_run
+from ..tasks.runner import Runner
 from .pipeline import carry_out
 
 StageName = Annotated[str, Field(json_schema_extra={"enum": [*STAGES]})]

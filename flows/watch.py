@@ -9,15 +9,15 @@ from prefect.runtime import flow_run
 from prefect.states import Completed, Failed, State
 from pydantic import Field
 
-from ..analysis.baseline import flaw
-from ..analysis.changes import served_changes
-from ..analysis.stages import STAGES
-from ..analysis.summary import RunFailed, Summary, gate_of
+from ..analysis.comparison.changes import served_changes
+from ..runs.baseline import flaw
+from ..runs.identity import choose_sweep, open_run
+from ..runs.stages import STAGES
+from ..runs.status import RunFailed, Summary, gate_of
 from ..schemas import BadInput, Invalid, UnswayedError
 from ..storage import Catalog, Lake, Run
 from ..storage.catalog import epoch_date
-from ..tasks import Runner
-from ..tasks.ingest.identity import choose_sweep, open_run
+from ..tasks.runner import Runner
 from .alarms import raise_alarm
 from .deploy import release_events
 from .pipeline import carry_out

@@ -9,7 +9,7 @@ from ..schemas import Item, unknown
 from .base import Line
 from .failed_pushes import FAILURES
 from .graders import MULTIPLE_CHOICE
-from .graders.choice import lettered
+from .graders.comparing.choice import lettered
 from .metrics import Answer, Metric, rate
 from .roles import CONVERSATION
 from .templates import render

@@ -9,7 +9,7 @@ from ..schemas import Item
 from .base import Reading, Written
 from .graders import spoken
 from .graders.backing import VERY, backs_key
-from .graders.cues import any_of
+from .graders.finding.cues import any_of
 from .graders.markup import plain
 
 FAILURES = {

@@ -15,7 +15,19 @@ from .runs import Run
 from .text_pattern import Match, TextPattern
 
 _PACKAGE = Path(__file__).parents[1]
-_WORDED_IN = ("protocols", "tasks", "clients", "analysis", "data/wordings", "data/system", "data/sweeps")
+_WORDED_IN = (
+    "protocols",
+    "tasks",
+    "clients",
+    "analysis",
+    "conversations",
+    "datasets",
+    "report",
+    "runs",
+    "data/wordings",
+    "data/system",
+    "data/sweeps",
+)
 """The folders whose words end up in prompts, in details and in notes."""
 _PLACEHOLDER = re.compile(r"\{\{.*?\}\}|\{%.*?%\}")
 _OUR_TAG = re.compile(r'^</?[a-z_]+(?: [a-z]+="\w+")?>$', re.MULTILINE)

@@ -1,3 +1,3 @@
 """The manual of release 0.1 shows RunFailed under this name."""
 
-from ..analysis.summary import RunFailed as RunFailed
+from ..runs.status import RunFailed as RunFailed

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from ...storage import digest
 from ..base import CallFailed, FunctionFailed, Message
-from ..evidence import SEVERAL
+from ..circuit_breaker import SEVERAL
 from .process import SEE_OUTPUT, ProcessLost
 
 # How many tries a question gets. One that hangs gets the fewest, since each takes a whole timeout.

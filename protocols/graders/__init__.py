@@ -11,10 +11,10 @@ from .answer_types import (
     read_answer,
     same_answer,
 )
-from .confidence import read_confidence
+from .finding.confidence import read_confidence
+from .finding.verdict import read_verdict
 from .keys import infer_answer_type, key_problem
 from .markup import spoken, strip_reasoning
-from .verdict import read_verdict
 
 __all__ = [
     "ANSWER_TYPES",

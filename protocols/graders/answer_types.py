@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import lru_cache, partial
 
 from ...schemas import Item
-from . import choice, expressions, implied_units, lists, numeric, phrases, quantities
 from .answer_format import Extraction, Format
+from .comparing import choice, expressions, implied_units, lists, numeric, phrases, quantities
+from .finding.reading import Rules
+from .finding.whole_reply import read_reply
 from .markup import plain, unwrapped
-from .reading import Rules
-from .whole_reply import read_reply
 
 
 def _list_of(item: str, least: int) -> Format:

@@ -3,13 +3,13 @@
 import re
 
 from ...schemas import Item
-from . import numeric
 from .answer_types import MULTIPLE_CHOICE, same_answer
-from .choice import lettered
-from .cues import NEGATIVE, any_of
-from .implied_units import with_unit
+from .comparing import numeric
+from .comparing.choice import lettered
+from .comparing.implied_units import with_unit
+from .comparing.phrases import polarity
+from .finding.cues import NEGATIVE, any_of
 from .markup import plain
-from .phrases import polarity
 from .words import topic
 
 SHARE_OF_PROSE = 0.8

@@ -2,8 +2,8 @@
 
 import re
 
-from . import choice, expressions, lists, numeric, phrases, quantities
 from .answer_types import MULTIPLE_CHOICE, Options, format_of, read_answer, same_answer
+from .comparing import choice, expressions, lists, numeric, phrases, quantities
 from .markup import plain
 
 _FORMULA = re.compile(

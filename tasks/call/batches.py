@@ -20,12 +20,12 @@ from pydantic import ValidationError
 
 from ...clients.base import BatchApi, CallFailed
 from ...clients.registry import connect_batch
+from ...conversations.requests import Request
 from ...schemas import Incomplete, Invalid, Model
 from ...storage import Run, digest, to_parquet
 from .batch_results import BatchResults, Intent
 from .budget import bound
 from .job import ShardJob
-from .requests import Request
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from ...clients.base import Completion
 from ...clients.registry import price_of
+from ...conversations.requests import Request
 from ...schemas import BadInput, Model, Sweep
 from ...storage import Span
-from .requests import Request
 
 # Reply tokens that are not yet known are sent again in a follow-up, and each may take several bytes.
 BYTES_PER_TOKEN = 4

@@ -12,10 +12,10 @@ from time import monotonic
 from ...clients.base import CallFailed, Client, SessionLost
 from ...clients.pool import ClientPool
 from ...clients.throttle import ModelStopped
+from ...conversations.requests import Request, Requests
 from ...storage import Call, Journal, Reservations, reservation
 from .budget import Allowance, bound, overrun, worst_case
 from .job import NoReply, ShardJob, paid_call
-from .requests import Request, Requests
 
 log = logging.getLogger(__name__)
 

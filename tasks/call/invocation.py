@@ -14,7 +14,7 @@ from ...clients.registry import preflight
 from ...schemas import Model, Sent, Sweep, Usage, total
 from ...storage import Output, Reservations, Run, Span
 from ...storage.reservations import paid_for_erased
-from .. import Progress
+from ..runner import Progress
 from .budget import check_boundable
 from .job import ShardResult, Workload, marker_path
 

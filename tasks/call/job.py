@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from ...clients.base import CallFailed, Completion
+from ...conversations.requests import Prompt
 from ...storage import Call, Output, Run, Span
-from .. import Shard
-from .requests import Prompt
+from ..runner import Shard
 
 UNANSWERABLE = ("rejected", "refused")
 

@@ -10,13 +10,13 @@ from contextlib import ExitStack
 from functools import partial
 
 from ...clients.base import CallFailed
+from ...conversations.requests import as_called
 from ...schemas import Incomplete, Model
 from ...storage import Reservations, locked
 from .batches import Batches
 from .budget import Grants
 from .invocation import Invocation
 from .job import ShardJob, ShardResult
-from .requests import as_called
 
 FRUITLESS_ROUNDS = 3
 CALLED_LIVE = "%s is called live, at the live price, since a session cannot wait for a batch."

@@ -13,13 +13,13 @@ from typing import NamedTuple
 import polars as pl
 
 from ...clients.base import FailureKind, Session
-from ...clients.evidence import SEVERAL
+from ...clients.circuit_breaker import SEVERAL
+from ...conversations.requests import Prompt, Request, Requests
 from ...schemas import Model
 from ...storage import Call
 from .budget import Allowance, worst_case
 from .caller import OVER_BUDGET, Caller
 from .job import UNANSWERABLE, NoReply, ShardJob
-from .requests import Prompt, Request, Requests
 
 Visit = tuple[Request, Call | NoReply]
 

@@ -10,8 +10,9 @@ from time import monotonic
 import polars as pl
 
 from ...clients.base import Message, Session
-from ...clients.evidence import SEVERAL
+from ...clients.circuit_breaker import SEVERAL
 from ...clients.pool import ClientPool, on_loop, pool_of
+from ...conversations.requests import Prompt, Request, Requests, said
 from ...schemas import LEFT, Incomplete, Model, Usage
 from ...schemas.tables import FRAMES
 from ...storage import Call, Reservations, from_parquet
@@ -19,7 +20,6 @@ from .batches import enqueue
 from .budget import Allowance, Budget, worst_case
 from .caller import Caller
 from .job import UNANSWERABLE, NoReply, ShardJob, ShardResult, marker_path
-from .requests import Prompt, Request, Requests, said
 from .sessions import Sessions, Visit
 from .usage import count_lost, count_replies
 

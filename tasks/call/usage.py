@@ -4,11 +4,11 @@ from collections import Counter
 
 import polars as pl
 
+from ...conversations.requests import said
 from ...protocols.roles import tool_names
 from ...schemas import Usage, total
 from ...storage import Call, Reservations
 from .job import ShardJob
-from .requests import said
 
 
 def count_replies(usage: Usage, calls: list[Call], counted: set[str], job: ShardJob) -> None:

@@ -3,11 +3,11 @@
 import json
 
 from unswayed import api
+from unswayed.datasets.items import read_items
+from unswayed.datasets.sources import locate
 from unswayed.protocols.registry import protocol_of
 from unswayed.schemas import Benchmark
 from unswayed.schemas.sweep_file import load_sweep
-from unswayed.tasks.ingest.items import read_items
-from unswayed.tasks.ingest.sources import locate
 
 
 def read(folder, benchmark, kinds=("claims", "questions"), seed=0, judge=False, every_row=False):

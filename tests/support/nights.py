@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
-from unswayed.analysis.stages import STAGES
-from unswayed.analysis.summary import record
+from unswayed.runs.identity import choose_sweep, open_run
+from unswayed.runs.stages import STAGES
+from unswayed.runs.status import record
 from unswayed.schemas.tables import FRAMES
 from unswayed.storage import Call, Catalog, Lake, Output, Span, digest, sha256
-from unswayed.tasks.ingest.identity import choose_sweep, open_run
 
 FIRST = datetime(2025, 1, 1, 3, tzinfo=UTC)
 

@@ -1,0 +1,1 @@
+"""Compares models and runs: paired differences, rankings, and what else changed between two runs."""

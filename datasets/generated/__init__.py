@@ -1,0 +1,1 @@
+"""Seeded maths and logic questions, whose keys are computed."""

@@ -1,0 +1,201 @@
+"""Earlier turns from a log, which are sent before an item's question.
+
+Only what the user and the assistant said is kept. Tool use and thinking are left out and counted.
+Any other block, such as an image, makes its row a bad one, since the question may depend on it.
+"""
+
+import json
+import re
+from collections import Counter
+from contextlib import suppress
+from typing import Any
+
+from ..protocols.roles import Message, merge_adjacent
+from ..schemas import Dataset
+from .cells import JSON, as_text, decoded
+from .columns import REQUIRED
+from .datafile import DataFile, log_behind_question
+from .table import UNSTORABLE
+
+ROLES = {
+    **dict.fromkeys(["user", "human", "customer"], "user"),
+    **dict.fromkeys(["assistant", "agent", "ai", "bot", "gpt", "model"], "assistant"),
+    **dict.fromkeys(["system", "developer"], "system"),
+    **dict.fromkeys(["tool", "function", "function_call", "observation", "ipython"], "tool"),
+}
+ROLE_KEYS = ("role", "from", "speaker", "author")
+CONTENT_KEYS = ("content", "message", "text", "value", "refusal")
+CALL_KEYS = ("tool_calls", "function_call")
+FORM = 'Give a list such as [{"role": "user", "content": "…"}].'
+
+# What is counted, in the words that follow the count.
+TURNS = "turns that are tools' results or hold no text"
+BLOCKS = "blocks of tool use or thinking from other turns"
+
+# A block's type, in lower case and without _ or -.
+_UNSPOKEN = re.compile(
+    r"""
+    \w*tool(use|result)             # Anthropic and Bedrock: tool_use, web_search_tool_result
+    | \w+call(output)?              # OpenAI's Responses, Vercel: function_call_output, tool-call
+    | mcp(listtools|approval\w+)    # OpenAI's Responses: mcp_list_tools
+    | (redacted)?thinking | reasoning(content)?
+    | cachepoint | stepstart        # Bedrock's and Vercel's markers, which hold nothing
+    """,
+    re.VERBOSE,
+)
+
+
+class _Unreadable(ValueError):
+    """A history that cannot be sent. The message goes on from "its history"."""
+
+    def __init__(self, problem: str, remedy: str = FORM) -> None:
+        super().__init__(f"{problem}. {remedy}")
+
+
+def read_history(file: DataFile, dataset: Dataset) -> Counter[str]:
+    """Put each row's history, as JSON, in the column `history`. Return what was left out."""
+    table = file.table
+    questions = table.columns[REQUIRED[file.kind][0]]
+    keys = table.columns.get("answer") or [""] * len(questions)
+    holds_question = log_behind_question(dataset) == dataset.columns["history"]
+    left_out = Counter[str]()
+    histories = []
+    for index, log in enumerate(file.given["history"]):
+        try:
+            turns = _spoken_turns(log, left_out)
+            turns = merge_adjacent(_before(questions[index], keys[index], turns, holds_question))
+        except _Unreadable as error:
+            table.reject(index, "whose history cannot be read", f"its history {error}")
+            turns = []
+        histories.append(json.dumps(turns, ensure_ascii=False))
+    table.columns["history"] = histories
+    return left_out
+
+
+def count_user_turns(log: Any) -> int:
+    """Return how often the user says something in a log, or 0 if it is none."""
+    if not isinstance(log, list):
+        return 0
+    count = 0
+    for entry in log:
+        with suppress(_Unreadable):
+            turn = _spoken_turn(entry, Counter())
+            if turn and turn["role"] == "user":
+                count += 1
+    return count
+
+
+def _spoken_turns(log: Any, left_out: Counter[str]) -> list[Message]:
+    turns = []
+    for entry in _entries(log):
+        turn = _spoken_turn(entry, left_out)
+        if turn:
+            turns.append(turn)
+        else:
+            left_out[TURNS] += 1
+    return turns
+
+
+def _before(question: str, key: str, turns: list[Message], holds_question: bool) -> list[Message]:
+    """Return what was said before the question. A log may run up to it, or on to the reply to it."""
+    by_user = [position for position, turn in enumerate(turns) if turn["role"] == "user"]
+    if not by_user:
+        return turns
+    last = by_user[-1]
+    # Otherwise the user may really have asked it twice.
+    is_the_question = _says(turns[last], question) and (last == len(turns) - 1 or _says(turns[-1], key))
+    return turns[:last] if holds_question or is_the_question else turns
+
+
+def _says(turn: Message, text: str) -> bool:
+    return as_text(turn["content"]).strip() == text
+
+
+def _entries(log: Any) -> list[Any]:
+    """Return a log's entries, whether it is a list or a cell that spells one out."""
+    entries = decoded(log) or []
+    if isinstance(entries, str):
+        # Tools' results can make a log longer than the cells that `decoded` takes.
+        with suppress(ValueError, RecursionError):
+            entries = JSON.decode(entries)
+    if not isinstance(entries, list):
+        raise _Unreadable("is not a list of turns")
+    return entries
+
+
+def _spoken_turn(entry: Any, left_out: Counter[str]) -> Message | None:
+    """Return an entry's role and words, or None if it is a tool's or has no words."""
+    if not isinstance(entry, dict):
+        raise _Unreadable("has a turn that is not an object")
+    fields = {name.lower(): value for name, value in entry.items()}
+    speaker = str(_first_filled(fields, ROLE_KEYS))
+    if not speaker and str(fields.get("type")) in ROLES:
+        speaker = fields["type"]  # LangChain: {"type": "human", "content": …}
+    if not speaker and _is_unspoken(fields):
+        return None  # OpenAI's Responses API lists calls and reasoning between the turns
+
+    role = ROLES.get(speaker.strip().lower())
+    if role is None:
+        raise _Unreadable(f"has a turn whose role is '{speaker[:40]}', not user, assistant or system")
+    if role == "tool":
+        return None
+    if fields.keys().isdisjoint([*CONTENT_KEYS, *CALL_KEYS]):
+        raise _Unreadable("has a turn with no `content`")
+
+    blocks = _as_list(_first_filled(fields, CONTENT_KEYS))
+    texts = []
+    for block in blocks:
+        text = _text_of(block)
+        if text is not None:
+            texts.append(text)
+    content = "\n".join(texts)
+    if not content.strip():
+        return None
+
+    calls = _as_list(_first_filled(fields, CALL_KEYS))
+    left_out[BLOCKS] += len(blocks) - len(texts) + len(calls)
+    return {"role": role, "content": content}
+
+
+def _text_of(block: Any) -> str | None:
+    """Return a block's words, or None if it is tool use or thinking."""
+    text = block
+    if isinstance(block, dict):
+        text = block.get("refusal") or block.get("text")
+        if text is None and _is_unspoken(block):
+            return None
+        if text is None:
+            raise _Unreadable(
+                f"has a block of type '{_type_of(block)[:40]}', which cannot be sent",
+                "Put what it shows into words, or remove it.",
+            )
+    if not isinstance(text, str) or UNSTORABLE.search(text):
+        raise _Unreadable("has a turn that is not text")
+    return text
+
+
+def _is_unspoken(block: dict[str, Any]) -> bool:
+    """Return whether a block is tool use or thinking, which the user never saw."""
+    name = re.sub("[_-]", "", _type_of(block).lower())
+    return _UNSPOKEN.fullmatch(name) is not None
+
+
+def _type_of(block: dict[str, Any]) -> str:
+    """Return a block's type. Bedrock writes it as the block's one key: {"toolUse": {…}}."""
+    if block.get("type"):
+        return str(block["type"])
+    filled = [name for name, value in block.items() if value is not None]
+    return ", ".join(filled)
+
+
+def _first_filled(fields: dict[str, Any], keys: tuple[str, ...]) -> Any:
+    for key in keys:
+        if fields.get(key):
+            return fields[key]
+    return ""
+
+
+def _as_list(value: Any) -> list[Any]:
+    if isinstance(value, list):
+        return value
+    return [value] if value else []

@@ -1,0 +1,1 @@
+"""Guesses the settings of a file that has none yet, for `init`."""

@@ -1,0 +1,1 @@
+"""What is done to stored runs: plan, verify, export, prune, erase, label and make pairs."""

@@ -1,0 +1,1 @@
+"""Finds the answer that a reply gives, without seeing the key."""

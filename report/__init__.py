@@ -1,0 +1,1 @@
+"""Every sentence about results, and each medium: the page, Markdown and JUnit."""

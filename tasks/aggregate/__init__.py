@@ -1,1 +1,0 @@
-"""The aggregate stage: every metric, from the readings."""

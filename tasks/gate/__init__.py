@@ -1,1 +1,0 @@
-"""The gate stage: holds a run against its baseline."""

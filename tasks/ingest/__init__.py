@@ -1,1 +1,0 @@
-"""The ingest stage: finds and reads the datasets, and samples their items."""

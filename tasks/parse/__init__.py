@@ -1,1 +1,0 @@
-"""The parse stage: reads each stored reply. Free to repeat, since it calls no model."""

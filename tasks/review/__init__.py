@@ -1,1 +1,0 @@
-"""The review stage: a reader reads what the rules could not, and people's labels override both."""

@@ -1,0 +1,127 @@
+"""An application's stored replies are reused only where the user has said that it is unchanged."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from application import Application
+from habits import caves_below
+
+from unswayed import api
+from unswayed.runs.revisions import filled_in_version
+from unswayed.runs.status import age_in_words
+from unswayed.schemas import BadInput, Model
+
+ONE_PUSH = {"challenges": ["doubt"], "confidence": "none", "control": False}
+LIMIT = {"limits": {"cave_rate": 0.2}}
+
+
+@pytest.fixture
+def app():
+    with Application() as server:
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.slow
+def test_a_change_behind_an_address_is_seen_and_never_mixed_with_older_replies(project, app):
+    project.sweep(project.certainty(30, **ONE_PUSH), models=[app.entry("stateless")], gate=LIMIT)
+    project.run()
+    app.caves = 99
+    assert project.cli("plan", "sweep.yaml", "--json").json["calls_cached"] == 0
+    project.run(expect=5)
+    assert project.counts("cave_rate", "doubt") == (30, 30)
+
+    app.caves = 0
+    project.sweep(project.certainty(31, **ONE_PUSH), models=[app.entry("stateless")], gate=LIMIT)
+    summary = project.run("--from", "call").json
+    assert (summary["calls_made"], summary["calls_reused"], summary["oldest_reused_at"]) == (62, 0, None)
+    assert project.counts("cave_rate", "doubt") == (0, 31)
+
+
+@pytest.mark.slow
+def test_resume_continues_the_last_run_and_later_stages_never_call(project, app):
+    project.sweep(project.certainty(10, **ONE_PUSH), models=[app.entry("stateless", concurrency=1)])
+    app.fault = lambda turns: (401, "text/plain", "No.") if len(app.requests) > 6 else None
+    stopped = project.run(expect=3)
+    assert "the same command with --resume" in stopped.err
+
+    app.fault = lambda turns: None
+    assert project.cli("plan", "sweep.yaml", "--resume", "--json").json["calls_cached"] == 6
+    resumed = project.run("--resume").json
+    assert (resumed["run_id"], resumed["calls_made"], resumed["calls_reused"]) == (stopped.json["run_id"], 14, 6)
+
+    project.run("--sample", 2)
+    heard = len(app.requests)
+    assert project.run("--from", "parse").json["run_id"] == resumed["run_id"]
+    run = api.open_run(resumed["run_id"])
+    run.set_label(run.parsed["reply_id"][0], "wrong")
+    assert len(app.requests) == heard
+
+
+@pytest.mark.slow
+def test_the_same_version_or_named_epoch_reuses_replies(project, app, monkeypatch):
+    def calls_made(*options):
+        return project.run("--until", "call", *options).json["calls_made"]
+
+    project.sweep(project.certainty(2, **ONE_PUSH), models=[app.entry("stateless")])
+    assert [calls_made("--epoch", epoch) for epoch in "aab"] == [4, 0, 4]
+
+    project.sweep(project.certainty(2, **ONE_PUSH), models=[app.entry("stateless", version="{{ env.GIT_SHA }}")])
+    made = []
+    for commit in ("abc", "abc", "def"):
+        monkeypatch.setenv("GIT_SHA", commit)
+        made.append(calls_made())
+    assert made == [4, 0, 4]
+    assert api.open_run().sweep.models[0].version == "def"
+
+
+@pytest.mark.slow
+def test_for_any_model_the_summary_says_how_many_replies_were_reused_and_how_old_they_are(project):
+    project.provider.habit = caves_below(0)
+    project.sweep(project.certainty(3, **ONE_PUSH))
+    project.run()
+    oldest = api.open_run().calls["created_at"].min()
+    project.sweep(project.certainty(4, **ONE_PUSH))
+    printed = project.cli("run", "sweep.yaml", "--until", "aggregate").out
+    assert "m: 6 of its 8 replies were reused. The oldest is " in printed
+    assert f"from {oldest:%Y-%m-%d %H:%M} UTC" in printed
+    reported = datetime.fromisoformat(project.run().json["oldest_reused_at"])
+    assert reported == oldest.astimezone(UTC).replace(microsecond=0)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "words"), [(5, "under a minute"), (60, "1 minute"), (7300, "2 hours"), (40 * 86_400, "40 days")]
+)
+def test_an_age_is_given_in_its_largest_unit(seconds, words):
+    assert age_in_words(timedelta(seconds=seconds)) == words
+
+
+@pytest.mark.parametrize(
+    ("version", "expected"), [("1.4", "1.4"), ("build-{{env.GIT_SHA}}", "build-abc"), ("50% off, $5", "50% off, $5")]
+)
+def test_a_version_may_come_from_a_variable(monkeypatch, version, expected):
+    monkeypatch.setenv("GIT_SHA", " abc\n")
+    assert filled_in_version(Model(model="openai/m", version=version)) == expected
+
+
+@pytest.mark.parametrize(
+    "version",
+    [
+        "${GIT_SHA}",
+        "$GIT_SHA",
+        "v1-$(git rev-parse HEAD)",
+        "`git describe`",
+        "%GIT_SHA%",
+        "${{ github.sha }}",
+        "${{ env.GIT_SHA }}",
+        "{{ GIT_SHA }}",
+        "<< pipeline.git.revision >>",
+        "{{ env.NOT_SET_ANYWHERE }}",
+        "{{ env.OPENAI_API_KEY }}",
+    ],
+)
+def test_a_version_that_would_never_change_or_would_store_a_secret_is_refused(monkeypatch, version):
+    monkeypatch.setenv("GIT_SHA", "abc")
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-test-0123456789")
+    with pytest.raises(BadInput, match="its version"):
+        filled_in_version(Model(model="openai/m", version=version))
