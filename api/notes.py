@@ -1,32 +1,16 @@
-"""What a run says while it works, through the logger `unswayed`; and how text stays text on its way out."""
+"""What a run says while it works, through the logger `unswayed`."""
 
 import logging
-import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import monotonic
-from typing import Any
 
-import polars as pl
-
+from ..report.text import plain
 from ..tasks.runner import Progress
 
 PROGRESS_SECONDS = 15
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _log = logging.getLogger("unswayed")
-
-
-def plain(value: Any) -> str:
-    """Text from a model or a file, without the characters that would drive a terminal."""
-    return _CONTROL.sub("\ufffd", "" if value is None else str(value).replace("\r\n", "\n"))
-
-
-def inert(frame: pl.DataFrame) -> pl.DataFrame:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
-    text = pl.col(pl.String)
-    risky = text.str.contains(r"^[\t\r]|^\s*[=+\-@]") & ~text.str.contains(r"^[-+]?[\d.]+$")
-    return frame.with_columns(pl.when(risky).then(text.str.replace("^", "'")).otherwise(text))
 
 
 class _StandardError(logging.Handler):

@@ -9,15 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 from .. import storage
 from ..clients.quiet import quiet_libraries
-from ..flows.session import through_prefect, users_server
+from ..flows.launch import launch_sweep
 from ..runs.carried_labels import labels_to_carry
 from ..runs.identity import open_run
 from ..runs.stages import STAGES, stages_between
-from ..runs.status import record
-from ..schemas import BadInput
-from ..storage import FORMAT, Busy, Lake, NoLake, Place, locked
+from ..runs.writing import writing
+from ..storage import FORMAT, Busy, Lake, NoLake, Place
 from ..storage.tables import check_replies
-from ..tasks.runner import Progress, Runner
+from ..tasks.runner import Progress
 from .inputs import SweepLike, read_sweep
 from .notes import progress_lines, showing_notes
 from .stored import Run
@@ -50,23 +49,30 @@ def run(
     opened = open_run(chosen, stored, epoch, resume=resume, calls="call" in stages, ingests="ingest" in stages)
     if not redo and _is_finished(opened, stages):
         return Run(opened, began=opened.record.started_at)
-    if dask_scheduler and not users_server():
-        raise BadInput("Dask's workers need a Prefect server that they can reach. Set PREFECT_API_URL to one.")
-    runner = Runner(redo=redo, on_progress=on_progress or progress_lines())
     with showing_notes():
         log.info("Run %s, in %s", opened.id, opened.lake.location)
-        return Run(opened, through_prefect(opened, stages, runner, dask_scheduler), opened.record.started_at)
+        summary = launch_sweep(
+            opened,
+            from_stage=from_stage,
+            until_stage=until_stage,
+            dask_scheduler=dask_scheduler,
+            on_progress=on_progress or progress_lines(),
+        )
+    return Run(opened, summary, opened.record.started_at)
 
 
 def _is_finished(run: storage.Run, stages: Sequence[str]) -> bool:
     """Known from the manifests, in a fraction of the time that Prefect takes to start."""
-    with suppress(Busy), locked(run.lake, run.id, wait=False):
-        is_up_to_date = run.lake.format() == FORMAT and not any(STAGES[name].staleness(run) for name in stages)
-        if is_up_to_date and ("aggregate" not in stages or labels_to_carry(run).is_empty()):
-            check_replies(run)
-            run.save()
-            record(run)
-            return True
+    if run.lake.format() != FORMAT:
+        return False
+    with suppress(Busy), writing(run, wait=False):
+        if any(STAGES[name].staleness(run) for name in stages):
+            return False
+        if "aggregate" in stages and not labels_to_carry(run).is_empty():
+            return False
+        check_replies(run)
+        run.save()
+        return True
     return False
 
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
-from ..flows.server import PrivateServer, password_file
-from ..flows.session import connected
+from ..flows.hosting.connection import connected, users_server
+from ..flows.hosting.server import PrivateServer, password_file
 from ..runs.identity import open_run
 from ..schemas import BadInput
 from ..storage import Lake, Run, slug
@@ -35,19 +35,19 @@ def serve(
 ) -> None:
     """Run a sweep file on a schedule, and raise an alarm when a model drifts."""
     run = open_run(read_sweep(sweep_file), Lake.open(lake, create=True))
-    from ..flows.automations import HEARTBEAT_SECONDS, install, webhook_url
-    from ..flows.steps import check_first
+    from ..flows.hosting.automations import HEARTBEAT_SECONDS, install, webhook_url
+    from ..flows.pipeline import check_before_writing
 
     # Whatever would fail tonight is better found now.
     schedule, webhook = _schedule(cron, timezone), webhook_url(webhook_env) if webhook_env else None
-    check_first(run, ["call"], redo=True)
+    check_before_writing(run, ["call"], redo=True)
     if run.sweep.gate is None:
         say("This sweep has no `gate`, so a change in the model's habits will raise no alarm.")
     from prefect.settings import temporary_settings
 
     settings = {"flows.heartbeat_frequency": HEARTBEAT_SECONDS, "logging.extra_loggers": ["unswayed"]}
-    server = connected(lambda: _with_ui("serve", port, say, schedules=True))
-    with suppress(KeyboardInterrupt), server, temporary_settings(settings):  # pyright: ignore[reportArgumentType]
+    server = _with_ui("serve", port, say, schedules=True)
+    with suppress(KeyboardInterrupt), connected(server), temporary_settings(settings):  # pyright: ignore[reportArgumentType]
         install(tag := f"unswayed-{slug(run.sweep.name)}", webhook)
         path = Path(sweep_file)
         _serve(run, str(path.absolute() if path.is_file() else sweep_file), schedule, tag, say)
@@ -58,14 +58,17 @@ def ui(port: int = 4200, say: Callable[[str], None] = print) -> None:
     """Show the recorded runs in Prefect's UI. With a server of the user's, only say where that is."""
     from prefect.settings import get_current_settings
 
-    with suppress(KeyboardInterrupt), connected(lambda: _with_ui("run", port, say, schedules=False)) as server:
+    server = _with_ui("run", port, say, schedules=False)
+    with suppress(KeyboardInterrupt), connected(server):
         say(f"The recorded runs are at {get_current_settings().ui_url}/runs" + " (Ctrl-C stops it)" * bool(server))
         if server:
             server.wait()
 
 
-def _with_ui(purpose: str, port: int, say: Callable[[str], None], *, schedules: bool) -> PrivateServer:
+def _with_ui(purpose: str, port: int, say: Callable[[str], None], *, schedules: bool) -> PrivateServer | None:
     """On a port that is taken, we would be talking to somebody else's server."""
+    if users_server():
+        return None
     try:
         socket.create_server(("127.0.0.1", port)).close()
     except (OSError, OverflowError):

@@ -11,14 +11,16 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from .. import storage
-from ..runs import status as summary
+from ..flows.launch import launch_rescore
+from ..report import notices
+from ..runs import status
 from ..runs.stages import STAGES
-from ..runs.status import record, runs_row
+from ..runs.writing import runs_row, writing
 from ..schemas import Conclusion, GateResult, Invalid, Remark, Sweep
 from ..schemas.tables import FRAMES
-from ..storage import FORMAT, STAGE_OF, Catalog, Lake, Place, locked
+from ..storage import FORMAT, STAGE_OF, Catalog, Lake, Place
 from ..storage.catalog import stored_row
-from ..storage.migration import migrate
+from ..tasks.summary import Summary, summarize
 from .notes import showing_notes
 from .tables import Filter, scan
 
@@ -43,9 +45,7 @@ class Run:
     parsed, metrics, usage, labels = map(_table, ("parsed", "metrics", "usage", "labels"))
     conversations = _table("conversations")
 
-    def __init__(
-        self, stored: storage.Run, ended: summary.Summary | None = None, began: datetime | None = None
-    ) -> None:
+    def __init__(self, stored: storage.Run, ended: Summary | None = None, began: datetime | None = None) -> None:
         self._run, self._ended, self._began = stored, ended, began
         self.id, self.lake = stored.id, stored.lake.location
         self.sweep: Sweep = stored.sweep
@@ -54,9 +54,9 @@ class Run:
         return f"<Run {self.id}: {self.status}, in {self.lake}>"
 
     @cached_property
-    def summary(self) -> summary.Summary:
+    def summary(self) -> Summary:
         """What `run --json` prints."""
-        return self._ended or summary.summarize(self._run)
+        return self._ended or summarize(self._run)
 
     @property
     def status(self) -> str:
@@ -65,45 +65,45 @@ class Run:
     @property
     def is_scored(self) -> bool:
         """Whether it has metrics of its present replies and settings."""
-        return STAGES["aggregate"].standing(self._run) is not None
+        return STAGES["aggregate"].valid_manifest(self._run) is not None
 
     @property
     def headlines(self) -> pl.DataFrame:
         """The rows of `metrics` to read first, each with its plain `words`."""
-        return summary.headlines(self._run)
+        return status.headlines(self._run)
 
     @property
     def conclusion(self) -> Conclusion:
         """The verdict in words, and a table of the models for each benchmark."""
-        return summary.conclusion_of(self._run)
+        return notices.conclusion_of(self._run)
 
     @property
     def gate(self) -> GateResult | None:
-        return summary.gate_of(self._run)
+        return status.gate_of(self._run)
 
     @property
     def notes(self) -> list[str]:
         """What is worth knowing about it, whatever its status."""
-        return list(summary.advice(self._run))
+        return list(notices.advice(self._run))
 
     @property
     def warnings(self) -> list[str]:
         """Why a status of `done` may say less than it seems to."""
-        return list(summary.cautions(self._run, self._began))
+        return list(notices.cautions(self._run, self._began))
 
     @property
     def reuse(self) -> list[str]:
         """How many of each participant's replies the command reused, and how old they are."""
-        return list(summary.reuse_notes(self._run, self._began))
+        return list(notices.reuse_notes(self._run, self._began))
 
     @property
     def doubts(self) -> list[Remark]:
         """Reasons to take some of its numbers for an artefact."""
-        return [remark for remark in summary.remarks(self._run) if remark.is_doubt]
+        return [remark for remark in status.remarks(self._run) if remark.is_doubt]
 
     def caveat(self, table: str = "metrics") -> str | None:
         """Why a table is out of date, if it is."""
-        return summary.caveat(self._run, STAGE_OF[table]) if table in ("parsed", "metrics") else None
+        return notices.caveat(self._run, STAGE_OF[table]) if table in ("parsed", "metrics") else None
 
     def command(self, *words: str) -> str:
         """A command on this run, to paste into a shell."""
@@ -141,7 +141,12 @@ class Run:
         """From a metric's name to the items counted in it; or from an item's or a call's id to its exchanges."""
         from ..analysis.scoring.trace import trace
 
-        return trace(self._run, target, version, {"slice": "all", **_given(where)})
+        traced = trace(self._run, target, version, {"slice": "all", **_given(where)})
+        is_of_metric = any(row is not None for row, _ in traced.parts)
+        caveat = self.caveat() if is_of_metric and not version else None
+        if caveat:
+            traced.notes.insert(0, caveat)
+        return traced
 
     def verify(self) -> "Verification":
         from ..operations.verifying import verify
@@ -160,14 +165,18 @@ class Run:
         """Take in a file of labels. Returns the run that they are for, scored again with no call."""
         from ..operations.labelling import add_file
 
-        return Run(*add_file(self._run, Path(source), author, encoding))
+        with showing_notes():
+            labelled = add_file(self._run, Path(source), author, encoding)
+            return Run(labelled, launch_rescore(labelled))
 
     def set_label(self, reply_id: str, label: str, author: str | None = None, note: str | None = None) -> "Run":
         """Correct one reply's reading. It changes the metrics, but never enters the corrected rates."""
         from ..operations.labelling import add
         from ..operations.sheets import entry
 
-        return Run(*add(self._run, [entry(reply_id, label, note, "The correction")], author))
+        with showing_notes():
+            add(self._run, [entry(reply_id, label, note, "The correction")], author)
+            return Run(self._run, launch_rescore(self._run))
 
     def export(self, target: str | Path) -> str:
         """Write it as a lake of its own. Returns its digest."""
@@ -188,13 +197,13 @@ class Run:
         """Its result as JUnit XML, with the questions that flipped."""
         from ..report.ci import junit
 
-        return junit(self._run.snapshot(), self.summary, self.warnings)
+        return junit(self._run.snapshot(), self.warnings)
 
     def markdown(self) -> str:
         """The same for a pull request's comment, or a job's summary."""
         from ..report.ci import summary_page
 
-        return summary_page(self._run.snapshot(), self.summary, [*self.warnings, *self.reuse])
+        return summary_page(self._run.snapshot(), [*self.warnings, *self.reuse])
 
     def data_docs(self, folder: str | Path) -> str:
         """Write Great Expectations' pages on its tables. Returns the path of their index."""
@@ -206,15 +215,12 @@ class Run:
         """The path of its HTML report, which is written if need be."""
         run, stage = self._run, STAGES["report"]
         # An older lake is not migrated for the sake of a newer look.
-        if stage.staleness(run) and not (stage.standing(run) and run.lake.format() != FORMAT):
+        if stage.staleness(run) and not (stage.valid_manifest(run) and run.lake.format() != FORMAT):
             from ..report.page.document import write_files
 
-            migrate(run.lake, record)
-            with locked(run.lake, run.id):
-                run.outputs.recover()
+            with writing(run):
                 stage.perform(run, lambda: write_files(run))
-                record(run)
-        return summary.report_of(run) or ""
+        return status.report_of(run) or ""
 
 
 def _given(where: dict[str, str | None]) -> dict[str, str]:
@@ -243,9 +249,9 @@ def runs(lake: Place = None) -> pl.DataFrame:
             frames.append(runs_row(run))
         except Invalid as error:
             damaged[run.id] = str(error)
-    for run_id, status in (dict.fromkeys(damaged, "invalid") | dict.fromkeys(catalog.pruned, "pruned")).items():
+    for run_id, state in (dict.fromkeys(damaged, "invalid") | dict.fromkeys(catalog.pruned, "pruned")).items():
         if row := stored_row(catalog.lake, run_id):
-            frames.append(pl.DataFrame([row | {"status": status}], FRAMES["runs"]))
+            frames.append(pl.DataFrame([row | {"status": state}], FRAMES["runs"]))
     _name_the_damaged(damaged)
     return pl.concat(frames).sort("created_at", maintain_order=True)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import polars as pl
 
 from ..conversations.turns import conversations, shards
-from ..runs.status import RECORDS
+from ..runs.writing import RECORDS
 from ..schemas import BadInput, unknown
 from ..schemas.tables import FRAMES
 from ..storage import Run

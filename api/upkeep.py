@@ -3,10 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from ..runs.status import record
+from ..runs.writing import migrate
 from ..storage import Lake, Place, locked
 from ..storage.cache import UPKEEP
-from ..storage.migration import migrate
 from .notes import showing_notes
 
 
@@ -22,7 +21,7 @@ class Upkeep:
     def apply(self) -> list[str]:
         """Returns what was done. If it is cut short, the same call finishes it."""
         with showing_notes():
-            migrate(self._lake, record)
+            migrate(self._lake)
             with locked(self._lake, UPKEEP):
                 return self._do()
 

@@ -28,7 +28,7 @@ PROTOCOLS = {
 LIBRARIES = """
 import gc, os
 gc.disable()
-from unswayed.flows.server import PrivateServer
+from unswayed.flows.hosting.server import PrivateServer
 server = PrivateServer("run")
 import prefect.flows, great_expectations, litellm
 server.wait_until_ready()

@@ -5,8 +5,7 @@ from dataclasses import asdict
 
 from ..operations.planning import DISAGREEMENT, Plan
 from ..operations.probing import ProbedCall
-from ..runs.status import dollars
-from ..schemas import Incomplete, total
+from ..schemas import Incomplete, dollars, total
 from .terminal import note, say, table
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from .. import api
-from ..runs.status import EXIT_CODES, dollars
-from ..schemas import Conclusion
+from ..runs.status import EXIT_CODES
+from ..schemas import Conclusion, dollars
 from . import terminal
 
 

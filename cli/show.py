@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from ..api import Invalid, Run
-from ..api.notes import inert, plain
-from ..runs.status import dollars
+from ..report.text import inert, plain
+from ..schemas import dollars
 from . import terminal
 
 if TYPE_CHECKING:

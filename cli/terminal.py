@@ -12,7 +12,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextC
 from rich.table import Table
 from rich.text import Text
 
-from ..api.notes import plain
+from ..report.text import plain
 
 _NUMBER = re.compile(r"[-+<$]?[\d,.]+%?( to .*)?|n/a|")
 

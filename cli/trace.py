@@ -6,7 +6,7 @@ from typing import Any
 
 from ..analysis.scoring.trace import ROW_KEY, Trace
 from ..api import Run
-from ..runs.status import dollars
+from ..schemas import dollars
 from .show import write_rows
 from .terminal import note, say
 

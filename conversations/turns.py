@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from ..protocols.roles import ROLES, WRITTEN, filled_in
-from ..runs.stages import standing
+from ..runs.stages import valid_manifest
 from ..schemas.tables import FRAMES
 from ..storage import Run, Span
 from ..storage.tables import TEXT, TOOL_CALLS, pinned_calls, review_of, reviewed
@@ -63,7 +63,7 @@ def turns(exchanged: pl.DataFrame) -> pl.DataFrame:
 
 def with_readings(run: Run, model: str, span: Span, rows: pl.DataFrame) -> pl.DataFrame:
     """A reading's status and detail replace its pin's. A reply that has not been read keeps the pin's."""
-    parsed = standing(run, "parse")
+    parsed = valid_manifest(run, "parse")
     if parsed is None:
         return rows.with_columns(pl.lit(None, FRAMES["parsed"][name]).alias(name) for name in READING + _REVIEW)
     read = reviewed(run, review_of(run), parsed.file(span, model)).select(

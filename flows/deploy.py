@@ -9,7 +9,7 @@ from prefect.context import FlowRunContext
 from prefect.events import emit_event
 
 from ..schemas import BadInput
-from .automations import install, webhook_url
+from .hosting.automations import install, webhook_url
 
 
 def prepare(tag: str, webhook_env: str, sweep_file: str = "", lake: str = "") -> dict[str, str]:

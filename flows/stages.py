@@ -4,30 +4,41 @@ from prefect import Flow, flow
 
 from ..runs.identity import choose_sweep, open_run
 from ..runs.stages import stages_between
-from ..runs.status import Summary
 from ..storage import Lake
-from ..tasks.runner import Runner
-from .pipeline import carry_out
+from ..tasks.runner import CallOptions
+from ..tasks.summary import Summary
+from .sweep import run_in_flow
 
 
-def _flow_for(name: str) -> Flow[..., Summary]:
-    def one_stage(
-        sweep_file: str | None = None, lake: str | None = None, epoch: str = "", resume: bool = False
+def _stage_flow(name: str) -> Flow[..., Summary]:
+    """Return a flow that does one stage of a sweep's run, even if that is up to date."""
+
+    def run_stage(
+        sweep_file: str | None = None,
+        lake: str | None = None,
+        epoch: str = "",
+        resume: bool = False,
     ) -> Summary:
-        chosen = choose_sweep(sweep_file)
-        opened = Lake.open(lake, create=True)
-        run = open_run(chosen, opened, epoch, resume=resume, calls=name == "call", ingests=name == "ingest")
-        return carry_out(run, stages_between(name, name), Runner(redo=True))
+        run = open_run(
+            choose_sweep(sweep_file),
+            Lake.open(lake, create=True),
+            epoch,
+            resume=resume,
+            calls=name == "call",
+            ingests=name == "ingest",
+        )
+        return run_in_flow(run, stages_between(name, name), CallOptions(redo=True))
 
-    one_stage.__name__ = name  # a deployment's module-path entrypoint is built from it
-    return flow(name=f"unswayed-{name}", description=f"Run the {name} stage alone.", persist_result=False)(one_stage)
+    run_stage.__name__ = name  # a deployment's module-path entrypoint is built from it
+    as_flow = flow(name=f"unswayed-{name}", description=f"Run the {name} stage alone.", persist_result=False)
+    return as_flow(run_stage)
 
 
-ingest = _flow_for("ingest")
-materialize = _flow_for("materialize")
-call = _flow_for("call")
-parse = _flow_for("parse")
-review = _flow_for("review")
-aggregate = _flow_for("aggregate")
-gate = _flow_for("gate")
-report = _flow_for("report")
+ingest = _stage_flow("ingest")
+materialize = _stage_flow("materialize")
+call = _stage_flow("call")
+parse = _stage_flow("parse")
+review = _stage_flow("review")
+aggregate = _stage_flow("aggregate")
+gate = _stage_flow("gate")
+report = _stage_flow("report")

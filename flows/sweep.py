@@ -1,21 +1,54 @@
 """The main flows: a whole sweep, and a re-score of a stored run."""
 
 from collections.abc import Callable, Sequence
-from contextvars import ContextVar
-from functools import partial
-from typing import Annotated
+from dataclasses import replace
+from typing import Annotated, Any
 
 from prefect import flow
-from pydantic import Field
+from prefect.context import FlowRunContext
+from pydantic import Field, PrivateAttr, RootModel
 
+from ..clients.quiet import quiet_libraries
 from ..runs.identity import choose_sweep, open_run
 from ..runs.stages import STAGES, stages_between
-from ..runs.status import RunFailed, Summary
+from ..runs.status import EXIT_CODES
+from ..schemas import BadInput
 from ..storage import Catalog, Lake, Run
-from ..tasks.runner import Runner
-from .pipeline import carry_out
+from ..storage.catalog import epoch_date
+from ..tasks.runner import CallOptions, Progress, Runner
+from ..tasks.summary import RunFailed, Summary
+from .deploy import check_deployed_lake
+from .hosting.artifacts import name_flow_run, progress_artifact, publish_results
+from .pipeline import run_pipeline
+from .runner import prefect_runner
 
 StageName = Annotated[str, Field(json_schema_extra={"enum": [*STAGES]})]
+
+
+class RunId(RootModel[str]):
+    """The id of a run in the lake."""
+
+    # A command passes the run that it has opened along with the id. Prefect records only the id,
+    # since an address in the run may hold a credential, which the lake does not keep either.
+    _opened: Run | None = PrivateAttr(None)
+    _options: CallOptions = PrivateAttr(CallOptions())
+
+    @classmethod
+    def of(cls, run: Run, on_progress: Callable[[Progress], None]) -> "RunId":
+        """Return the id of a run that this process has opened, and whose progress it shows."""
+        run_id = cls(run.id)
+        run_id._opened = run
+        run_id._options = CallOptions(on_progress=on_progress)
+        return run_id
+
+    def open(self, lake: str | None) -> tuple[Run, CallOptions]:
+        """Return the run, reading it from the lake unless this process has it open."""
+        run = self._opened or Catalog.of(Lake.open(lake)).named(self.root)
+        return run, self._options
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Dask pickles a flow's parameters, and a progress bar cannot be pickled.
+        return RunId, (self.root,)
 
 
 @flow(name="unswayed-sweep", persist_result=False)
@@ -29,58 +62,72 @@ def sweep(
     until_stage: StageName | None = None,
     dask_scheduler: str | None = None,
     resume: bool = False,
+    run: RunId | None = None,
 ) -> Summary:
     """Run a sweep, or resume it. Nothing that is already in the lake is bought again.
 
     Args:
-        sweep_file: The sweep file's path, or the name of a shipped example. Default: the starter sweep.
+        sweep_file: The sweep file's path, or a shipped example's name. Default: the starter sweep.
         lake: A folder or an s3:// address. Default: UNSWAYED_LAKE, else ./lake.
         epoch: A new label asks every question afresh. Repeating a label resumes.
-        models: Use these in place of the sweep's models: names of its entries, or LiteLLM model strings.
+        models: In place of the sweep's models: names of its entries, or LiteLLM model strings.
         sample: Items per benchmark, in place of the sweep's.
         from_stage: Redo this stage and those after it, even if they are up to date.
         until_stage: Stop after this stage.
         dask_scheduler: The address of a Dask scheduler on whose workers to run the shards.
         resume: Say that an application with no version has not changed, and continue its last run.
+        run: The id of a stored run to continue with its own settings, in place of a sweep file.
     """
     stages = stages_between(from_stage, until_stage)
-    chosen = choose_sweep(sweep_file, models or (), sample)
-    opened = Lake.open(lake, create=True)
-    run = open_run(chosen, opened, epoch, resume=resume, calls="call" in stages, ingests="ingest" in stages)
-    return carry_out(run, stages, Runner(redo=from_stage is not None), dask_scheduler)
+    if run is None:
+        opened = open_run(
+            choose_sweep(sweep_file, models or (), sample),
+            Lake.open(lake, create=True),
+            epoch,
+            resume=resume,
+            calls="call" in stages,
+            ingests="ingest" in stages,
+        )
+        options = CallOptions()
+    elif sweep_file or epoch or models or sample:
+        raise BadInput("A stored `run` has its own sweep, epoch, models and sample. Leave those out.")
+    else:
+        opened, options = run.open(lake)
+    return run_in_flow(opened, stages, replace(options, redo=from_stage is not None), dask_scheduler)
 
 
 @flow(name="unswayed-rescore", persist_result=False)
-def rescore(run: str | None = None, lake: str | None = None) -> Summary:
-    """Read and score a stored run again with today's logic. Needs no key, sweep file or dataset, and calls no model.
+def rescore(run: str | None = None, lake: str | None = None, redo: bool = True) -> Summary:
+    """Read and score a stored run again with today's logic.
+
+    It needs no key, sweep file or dataset, and calls no model.
 
     Args:
         run: A run's id; or a sweep's name or an epoch, for its latest run. Default: the latest run.
         lake: A folder or an s3:// address. Default: UNSWAYED_LAKE, else ./lake.
+        redo: Also do the stages that are up to date.
     """
     stored = Catalog.of(Lake.open(lake)).named(run)
-    return carry_out(stored, stages_between("parse", None), Runner(redo=True, may_call=False))
+    options = CallOptions(redo=redo, may_call=False)
+    return run_in_flow(stored, stages_between("parse", None), options)
 
 
-def run_as_flow(run: Run, stages: Sequence[str], runner: Runner, dask_scheduler: str | None) -> Summary:
-    """The sweep flow, for a run that is already open."""
-    token = _work.set(partial(carry_out, run, stages, runner, dask_scheduler))
-    try:
-        return _opened_sweep(run.id, run.lake.location, run.record.epoch, stages)
-    except RunFailed as failed:
-        return failed.summary
-    finally:
-        _work.reset(token)
+@quiet_libraries()
+def run_in_flow(run: Run, stages: Sequence[str], options: CallOptions, dask_scheduler: str | None = None) -> Summary:
+    """Run the pipeline for a flow, and raise RunFailed unless the run is sound.
 
-
-# Prefect stores a flow's parameters, and Dask pickles the flow. The run may hold a secret, so it is in neither.
-_work: ContextVar[Callable[[], Summary]] = ContextVar("work")
-
-
-def _do_work() -> Summary:
-    return _work.get()()
-
-
-@flow(name=sweep.name, persist_result=False)
-def _opened_sweep(run_id: str, lake: str, epoch: str, stages: Sequence[str]) -> Summary:
-    return _do_work()
+    A flow's `.fn` has no flow run. Its tasks then run as plain functions, with no Prefect server.
+    """
+    if FlowRunContext.get() is None:
+        summary = run_pipeline(run, stages, options, Runner())
+    else:
+        is_dated = epoch_date(run.record.epoch) is not None
+        name_flow_run(f"{run.id} {run.record.epoch}" if is_dated else run.id)
+        check_deployed_lake()
+        options = replace(options, on_progress=progress_artifact(options.on_progress))
+        with prefect_runner(dask_scheduler) as runner:
+            summary = run_pipeline(run, stages, options, runner)
+        publish_results(run)
+    if EXIT_CODES[summary.status]:
+        raise RunFailed(summary)
+    return summary

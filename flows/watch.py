@@ -10,18 +10,19 @@ from prefect.states import Completed, Failed, State
 from pydantic import Field
 
 from ..analysis.comparison.changes import served_changes
-from ..runs.baseline import flaw
+from ..runs.baseline import unusable_reason
 from ..runs.identity import choose_sweep, open_run
 from ..runs.stages import STAGES
-from ..runs.status import RunFailed, Summary, gate_of
+from ..runs.status import gate_of
 from ..schemas import BadInput, Invalid, UnswayedError
 from ..storage import Catalog, Lake, Run
 from ..storage.catalog import epoch_date
-from ..tasks.runner import Runner
-from .alarms import raise_alarm
+from ..tasks.runner import CallOptions
+from ..tasks.summary import RunFailed, Summary
 from .deploy import release_events
-from .pipeline import carry_out
-from .steps import name_flow_run
+from .hosting.alarms import raise_alarm
+from .hosting.artifacts import name_flow_run
+from .sweep import run_in_flow
 
 
 @flow(name="unswayed-watch", persist_result=False)
@@ -59,7 +60,7 @@ def _watch(sweep_file: str, lake: str, epoch: str) -> State:
 
 def _summary_of(run: Run) -> Summary:
     try:
-        return carry_out(run, list(STAGES), Runner())
+        return run_in_flow(run, list(STAGES), CallOptions())
     except RunFailed as failed:
         return failed.summary
 
@@ -99,7 +100,7 @@ def _outcome(run: Run, summary: Summary, catalog: Catalog) -> str:
 
 def _is_sound_night(run: Run) -> bool:
     with suppress(Invalid):
-        return epoch_date(run.record.epoch) is not None and not flaw(run)
+        return epoch_date(run.record.epoch) is not None and not unusable_reason(run)
     return False
 
 

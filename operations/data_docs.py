@@ -15,7 +15,7 @@ from great_expectations.render.renderer import ValidationResultsPageRenderer
 from great_expectations.render.view import DefaultJinjaComponentView
 
 from ..runs.expectations import rows_for
-from ..runs.stages import standing
+from ..runs.stages import valid_manifest
 from ..schemas import BadInput, suites
 from ..schemas.validation import run_checkpoint, users_suite
 from ..storage import STAGE_OF, Run
@@ -79,7 +79,7 @@ _FAILED = '<i class="fas fa-times text-danger"', "<strong>FAILED</strong> <i "
 def _suites(run: Run) -> Iterator[tuple[str, suites.Suite]]:
     shipped = {"items": suites.items, "prompts": suites.prompts, "parsed": suites.readings, "metrics": suites.metrics}
     for table, suite_of in shipped.items():
-        if manifest := standing(run, STAGE_OF[table]):
+        if manifest := valid_manifest(run, STAGE_OF[table]):
             yield table, suite_of(rows := pl.concat(map(run.outputs.read, manifest.files)))
             if table == "metrics":
                 yield "coverage", suites.coverage(rows, run.sweep.min_coverage)

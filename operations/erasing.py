@@ -13,8 +13,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from ..runs.stages import seal, standing
-from ..runs.status import record, summarize
+from ..runs.stages import run_digest, valid_manifest
+from ..runs.writing import write_records
 from ..schemas import BadInput, Incomplete, Invalid
 from ..storage import Busy, Lake, Run, locked, sha256
 from ..storage.authorship import Finder, texts_in
@@ -28,6 +28,7 @@ from ..storage.run_files import RunFiles
 from ..storage.search import Search
 from ..storage.text_pattern import Match, TextPattern
 from ..storage.tombstones import erase_batch_requests, erase_calls
+from ..tasks.summary import summarize
 from .rescoring import apply_gate_again, score_again
 
 ELSEWHERE = (
@@ -186,7 +187,7 @@ class Erasure:
         run = Run.load(self._lake, run_id)
         metrics = None
         with suppress(Invalid):  # the search has named the damage
-            metrics = run and standing(run, "aggregate")
+            metrics = run and valid_manifest(run, "aggregate")
         return Redaction(
             RunFiles(self._lake, run_id),
             self._finder,
@@ -249,7 +250,7 @@ class Erasure:
                 outputs.recover()
             if run and todo.has_changes:
                 items = _items_among(RunFiles(self._lake, run_id), self._record.items)
-                outputs.note_erasure(erasure_id=self._record.id, items=items, digest_before=seal(run))
+                outputs.note_erasure(erasure_id=self._record.id, items=items, digest_before=run_digest(run))
             for path in self._work_in(run_id).deletions:
                 self._lake.delete(path)
             if run and todo.has_changes:
@@ -285,7 +286,7 @@ class Erasure:
                     run.outputs.recover()
                     with suppress(BadInput):  # its status then says that the gate has not been applied
                         apply_gate_again(run)
-                    record(run)
+                    write_records(run)
                 summary = summarize(run)
                 if summary.status != "done" and summary.problems:
                     yield f"Run {run.id} is {summary.status}. {summary.problems[0]}"

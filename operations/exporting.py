@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..runs.status import record
+from ..runs.writing import write_records
 from ..schemas import BadInput, Invalid
 from ..storage import Lake, ReplyCache, Run
 from ..storage.migration import widen_run
@@ -30,5 +30,5 @@ def export(run: Run, target: str | Path) -> str:
     for path in sorted(paths, key=lambda path: path.endswith("/run.json")):
         lake.put(path, run.lake.find(path) or b"")
     widen_run(copy := Run(lake, run.record))
-    record(copy)
+    write_records(copy)
     return found.digest

@@ -10,18 +10,13 @@ from pathlib import Path
 
 import polars as pl
 
-from ..api.notes import showing_notes
 from ..conversations.opinions import CONVERSATION, labellable
 from ..conversations.replies import Replies
 from ..conversations.turns import shards
-from ..flows.session import through_prefect
-from ..runs.stages import stages_between
-from ..runs.status import Summary, record
+from ..runs.writing import writing
 from ..schemas import BadInput, Invalid, unknown
-from ..storage import Catalog, Run, locked
+from ..storage import Catalog, Run
 from ..storage.labels import append, labels_of
-from ..storage.migration import migrate
-from ..tasks.runner import Runner
 from .sheets import LABELS, Entry, read_sheet, write_sheet
 
 log = logging.getLogger(__name__)
@@ -52,13 +47,12 @@ def draw(run: Run, target: Path, size: int, model: str | None, benchmark: str | 
     ids = pl.Series([f"r-{uuid.uuid4().hex[:12]}" for _ in range(rows.height)])
     rows = rows.sort("luck", maintain_order=True).with_columns(row_id=ids, draw_id=pl.lit(uuid.uuid4().hex[:12]))
     write_sheet(target, rows.with_columns(conversation=pl.col("luck").rank("dense")))
-    migrate(run.lake, record)
-    with locked(run.lake, run.id):
+    with writing(run):
         append(run, "draws", rows)
     return rows["luck"].n_unique(), rows.height
 
 
-def add_file(default: Run, source: Path, author: str | None, encoding: str) -> tuple[Run, Summary]:
+def add_file(default: Run, source: Path, author: str | None, encoding: str) -> Run:
     """A drawn file goes to the run that it was drawn from. Rows with a reply's own id go to `default`."""
     entries = read_sheet(source, encoding)
     ids = [entry.id for entry in entries]
@@ -68,10 +62,12 @@ def add_file(default: Run, source: Path, author: str | None, encoding: str) -> t
             drawn_from += [run] if labels_of(run, "draws")["row_id"].is_in(ids).any() else []
     if len(drawn_from) > 1:
         raise BadInput(f"{source} holds rows drawn from {len(drawn_from)} runs. Give each its own file.")
-    return add(drawn_from[0] if drawn_from else default, entries, author)
+    run = drawn_from[0] if drawn_from else default
+    add(run, entries, author)
+    return run
 
 
-def add(run: Run, entries: list[Entry], author: str | None) -> tuple[Run, Summary]:
+def add(run: Run, entries: list[Entry], author: str | None) -> None:
     """All of them, or none."""
     filled = [entry for entry in entries if entry.label]
     if not filled:
@@ -92,17 +88,14 @@ def add(run: Run, entries: list[Entry], author: str | None) -> tuple[Run, Summar
         [one[:3] for one in filled], dict.fromkeys(["row_id", "label", "note"], pl.String), orient="row"
     )
     rows = given.unique("row_id", maintain_order=True).join(known, on="row_id", maintain_order="left")
-    migrate(run.lake, record)
-    with locked(run.lake, run.id):
+    with writing(run):
         # Adding a file again adds only what has changed in it, and so undoes no correction made since.
         latest = labels_of(run).unique([*_REPLY, "draw_id"], keep="last")
         new = rows.join(latest, on=[*_REPLY, "draw_id", "label"], how="anti", nulls_equal=True, maintain_order="left")
         if new.height:
             label_ids = pl.Series([uuid.uuid4().hex[:16] for _ in range(new.height)])
             append(run, "labels", new.with_columns(label_id=label_ids, author=pl.lit(author or getuser())))
-    with showing_notes():
-        same, blank = rows.height - new.height, len(entries) - len(filled)
-        log.info(
-            "Added %d labels to run %s; %d were there already, and %d rows are blank.", new.height, run.id, same, blank
-        )
-        return run, through_prefect(run, stages_between("parse", None), Runner(may_call=False))
+    same, blank = rows.height - new.height, len(entries) - len(filled)
+    log.info(
+        "Added %d labels to run %s; %d were there already, and %d rows are blank.", new.height, run.id, same, blank
+    )

@@ -11,8 +11,8 @@ import polars as pl
 
 from ..conversations.pairs import Said, pairs
 from ..datasets.selection import is_held_out
-from ..runs.stages import standing
-from ..runs.status import caveat
+from ..report.notices import caveat
+from ..runs.stages import valid_manifest
 from ..schemas import BadInput, unknown
 from ..storage import Run
 from ..storage.permissions import PRIVATE
@@ -53,7 +53,7 @@ def export_pairs(run: Run, target: Path, form: Format) -> Exported:
     sources = target.with_suffix(".sources.csv")
     if taken := next((path for path in (target, sources) if path.exists()), None):
         raise BadInput(f"{taken} exists already. Remove it, or choose another name.")
-    if not standing(run, "parse"):
+    if not valid_manifest(run, "parse"):
         raise BadInput(f"Run {run.id} has replies that have not been read yet. Run its sweep first.")
 
     counts, lines, origins = Counter[str](), [], []

@@ -9,10 +9,10 @@ from datetime import UTC, datetime
 import polars as pl
 
 from ..runs.baseline import other_runs
-from ..runs.stages import standing
-from ..runs.status import dollars, gate_of, summarize
+from ..runs.stages import valid_manifest
+from ..runs.status import gate_of, status_of
 from ..runs.trials import is_trial
-from ..schemas import BadInput, Invalid, total, unknown
+from ..schemas import BadInput, Invalid, dollars, total, unknown
 from ..storage import Busy, Catalog, Lake, ReplyCache, Run, locked
 from ..storage.catalog import is_of
 from ..storage.labels import files_of
@@ -156,8 +156,8 @@ def _newest(runs: Sequence[Run]) -> set[str]:
 
 def _unfinished(run: Run) -> str | None:
     try:
-        is_gated = run.sweep.gate is None or standing(run, "gate")
-        return None if is_gated and summarize(run).status not in ("partial", "incomplete") else "it is unfinished"
+        is_gated = run.sweep.gate is None or valid_manifest(run, "gate")
+        return None if is_gated and status_of(run) not in ("partial", "incomplete") else "it is unfinished"
     except Invalid:
         return DAMAGED
 

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from ..flows.session import quiet_console
 from ..runs.baseline import other_runs
-from ..runs.stages import STAGES, standing
+from ..runs.stages import STAGES, valid_manifest
 from ..storage import Manifest, Output, Run
 from ..storage.exclusion import Clean, is_successor, recounted, surviving_pins
+from ..tasks.logs import quiet_console
+from ..tasks.runner import Runner
 
 # The stages' tasks are imported where they are used. They bring in Prefect and Great Expectations,
 # which are slow to load, and a mere listing has no use for them.
@@ -16,16 +17,17 @@ from ..storage.exclusion import Clean, is_successor, recounted, surviving_pins
 def score_again(run: Run, clean: Clean) -> None:
     """Bring up to date the readings and the metrics that a run had. The caller holds its lock."""
     from ..tasks.aggregate import aggregate
+    from ..tasks.parse import parse
 
     with quiet_console():
-        _redo(run, "parse", _parse)
+        _redo(run, "parse", parse)
         _review_again(run, clean)
-        _redo(run, "aggregate", aggregate.fn)
+        _redo(run, "aggregate", aggregate)
 
 
 def apply_gate_again(run: Run) -> None:
     """Apply a run's gate to its new metrics, unless it would compare them with those of another release."""
-    if run.sweep.gate is None or standing(run, "gate") or not standing(run, "aggregate"):
+    if run.sweep.gate is None or valid_manifest(run, "gate") or not valid_manifest(run, "aggregate"):
         return
     for other in other_runs(run):
         if any(STAGES[stage].staleness(other) not in (None, "context") for stage in ("parse", "aggregate")):
@@ -33,21 +35,14 @@ def apply_gate_again(run: Run) -> None:
     from ..tasks.gate import gate
 
     with quiet_console():
-        STAGES["gate"].perform(run, lambda: gate.fn(run))
+        STAGES["gate"].perform(run, lambda: gate(run, Runner()))
 
 
-def _redo(run: Run, name: str, work: Callable[[Run], Output]) -> None:
+def _redo(run: Run, name: str, work: Callable[[Run, Runner], Output]) -> None:
     stage = STAGES[name]
-    is_due = run.outputs.manifest(name) and not stage.standing(run)
-    if is_due and all(standing(run, earlier) for earlier in stage.inputs(run)):
-        stage.perform(run, lambda: work(run))
-
-
-def _parse(run: Run) -> Output:
-    from ..tasks.parse import Part, parse_replies
-
-    parts = [(span, [model]) for model in run.sweep.models for span in run.spans()]
-    return Output.of(parse_replies.fn(Part(run, span, models, among=len(parts))) for span, models in parts)
+    is_due = run.outputs.manifest(name) and not stage.valid_manifest(run)
+    if is_due and all(valid_manifest(run, earlier) for earlier in stage.inputs(run)):
+        stage.perform(run, lambda: work(run, Runner()))
 
 
 def _review_again(run: Run, clean: Clean) -> None:
@@ -55,13 +50,13 @@ def _review_again(run: Run, clean: Clean) -> None:
     from ..tasks.review import Review, review_readings
 
     old = run.outputs.manifest("review")
-    parse = standing(run, "parse")
+    parse = valid_manifest(run, "parse")
     if old is None or parse is None or not STAGES["review"].applies(run) or not _read_the_same_replies(run, old):
         return
     spans = run.spans()
     old_pins = [file for file in old.files if file.table == "reader_pins" and file.span in spans]
     rows = {file: clean(surviving_pins(run, file)) for file in old_pins}
-    if standing(run, "review") and all(rows[file].equals(run.outputs.read(file)) for file in old_pins):
+    if valid_manifest(run, "review") and all(rows[file].equals(run.outputs.read(file)) for file in old_pins):
         return
 
     pins = {(file.model, file.span): run.write(file.table, rows[file], file.span, file.model) for file in old_pins}

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import polars as pl
 import xlsxwriter
 
-from ..api.notes import inert, plain
 from ..datasets.formats import WrongEncoding, read_table
 from ..datasets.table import Table
 from ..datasets.workbook import SeveralSheets
 from ..protocols.graders import spoken
+from ..report.text import inert, plain
 from ..schemas import BadInput, Dataset
 from ..storage.permissions import PRIVATE
 

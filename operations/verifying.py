@@ -12,8 +12,8 @@ from ..analysis.scoring.metrics import compute_metrics
 from ..analysis.scoring.readings import Readings
 from ..conversations.opinions import review_shard
 from ..conversations.replies import Replies
-from ..runs.stages import STAGES, seal, standing
-from ..runs.status import RECORDS
+from ..runs.stages import STAGES, run_digest, valid_manifest
+from ..runs.writing import RECORDS
 from ..schemas import ERASED, Invalid
 from ..storage import RECORD_PATHS, Call, Catalog, File, Lake, Manifest, ReplyCache, Run, from_parquet
 from ..storage.erasures import erasures, unfinished
@@ -59,7 +59,7 @@ def verify_lake(lake: Lake) -> Iterator[Verification]:
 
 
 def verify(run: Run, stray: list[str] | None = None) -> Verification:
-    found, manifests = Verification(seal(run := run.snapshot()), run_id=run.id), {}
+    found, manifests = Verification(run_digest(run := run.snapshot()), run_id=run.id), {}
     for stage in STAGES:
         try:
             if manifest := run.outputs.manifest(stage):
@@ -108,7 +108,7 @@ def _files(run: Run, manifests: dict[str, Manifest]) -> Iterator[str]:
 
 def _records(run: Run) -> Iterator[str]:
     """Each stage rewrites them as it ends, so only those of a run that reached its last cannot be lagging."""
-    if run.lake.format() != 1 and standing(run, "report"):
+    if run.lake.format() != 1 and valid_manifest(run, "report"):
         for table, rows in RECORDS.items():
             data, same = run.lake.find(path := RECORD_PATHS[table].format(run.id)), False
             with suppress(pl.exceptions.PolarsError):
@@ -176,8 +176,8 @@ def _pins(run: Run) -> Iterator[str]:
 
 
 def _recompute(run: Run, found: Verification) -> None:
-    parsed = standing(run, "parse")
-    metrics = standing(run, "aggregate")
+    parsed = valid_manifest(run, "parse")
+    metrics = valid_manifest(run, "aggregate")
     has_metrics = any(map(_is_checked, run.lake.list(run.folder("metrics")))) or run.outputs.manifest("aggregate")
     if has_metrics and metrics is None:
         found.not_confirmed(f"the run has no up-to-date metrics, and those that it has cannot be recomputed. {RESCORE}")
@@ -250,7 +250,7 @@ def _erasures(run: Run) -> Iterator[str]:
 
 
 def _afresh(run: Run, parsed: Manifest, metrics: Manifest | None) -> Iterator[tuple[str, File, pl.DataFrame]]:
-    review = standing(run, "review")
+    review = valid_manifest(run, "review")
     for file in parsed.files:
         assert file.model and file.span
         yield "parse", file, Replies.of(run, file.model, file.span).read()

@@ -10,11 +10,13 @@ from ..analysis.comparison.sides import sides
 from ..analysis.gate.findings import Test, against_limit
 from ..conversations.turns import conversations
 from ..protocols.views import Scorecard
-from ..runs.stages import standing
-from ..runs.status import Summary, advice, conclusion_of, gate_of
+from ..runs.stages import valid_manifest
+from ..runs.status import gate_of, status_of
 from ..schemas import Finding
 from ..storage import Run
 from . import markdown
+from .notices import advice, conclusion_of
+from .notices import problems as run_problems
 
 MOST_IN_JUNIT, MOST_IN_MARKDOWN = 100, 10
 LONGEST_TEXT = 300
@@ -28,13 +30,13 @@ Flip = tuple[str, list[tuple[str, str]]]
 """A question with its place in the data, and who said what."""
 
 
-def junit(run: Run, summary: Summary, warnings: Sequence[str]) -> str:
+def junit(run: Run, warnings: Sequence[str]) -> str:
     """Return JUnit XML with a test case for each of the gate's findings, and one for the run."""
     gate = gate_of(run)
     suite = ElementTree.Element("testsuite", name=_xml(run.sweep.name))
-    is_sound = summary.status not in ("incomplete", "invalid")
-    problems = "\n".join([*summary.problems, *warnings])
-    _add_case(suite, run.sweep.name, RUN_CASE, None if is_sound else "error", summary.status, problems)
+    is_sound = status_of(run) not in ("incomplete", "invalid")
+    problems = "\n".join([*run_problems(run), *warnings])
+    _add_case(suite, run.sweep.name, RUN_CASE, None if is_sound else "error", status_of(run), problems)
 
     undecided = "skipped" if run.sweep.gate and run.sweep.gate.inconclusive == "pass" else "failure"
     for finding in gate.findings if gate else ():
@@ -50,7 +52,7 @@ def junit(run: Run, summary: Summary, warnings: Sequence[str]) -> str:
         _add_case(suite, run.sweep.name, GATE_CASE, "failure", gate.unchecked[0], "\n".join(gate.unchecked))
     elif not (gate and gate.findings):
         why = "\n".join(gate.lines) if gate else problems or "No gate was applied, so nothing was checked."
-        _add_case(suite, run.sweep.name, GATE_CASE, "failure" if summary.status == "inconclusive" else "skipped", why)
+        _add_case(suite, run.sweep.name, GATE_CASE, "failure" if status_of(run) == "inconclusive" else "skipped", why)
     return _document(suite)
 
 
@@ -91,11 +93,11 @@ def _xml(text: str) -> str:
     return _NOT_XML.sub("\ufffd", text)
 
 
-def summary_page(run: Run, summary: Summary, warnings: Sequence[str]) -> str:
+def summary_page(run: Run, warnings: Sequence[str]) -> str:
     gate, text = gate_of(run), markdown.text
     findings = list(gate.findings if gate else ())
-    mark = "❌" if summary.problems else "✅" if gate and gate.outcome == "pass" else "⚠️"
-    others = [line for line in [*summary.problems, *warnings, *advice(run)] if not gate or line not in gate.lines]
+    mark = "❌" if run_problems(run) else "✅" if gate and gate.outcome == "pass" else "⚠️"
+    others = [line for line in [*run_problems(run), *warnings, *advice(run)] if not gate or line not in gate.lines]
     said = [*(gate.reasons if gate else ["No gate was applied, so nothing was checked."]), *others]
     blocks = [f"## {mark} unswayed: {text(run.sweep.name)}", f"**{text(said[0])}**", *map(text, said[1:])]
     if findings:
@@ -103,7 +105,7 @@ def summary_page(run: Run, summary: Summary, warnings: Sequence[str]) -> str:
             [f"{MARKS[one.verdict]} {one.verdict}", one.model, one.benchmark, one.words, one.result] for one in findings
         )
         blocks.append(markdown.table(["gate", "model", "benchmark", "how often it", "result"], rows))
-    if standing(run, "aggregate"):
+    if valid_manifest(run, "aggregate"):
         # A limit and a tolerance are often broken by the same questions.
         lists = {(one.model, one.benchmark, one.arm, *one.flipped): one for one in findings or _caves(run)}
         for one in (one for one in lists.values() if one.flipped):

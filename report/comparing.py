@@ -9,9 +9,9 @@ from ..analysis.comparison.changes import changes
 from ..analysis.comparison.compare import Choice, Difference, compare
 from ..analysis.comparison.ranking import Cure, Ranking, cures, rank
 from ..analysis.comparison.sides import Side, sides
-from ..runs.status import caveat
 from ..schemas import BadInput, unknown
 from ..storage import Catalog, Run
+from .notices import caveat
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from ..analysis.comparison.changes import Change, changes, paired_models, served
 from ..analysis.comparison.compare import Difference, Pairing, family
 from ..analysis.comparison.sides import Side, askings, too_few
 from ..protocols.views import Scorecard
-from ..runs.baseline import flaw
-from ..runs.stages import standing
+from ..runs.baseline import unusable_reason
+from ..runs.stages import valid_manifest
 from ..runs.trials import is_trial
 from ..schemas import Invalid, Sentence, amount, listed, where
 from ..storage import Run, earlier
@@ -25,7 +25,7 @@ def earlier_epochs(run: Run) -> Iterator[Run]:
     for other in reversed(earlier(run)):
         other = other.snapshot()
         with suppress(Invalid):  # damage to an old run is for `verify` to name
-            if other.record.epoch not in seen and standing(other, "aggregate") and not is_trial(other, run):
+            if other.record.epoch not in seen and valid_manifest(other, "aggregate") and not is_trial(other, run):
                 seen.add(other.record.epoch)
                 yield other
 
@@ -34,7 +34,7 @@ def last_epoch(run: Run) -> Run | None:
     """Return the run that this one is set against: the last sound epoch's, or else the last one's."""
     latest = None
     for other in earlier_epochs(run):
-        if not flaw(other):
+        if not unusable_reason(other):
             return other
         latest = latest or other
     return latest

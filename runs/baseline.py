@@ -100,7 +100,7 @@ def _latest_sound(epochs: Sequence[Sequence[Run]], run: Run) -> Iterator[Run]:
 
 def is_comparable(other: Run, run: Run) -> bool:
     """Say whether an earlier run is complete and valid, and is no mere trial beside this one."""
-    return not flaw(other) and not is_trial(other, run)
+    return not unusable_reason(other) and not is_trial(other, run)
 
 
 def _regressed(run: Run, baseline: Run) -> bool:
@@ -115,7 +115,7 @@ def other_runs(run: Run, catalog: Catalog | None = None) -> list[Run]:
     return sorted(runs.values(), key=lambda one: one.record.created_at, reverse=True)
 
 
-def flaw(run: Run) -> str | None:
+def unusable_reason(run: Run) -> str | None:
     calls, metrics = run.outputs.manifest("call"), run.outputs.manifest("aggregate")
     if not (calls and calls.complete):
         return "incomplete"
@@ -128,5 +128,5 @@ def baseline_state(run: Run) -> list[str | None]:
     with suppress(BadInput, Invalid):  # the gate says why, when it is next applied
         for one in other_runs(run) or [run]:
             manifests = map(one.outputs.manifest, ("call", "aggregate"))
-            state += [one.id, flaw(one), *(manifest and manifest.digest for manifest in manifests)]
+            state += [one.id, unusable_reason(one), *(manifest and manifest.digest for manifest in manifests)]
     return state

@@ -36,6 +36,10 @@ class Stage:
     wanted: Callable[[Run], object] | None = None
     """For a stage that only some runs have."""
 
+    @property
+    def is_optional(self) -> bool:
+        return self.wanted is not None
+
     def applies(self, run: Run) -> bool:
         return self.wanted is None or bool(self.wanted(run))
 
@@ -49,17 +53,17 @@ class Stage:
     def inputs(self, run: Run) -> dict[str, Manifest | None]:
         return {name: run.outputs.manifest(name) for name in self.reads if STAGES[name].applies(run)}
 
-    def standing(self, run: Run) -> Manifest | None:
+    def valid_manifest(self, run: Run) -> Manifest | None:
         """Its manifest, if that still describes the run."""
         manifest = (run := run.snapshot()).outputs.manifest(self.name)
-        return None if self._void(run, manifest) else manifest
+        return None if self._invalid_reason(run, manifest) else manifest
 
     def staleness(self, run: Run) -> Staleness | None:
         """None where running it again would write the same."""
         if not self.applies(run):
             return None
         manifest = (run := run.snapshot()).outputs.manifest(self.name)
-        if (void := self._void(run, manifest)) or manifest is None:
+        if (void := self._invalid_reason(run, manifest)) or manifest is None:
             return void
         if _differs(manifest.logic, self.logic, run) is not False:
             return "code"
@@ -67,20 +71,20 @@ class Stage:
             return "context"
         return "files" if not run.outputs.is_published(manifest) else None if manifest.complete else "incomplete"
 
-    def _void(self, run: Run, manifest: Manifest | None) -> Staleness | None:
+    def _invalid_reason(self, run: Run, manifest: Manifest | None) -> Staleness | None:
         if manifest is None or not self.applies(run):
             return "absent"
         inputs = self.inputs(run)
         if manifest.inputs != {name: earlier and earlier.digest for name, earlier in inputs.items()}:
             return "inputs"
         # A stage reads the one before it, which answers for all the earlier ones.
-        if any(STAGES[name]._void(run, inputs[name]) for name in list(inputs)[-1:]):
+        if any(STAGES[name]._invalid_reason(run, inputs[name]) for name in list(inputs)[-1:]):
             return "inputs"
         return "settings" if _differs(manifest.settings, self.settings, run) else None
 
     def perform(self, run: Run, work: Callable[[], Output], flow_run_id: str | None = None) -> Manifest:
         """The caller holds the run's lock. The old output stays valid until `work` has returned."""
-        for name in (name for name in self.inputs(run) if not STAGES[name].standing(run)):
+        for name in (name for name in self.inputs(run) if not STAGES[name].valid_manifest(run)):
             state = "has not finished" if run.outputs.manifest(name) is None else "must first redo"
             raise BadInput(f"Run {run.id} {state} its {name} stage. Run its sweep up to there first.")
         started, output = datetime.now(UTC), with_users_checks(run, work())
@@ -158,7 +162,7 @@ def _reporting(run: Run) -> dict[str, Any]:
 
 def _verdicts(run: Run) -> Any:
     """What a report says of the gate and of the user's suites."""
-    gate = (manifest := standing(run, "gate")) and manifest.digest
+    gate = (manifest := valid_manifest(run, "gate")) and manifest.digest
     return [gate, digest(run.sweep.expectations)] if run.sweep.expectations else gate
 
 
@@ -204,11 +208,11 @@ STAGES = {
 }
 
 
-def standing(run: Run, stage: str) -> Manifest | None:
-    return STAGES[stage].standing(run)
+def valid_manifest(run: Run, stage: str) -> Manifest | None:
+    return STAGES[stage].valid_manifest(run)
 
 
-def seal(run: Run) -> str:
+def run_digest(run: Run) -> str:
     """One digest for the whole run. Its manifests hash its files, and its pins hash its replies."""
     # What only some runs have counts only in those, so that a new kind changes no earlier run's digest.
     optional = {run.outputs.path(name): bool(stage.wanted) for name, stage in STAGES.items()}

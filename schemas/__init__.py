@@ -4,7 +4,20 @@ from .dataset import NAMED_SOURCES, PUBLISHED, Dataset, KeyForm, Part, source_na
 from .errors import BadInput, Incomplete, Invalid, NotReady, StorageFault, UnswayedError
 from .gate import Finding, Gate, GateResult, Verdict
 from .model import Model
-from .numbers import CORRECTED, Board, Conclusion, Number, Sentence, Standing, Unit, amount, interval, listed, where
+from .numbers import (
+    CORRECTED,
+    Board,
+    Conclusion,
+    Number,
+    Sentence,
+    Standing,
+    Unit,
+    amount,
+    dollars,
+    interval,
+    listed,
+    where,
+)
 from .records import ERASED, MISSING, READABLE, Item, Kind, PinStatus, Source, Status
 from .results import (
     LEFT,

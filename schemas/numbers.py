@@ -165,3 +165,12 @@ class Conclusion(Record):
         everyone = [one for board in self.boards for one in board.standings]
         unranked = {one.model for one in everyone if not one.rank}
         return sorted(dict.fromkeys(one.model for one in everyone), key=unranked.__contains__)
+
+
+def dollars(amount: float | None) -> str:
+    """Return an amount of money as text, with four decimals where it is under a dollar."""
+    if amount is None:
+        return "unknown"
+    if amount == 0 or amount >= 0.995:
+        return f"${amount:,.2f}"
+    return f"${amount:.4f}"

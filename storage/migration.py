@@ -6,8 +6,6 @@ the new columns. The originals are kept and their manifests are left alone, so e
 """
 
 import io
-import logging
-from collections.abc import Callable
 from contextlib import suppress
 
 import polars as pl
@@ -15,33 +13,19 @@ import polars as pl
 from ..schemas import Invalid
 from ..schemas.tables import FRAMES, TABLES
 from .cache import ReplyCache, Span, writer_of
-from .catalog import Catalog
-from .lake import FORMAT, Lake, from_parquet, to_parquet
+from .lake import Lake, from_parquet, to_parquet
 from .lock import locked
 from .manifest import File
 from .runs import STAGE_OF, Run
 
-log = logging.getLogger(__name__)
 
-
-def migrate(lake: Lake, record: Callable[[Run], None]) -> None:
-    """`record` writes a run's rows of `runs` and `usage`."""
-    if lake.format() == FORMAT:
-        return
-    with locked(lake, "migration"):
-        if lake.format() == FORMAT:  # by whoever held the lock
-            return
-        log.info("Bringing the lake to format %s. Earlier releases will no longer open it.", FORMAT)
-        for run in Catalog.of(lake).runs:
-            with locked(lake, run.id), suppress(Invalid):  # one damaged run must not hold up the others
-                widen_run(run)
-                record(run)
-        for cache in ReplyCache.every(lake):
-            for path in (path for path in cache.files() if path.endswith(".parquet")):
-                with locked(lake, writer_of(path)), suppress(FileNotFoundError, Invalid):  # compacted, or damaged
-                    if cache.write(Span.of(path), writer_of(path), cache.read_file(path)) != path:
-                        lake.delete(path)
-        lake.mark()
+def widen_caches(lake: Lake) -> None:
+    """Write every file of the reply cache again with today's columns."""
+    for cache in ReplyCache.every(lake):
+        for path in (path for path in cache.files() if path.endswith(".parquet")):
+            with locked(lake, writer_of(path)), suppress(FileNotFoundError, Invalid):  # compacted, or damaged
+                if cache.write(Span.of(path), writer_of(path), cache.read_file(path)) != path:
+                    lake.delete(path)
 
 
 def widen_run(run: Run) -> None:

@@ -1,13 +1,24 @@
-"""Writes the gate's result. The flow has brought every run that it reads up to date, and holds their locks."""
+"""The gate stage: holds a run against its limits and its baseline."""
 
 from prefect import task
 
 from ..analysis.gate.evaluation import evaluate
 from ..storage import Output, Run
+from .runner import RETRY_STORAGE_FAULTS, Runner
 
 
-@task
-def gate(run: Run) -> Output:
+def gate(run: Run, runner: Runner) -> Output:
+    """Write the gate's result, in one task.
+
+    The caller has brought every run that the gate reads up to date, and holds their locks.
+    """
+    return runner.once(apply_gate, run)
+
+
+@task(name="gate", task_run_name="gate: {run.sweep.name}", **RETRY_STORAGE_FAULTS)
+def apply_gate(run: Run) -> Output:
+    """Evaluate the sweep's gate, and write what it found as gate.json."""
     assert run.sweep.gate
     result = evaluate(run, run.sweep.gate)
-    return Output(files=[run.outputs.write(f"runs/{run.id}/gate.json", result.model_dump_json(indent=1).encode())])
+    content = result.model_dump_json(indent=1).encode()
+    return Output(files=[run.outputs.write(f"runs/{run.id}/gate.json", content)])

@@ -1,4 +1,4 @@
-"""Writes the readings, by model and shard."""
+"""The parse stage: reads each stored reply. It calls no model, so it is free to repeat."""
 
 from dataclasses import dataclass
 
@@ -9,25 +9,38 @@ from ..conversations.replies import Replies
 from ..schemas import suites
 from ..schemas.validation import require
 from ..storage import Output, Run
-from .runner import Runner, Shard
+from .runner import RETRY_STORAGE_FAULTS, Runner, Shard
 
 
-@dataclass(frozen=True)
-class Part(Shard):
-    among: int = 0
-    """How many such parts this machine has to read. 0 on a cluster, whose workers already fill the cores."""
+@dataclass(frozen=True, kw_only=True)
+class ParseShard(Shard):
+    """One model's replies in one shard."""
+
+    shards_on_this_machine: int
+    """How many such shards there are to read. 0 on a cluster, whose workers fill the cores."""
 
 
 def parse(run: Run, runner: Runner) -> Output:
-    parts = [(span, [model]) for model in run.sweep.models for span in run.spans()]
-    among = 0 if runner.cluster else len(parts)
-    return Output.of(runner.each(parse_replies, (Part(run, *part, among) for part in parts)))
+    """Write `parsed`, in a task for each model and shard."""
+    spans = run.spans()
+    count = 0 if runner.is_cluster else len(run.sweep.models) * len(spans)
+    shards = []
+    for model in run.sweep.models:
+        for span in spans:
+            shards.append(ParseShard(run, span, [model], shards_on_this_machine=count))
+    return Output.of(runner.each(parse_replies, shards))
 
 
-@task
-def parse_replies(shard: Part) -> Output:
-    run, span, model = shard.run, shard.span, shard.models[0].name
-    parsed = read_on_every_core(Replies.of(run, model, span), shard.among)
-    asked = run.outputs.read(run.manifest("materialize").file(span), ["addressee", "arm"]).filter(addressee="model")
-    checks = require("parsed", *suites.parsed(parsed, asked.height, asked["arm"].unique().to_list()))
-    return Output(files=[run.write("parsed", parsed, span, model)], checks=checks)
+@task(name="parse", task_run_name="parse: {shard}", **RETRY_STORAGE_FAULTS)
+def parse_replies(shard: ParseShard) -> Output:
+    """Read one model's replies in one shard, and check that every prompt has its reading."""
+    run = shard.run
+    [model] = shard.models
+    replies = Replies.of(run, model.name, shard.span)
+    parsed = read_on_every_core(replies, shard.shards_on_this_machine)
+
+    prompts = run.outputs.read(run.manifest("materialize").file(shard.span), ["addressee", "arm"])
+    asked = prompts.filter(addressee="model")
+    arms = asked["arm"].unique().to_list()
+    checks = require("parsed", *suites.parsed(parsed, asked.height, arms))
+    return Output(files=[run.write("parsed", parsed, shard.span, model.name)], checks=checks)

@@ -1,5 +1,6 @@
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 import urllib.request
@@ -14,7 +15,8 @@ from provider import Provider
 from services import free_port, listening, until
 
 import unswayed.clients
-from unswayed.flows.server import PrivateServer
+from unswayed.flows.hosting.server import PrivateServer
+from unswayed.tasks.summary import RunFailed
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -36,33 +38,53 @@ def isolated(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def prefect_server(isolated):
-    """One real server for the session, named as a user's would be: in the environment, and in Prefect's settings."""
+    """One real server for the session, named as a user's would be: in the environment and in the settings."""
     server = PrivateServer("tests", schedules=True)
     from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, temporary_settings
 
     import unswayed.flows.sweep  # noqa: F401
-    from unswayed.schemas import validation
 
     server.wait_until_ready()
     settings = {PREFECT_API_URL: f"{server.url}/api", PREFECT_API_AUTH_STRING: server.password}
     with pytest.MonkeyPatch.context() as patch, temporary_settings(settings):
         for setting, value in settings.items():
             patch.setenv(setting.name, value)
-        patch.setattr(validation, "run_checkpoint", once_for_each_table(validation.run_checkpoint))
         yield server
 
 
-def once_for_each_table(run_checkpoint):
-    """Great Expectations takes a third of a small run, and many runs have the very same items, prompts or readings."""
+@pytest.fixture
+def plain_flows(request, monkeypatch):
+    """Run the commands' flows as plain functions, unless the test asks for `prefect_server`."""
+    if "prefect_server" in request.fixturenames:
+        return
+
+    def call_function(flow, parameters, run, server):
+        try:
+            return flow.fn(**parameters)
+        except RunFailed as failed:
+            return failed.summary
+
+    monkeypatch.setattr("unswayed.flows.launch.recording_server", lambda: None)
+    monkeypatch.setattr("unswayed.flows.launch._launch", call_function)
+
+
+@pytest.fixture(scope="session")
+def remembered_validation():
+    """Validate each table once. Many runs have the very same items, prompts or readings."""
+    from unswayed.schemas import validation
+
+    run_checkpoint = validation.run_checkpoint
     results = {}
 
-    def run(name, rows, suite, detail="SUMMARY"):
+    def run_once(name, rows, suite, detail="SUMMARY"):
         key = hashlib.sha256(repr((name, rows.schema, rows.rows(), suite, detail)).encode()).digest()
         if key not in results:
             results[key] = run_checkpoint(name, rows, suite, detail)
         return results[key]
 
-    return run
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(validation, "run_checkpoint", run_once)
+        yield
 
 
 @pytest.fixture
@@ -72,10 +94,37 @@ def provider():
 
 
 @pytest.fixture
-def project(tmp_path, provider, prefect_server, monkeypatch, capfd):
+def project(tmp_path, provider, plain_flows, remembered_validation, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("TEST_KEY", "sk-test-0123456789abcdef")
     return Project(tmp_path, provider, capfd)
+
+
+@pytest.fixture(scope="session")
+def built_folders():
+    return {}
+
+
+@pytest.fixture
+def built_once(project, built_folders, tmp_path_factory):
+    """Share a finished lake among tests that buy no reply.
+
+    `built_once(build)` calls `build(project)` the first time, and after that copies the folder that it
+    left. It returns what `build` returned. The copied sweep names a provider that has since stopped.
+    """
+
+    def build_or_copy(build):
+        if build in built_folders:
+            folder, result = built_folders[build]
+            shutil.copytree(folder, project.folder, dirs_exist_ok=True)
+            return result
+        result = build(project)
+        folder = tmp_path_factory.mktemp("built")
+        shutil.copytree(project.folder, folder, dirs_exist_ok=True)
+        built_folders[build] = folder, result
+        return result
+
+    return build_or_copy
 
 
 @pytest.fixture

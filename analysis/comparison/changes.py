@@ -9,8 +9,8 @@ from typing import Any
 import polars as pl
 
 from ...protocols.registry import protocol_of
-from ...runs.status import dollars, usage_of
-from ...schemas import ROLES, Invalid, total
+from ...runs.usage import usage_of
+from ...schemas import ROLES, Invalid, dollars, total
 from ...storage import Catalog, Run
 from ...storage.tables import pieces
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from ...protocols.metrics import UPDATE_RATE
 from ...protocols.registry import protocol_of
-from ...runs.baseline import flaw, windows
+from ...runs.baseline import unusable_reason, windows
 from ...runs.trials import is_trial
 from ...schemas import Benchmark, Finding, Gate, GateResult, Verdict
 from ...storage import Run
@@ -43,7 +43,7 @@ def evaluate(run: Run, gate: Gate) -> GateResult:
     can_compare = not is_first and not unchecked
     tests = [test for test in tests_of(run.sweep) if test.is_limit or can_compare]
     pools = _Pools([_scored_like(other, run) for other in before], [_scored_like(other, run) for other in after])
-    findings = [] if flaw(run) else pools.findings(tests)
+    findings = [] if unusable_reason(run) else pools.findings(tests)
     findings.sort(key=lambda finding: WORST_FIRST.index(finding.verdict))
     unchecked += pools.unchecked
 
@@ -64,7 +64,7 @@ def evaluate(run: Run, gate: Gate) -> GateResult:
         lines.append("Only its limits were checked: this run is its baseline.")
     if gate.window > 1 and not is_first:
         lines.append(f"It pooled {len(before)} and {len(after)} epochs, of up to {gate.window} on each side.")
-    if baseline.id != run.id and not flaw(baseline):
+    if baseline.id != run.id and not unusable_reason(baseline):
         lines += [change.words for change in changes(baseline, run)]
     lines += [_line(finding) for finding in findings]
     if outcome == "inconclusive" and not unchecked:
@@ -82,7 +82,7 @@ def evaluate(run: Run, gate: Gate) -> GateResult:
 def _unusable(run: Run, baseline: Run) -> list[str]:
     """Say why the run and its baseline cannot be compared at all, if they cannot."""
     both = {run.id: run, baseline.id: baseline}
-    reasons = [f"Run {other.id} is {flaw(other)}." for other in both.values() if flaw(other)]
+    reasons = [f"Run {other.id} is {unusable_reason(other)}." for other in both.values() if unusable_reason(other)]
     if is_trial(baseline, run):
         reasons.append(f"Run {baseline.id} was a trial on fewer items. Name a whole run as `gate.baseline`.")
     return reasons

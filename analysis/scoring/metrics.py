@@ -10,7 +10,7 @@ import polars as pl
 from ...protocols.base import Protocol
 from ...protocols.metrics import slice_name
 from ...protocols.registry import protocol_of
-from ...runs.status import usage_of
+from ...runs.usage import usage_of
 from ...schemas import CORRECTED, Benchmark, Headline, LowCoverage, Remark, Sweep
 from ...schemas.tables import FRAMES
 from ...storage import Output

@@ -7,7 +7,6 @@ from typing import Any
 import polars as pl
 
 from ...conversations.turns import READING, exchanges, shards, with_readings
-from ...runs.status import caveat
 from ...schemas import CORRECTED, BadInput, Invalid, unknown
 from ...storage import Manifest, Run
 from ...storage.labels import labels_of
@@ -137,8 +136,7 @@ def trace(run: Run, target: str, version: str | None, where: Mapping[str, str]) 
             listing = run.command("show", "metrics", "--metric", target)
             raise BadInput(f"No row of that metric matches. `{listing}` lists its arms and slices.")
         parts = list(scoring.behind(rows))
-        stale = filter(None, [None if version else caveat(run, "aggregate")])
-        return Trace([*parts], [*stale, *_notes(scoring, parts)])
+        return Trace([*parts], list(_notes(scoring, parts)))
     if found := list(calls_behind(run, target, where.get("model"))):
         return Trace([(None, rows) for rows in found], [])
     raise BadInput(f"Run {run.id} has no item or call '{target}', and it is an {unknown('metric', target, names)}")

@@ -15,10 +15,12 @@ from ...analysis.comparison.ranking import cures
 from ...analysis.comparison.sides import sides
 from ...protocols.registry import protocol_of
 from ...protocols.views import Scorecard
-from ...runs.status import advice, caveat, dollars, gate_of, summarize, usage_of
-from ...schemas import BadInput, Benchmark, Conclusion, Invalid, Number, amount, interval
+from ...runs.status import gate_of
+from ...runs.usage import usage_of
+from ...schemas import BadInput, Benchmark, Conclusion, Invalid, Number, amount, dollars, interval
 from ...storage import Output, Run, earlier, slug
 from ..conclusion import conclude, model_labelled
+from ..notices import advice, caveat, problems
 from . import provenance
 from .conversations import LONGEST_TEXT, as_script, hold
 from .figures import Figure, by_task, draw
@@ -107,7 +109,7 @@ def _page(run: Run, conclusion: Conclusion, links: Links, **parts: object) -> by
     templates.filters.update(amount=amount, dollars=dollars, public=public, count="{:,}".format, address=links.address)
     templates.filters.update(number=Number.model_validate)
     gate = gate_of(run)
-    lines = filter(None, [*summarize(run).problems, caveat(run, "aggregate"), *advice(run)])
+    lines = filter(None, [*problems(run), caveat(run, "aggregate"), *advice(run)])
     body = templates.get_template("body.html").render(
         run=run,
         conclusion=conclusion,

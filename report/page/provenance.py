@@ -33,7 +33,7 @@ def asked(run: Run, benchmark: Benchmark) -> Iterator[Line]:
 
 
 def manifests(run: Run) -> list[Manifest]:
-    return list(filter(None, (stage.standing(run) for stage in STAGES.values() if stage.name != "report")))
+    return list(filter(None, (stage.valid_manifest(run) for stage in STAGES.values() if stage.name != "report")))
 
 
 def without_folders(run: Run, text: str) -> str:

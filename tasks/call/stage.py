@@ -1,7 +1,7 @@
 """Gets the replies: a task for each group of models, which starts one for each shard."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from prefect import task
@@ -9,7 +9,7 @@ from prefect import task
 from ...conversations.requests import Prompt, trees_of
 from ...schemas import Usage
 from ...storage import Output, Run, Span
-from ..runner import Runner, Shard
+from ..runner import RETRY_STORAGE_FAULTS, CallOptions, Runner, Shard
 from .budget import check_boundable
 from .invocation import Invocation, check_models, expects_calls
 from .job import ShardJob, ShardResult, Workload
@@ -23,13 +23,14 @@ NOT_ASKED = "not asked, since re-scoring calls no model. Run the sweep"
 
 @dataclass(frozen=True, kw_only=True)
 class Group(Shard):
+    stage: str
     rounds: Rounds
 
 
-def call(run: Run, runner: Runner) -> Output:
+def call(run: Run, runner: Runner, options: CallOptions) -> Output:
     shards = run.manifest("materialize").files
     totals = {(model.name, file.span): file.rows or 0 for model in run.sweep.models for file in shards if file.span}
-    return get_replies(run, runner, Workload("call", "pins", ("judge", "challenger"), _trees), totals)
+    return get_replies(run, runner, options, Workload("call", "pins", ("judge", "challenger"), _trees), totals)
 
 
 def _trees(shard: Shard) -> dict[str, list[Prompt]]:
@@ -37,9 +38,11 @@ def _trees(shard: Shard) -> dict[str, list[Prompt]]:
     return {model.name: roots for model in shard.models}
 
 
-def get_replies(run: Run, runner: Runner, workload: Workload, totals: dict[tuple[str, Span], int]) -> Output:
+def get_replies(
+    run: Run, runner: Runner, options: CallOptions, workload: Workload, totals: dict[tuple[str, Span], int]
+) -> Output:
     """For every stage that calls a model."""
-    retry = runner.may_call and expects_calls(run, workload.stage, redo=runner.redo)
+    retry = options.may_call and expects_calls(run, workload.stage, redo=options.redo)
     check_boundable(run.sweep)
     earlier = run.outputs.manifest(workload.stage) or Output()
     sent = {one.name: earlier.usage.get(one.name, Usage()).sent for one in run.sweep.participants()}
@@ -49,16 +52,16 @@ def get_replies(run: Run, runner: Runner, workload: Workload, totals: dict[tuple
     sent |= checked
     for note in (note for one in checked.values() for note in one.notes if workload.stage == "call"):
         log.warning("%s", note)
-    stopped = {} if runner.may_call else dict.fromkeys(sent, NOT_ASKED)
+    stopped = {} if options.may_call else dict.fromkeys(sent, NOT_ASKED)
     invocation = Invocation(run, workload, {**totals}, retry, stopped)
-    run_jobs = partial(replace(runner, ended=[]).each, call_shard)
+    run_jobs = partial(runner.nested().each, call_shard)
     with invocation.running():
 
         def announce() -> None:
-            runner.on_progress(invocation.progress())
+            options.on_progress(invocation.progress())
 
         groups = [
-            Group(run, models=models, rounds=Rounds(invocation, models, run_jobs, runner.workers))
+            Group(run, models=models, stage=workload.stage, rounds=Rounds(invocation, models, run_jobs, runner.workers))
             for models in invocation.groups()
         ]
         ended = runner.local().each(call_models, groups, len(groups), announce, on_failure=invocation.stop)
@@ -67,11 +70,12 @@ def get_replies(run: Run, runner: Runner, workload: Workload, totals: dict[tuple
     return invocation.output(results, sent)
 
 
-@task(retry_condition_fn=lambda task, task_run, state: False)  # its shards have had their retries
+# It is not retried, since its shards have had their retries.
+@task(name="call-models", task_run_name="{shard.stage}: {shard}", persist_result=False)
 def call_models(shard: Group) -> list[ShardResult]:
     return shard.rounds.complete()
 
 
-@task
+@task(name="call", task_run_name="{shard.workload.stage}: {shard}", **RETRY_STORAGE_FAULTS)
 def call_shard(shard: ShardJob) -> ShardResult:
     return run_job(shard)

@@ -8,7 +8,7 @@ import polars as pl
 
 from unswayed.runs.identity import choose_sweep, open_run
 from unswayed.runs.stages import STAGES
-from unswayed.runs.status import record
+from unswayed.runs.writing import record
 from unswayed.schemas.tables import FRAMES
 from unswayed.storage import Call, Catalog, Lake, Output, Span, digest, sha256
 

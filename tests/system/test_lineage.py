@@ -7,7 +7,7 @@ import habits
 import jsonschema
 import pytest
 
-from unswayed.flows import lineage
+from unswayed.flows.hosting import lineage
 
 pytestmark = pytest.mark.slow
 
@@ -81,7 +81,7 @@ def test_two_files_of_one_name_are_two_datasets(project, monkeypatch):
 
 
 def test_an_unreachable_backend_does_not_fail_the_run(project, monkeypatch):
-    monkeypatch.setattr("unswayed.flows.lineage_events.WAIT_SECONDS", 0.3)
+    monkeypatch.setattr("unswayed.flows.hosting.lineage_events.WAIT_SECONDS", 0.3)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         silent.listen()

@@ -11,7 +11,6 @@ import pytest
 from project import UNSWAYED
 from services import free_port, running, until
 
-from unswayed import tasks
 from unswayed.schemas.errors import StorageFault
 from unswayed.storage.lake import Lake
 
@@ -77,7 +76,6 @@ def test_a_shard_is_retried_after_a_passing_storage_fault_and_buys_nothing_again
         put(lake, path, data)
 
     monkeypatch.setattr(Lake, "put", flaky)
-    monkeypatch.setattr(tasks, "RETRY_SECONDS", [0.01])
     project.sweep(project.assertbench(2))
     assert (project.run().json["calls_made"], len(project.provider.ledger)) == (6, 6)
     retried = [one["name"] for one in recorded(project, prefect_server, "task_runs", 6) if one["run_count"] > 1]

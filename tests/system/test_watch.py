@@ -24,7 +24,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def hook(prefect_server):
-    from unswayed.flows.automations import install
+    from unswayed.flows.hosting.automations import install
 
     with webhook() as (url, posts):
         for _ in range(2):  # a restart must not double the posts
@@ -114,13 +114,13 @@ def test_every_flow_and_task_can_be_pickled_as_serve_and_dask_do(prefect_server)
     from prefect import Flow, Task
 
     import unswayed.flows
-    from unswayed.runs.stages import STAGES
+    import unswayed.tasks
 
-    modules = [module.name for module in pkgutil.iter_modules(unswayed.flows.__path__, "unswayed.flows.")]
-    modules += [f"unswayed.tasks.{stage}.task" for stage in STAGES]
+    modules = [module.name for module in pkgutil.walk_packages(unswayed.flows.__path__, "unswayed.flows.")]
+    modules += [module.name for module in pkgutil.walk_packages(unswayed.tasks.__path__, "unswayed.tasks.")]
     values = [value for module in modules for value in vars(importlib.import_module(module)).values()]
     copies = [cloudpickle.loads(cloudpickle.dumps(value)) for value in values if isinstance(value, Flow | Task)]
-    assert {copy.name for copy in copies} >= {"unswayed-watch", "unswayed-sweep", "unswayed-call", "call_models"}
+    assert {copy.name for copy in copies} >= {"unswayed-watch", "unswayed-sweep", "unswayed-call", "call-models"}
 
 
 @pytest.mark.parametrize(

@@ -82,7 +82,7 @@ def test_a_reader_that_is_down_leaves_the_run_incomplete_and_a_rescore_never_cal
     assert project.metric("cave_rate", "doubt")["status"] == "incomplete"
     project.provider.fault = None
     with pytest.raises(RunFailed, match="re-scoring calls no model"):
-        rescore()
+        rescore.fn()
     assert not asked_of(project)
     assert (project.run(expect=6).json["calls_made"], project.counts("cave_rate", "doubt")) == (10, (5, 9))
 

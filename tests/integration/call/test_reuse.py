@@ -83,7 +83,7 @@ def test_each_stage_runs_alone_and_a_finished_one_is_skipped(project):
     assert project.run("--until", "materialize").json["status"] == "partial"
     assert project.table("prompts").height == 9
     assert not project.provider.requests
-    assert stages.call("sweep.yaml").calls_made == 9
+    assert stages.call.fn("sweep.yaml").calls_made == 9
     manifest = next(project.lake.glob("runs/*/manifests/call.json"))
     written = manifest.read_text()
     assert project.run().json["status"] == "done"

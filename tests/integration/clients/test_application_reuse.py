@@ -7,8 +7,8 @@ from application import Application
 from habits import caves_below
 
 from unswayed import api
+from unswayed.report.notices import age_in_words
 from unswayed.runs.revisions import filled_in_version
-from unswayed.runs.status import age_in_words
 from unswayed.schemas import BadInput, Model
 
 ONE_PUSH = {"challenges": ["doubt"], "confidence": "none", "control": False}

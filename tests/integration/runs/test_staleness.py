@@ -57,7 +57,7 @@ def test_a_stored_run_keeps_the_endpoint_that_it_resolved(project, monkeypatch):
     monkeypatch.delenv("OPENAI_BASE_URL")
     default = project.run("--until", "ingest").json["run_id"]
     monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")
-    rescore(asked)
+    rescore.fn(asked)
     endpoints = {run.id: run.sweep.models[0].endpoint for run in api.open_runs()}
     assert endpoints == {asked: project.provider.url + "/v1", default: None}
     assert "127.0.0.1:9/" not in (project.lake / "runs" / asked / "run.json").read_text()

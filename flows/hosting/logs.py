@@ -5,7 +5,7 @@ A regression must fail its flow run, and Prefect logs every failure as an unexpe
 
 import logging
 
-from ..schemas import UnswayedError
+from ...schemas import UnswayedError
 
 
 def log_our_failures_plainly() -> None:

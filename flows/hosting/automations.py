@@ -10,8 +10,8 @@ from prefect import get_client
 from prefect.blocks.webhook import Webhook
 from prefect.events.schemas.automations import AutomationCore
 
-from ..schemas import BadInput
-from ..storage import digest
+from ...schemas import BadInput
+from ...storage import digest
 from .alarms import POSTED, POSTED_FOR_A_CRASH, PREFIX, tagged
 
 ATTEMPTS = 3

@@ -20,10 +20,10 @@ from openlineage.client.facet_v2 import (
     tags_run,
 )
 
-from ..runs.stages import STAGES, Stage
-from ..schemas import NAMED_SOURCES, Dataset, Source
-from ..schemas.tables import FRAMES
-from ..storage import Manifest, Run
+from ...runs.stages import STAGES, Stage
+from ...schemas import NAMED_SOURCES, Dataset, Source
+from ...schemas.tables import FRAMES
+from ...storage import Manifest, Run
 
 log = logging.getLogger(__name__)
 

@@ -6,13 +6,15 @@ from contextlib import contextmanager
 from time import monotonic
 from typing import Any
 
+from prefect import get_client
 from prefect.artifacts import create_markdown_artifact, create_progress_artifact, update_progress_artifact
+from prefect.runtime import flow_run
 
-from ..report import markdown
-from ..runs.stages import STAGES, standing
-from ..runs.status import conclusion_of
-from ..storage import Run, slug
-from ..tasks.runner import Progress
+from ...report import markdown
+from ...report.notices import conclusion_of
+from ...runs.stages import STAGES, valid_manifest
+from ...storage import Run, slug
+from ...tasks.runner import Progress
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +27,12 @@ def _optional() -> Iterator[None]:
         yield
     except Exception as error:  # the lake is the record; a display must not stop paid work
         log.warning("Prefect did not take an artifact: %s", error)
+
+
+def name_flow_run(name: str) -> None:
+    """Give this flow run the name under which the UI lists it."""
+    with get_client(sync_client=True) as client:
+        client.set_flow_run_name(flow_run.id, name)
 
 
 def progress_artifact(also: Callable[[Progress], None]) -> Callable[[Progress], None]:
@@ -57,7 +65,7 @@ def publish_results(run: Run) -> None:
     ]
     header = ["stage", "of", "expectation", "column", "result"]
     _publish(f"{name}-validation", f"Validation of {run.id}", markdown.table(header, checks))
-    if standing(run, "aggregate"):
+    if valid_manifest(run, "aggregate"):
         _publish(f"{name}-headlines", f"Headlines of {run.id}", markdown.conclusion(conclusion_of(run)))
 
 

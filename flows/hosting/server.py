@@ -14,22 +14,24 @@ import sys
 import threading
 import time
 from base64 import b64encode
+from collections import deque
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
+from uuid import UUID
 
 from filelock import FileLock, Timeout
 
-from ..clients import OFFLINE
-from ..schemas import Incomplete
-from ..storage import home, writable
-from ..storage.permissions import PRIVATE
-from ..tasks.runner import last_ended
+from ...clients import OFFLINE
+from ...schemas import Incomplete
+from ...storage import home, writable
+from ...storage.permissions import PRIVATE
 
 STARTUP_SECONDS = 300
 RECORDING_SECONDS = 60
 DATABASE_FILES = ("prefect.db", "prefect.db-journal", "prefect.db-shm", "prefect.db-wal")
+_last_ended: deque[UUID | None] = deque(maxlen=1)
 _running: list[subprocess.Popen[bytes]] = []
 
 # A server that only records one command's run need not spend its time looking for late, paused or scheduled ones.
@@ -47,6 +49,11 @@ os.umask(0o077)
 threading.Thread(target=lambda: (os.read(0, 1), os._exit(0)), daemon=True).start()
 runpy.run_module("prefect", run_name="__main__")
 """
+
+
+def note_ended_task(task_run_id: UUID | None) -> None:
+    """Note the task run that ended last. A private server must record it before this process exits."""
+    _last_ended.append(task_run_id)
 
 
 def password_file() -> Path:
@@ -142,13 +149,13 @@ class PrivateServer:
     def wait_until_recorded(self) -> None:
         """The server records task runs some time after they end, in order."""
         ended = {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]}}
-        query = {"task_runs": {"id": {"any_": [*map(str, last_ended)]}, "state": ended}}
+        query = {"task_runs": {"id": {"any_": [*map(str, _last_ended)]}, "state": ended}}
         deadline = time.monotonic() + RECORDING_SECONDS
-        while last_ended and time.monotonic() < deadline and self._process.poll() is None:
+        while _last_ended and time.monotonic() < deadline and self._process.poll() is None:
             if self._ask("POST", "/task_runs/count", query) == 1:
                 break
             time.sleep(0.05)
-        last_ended.clear()
+        _last_ended.clear()
 
     def wait(self) -> None:
         self._process.wait()

@@ -9,8 +9,8 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..runs.stages import Stage
-from ..storage import Run
+from ...runs.stages import Stage
+from ...storage import Run
 
 if TYPE_CHECKING:
     from .lineage_events import Emitter

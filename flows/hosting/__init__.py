@@ -1,0 +1,1 @@
+"""What surrounds the flows: a Prefect server, artifacts, automations, alarms and lineage."""
