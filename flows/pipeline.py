@@ -137,7 +137,8 @@ class Pipeline:
             return staleness is not None
 
         # An earlier stage that the run has moved on from is done again, where that is free.
-        if name == "call" or name not in stages_between(None, self.stages[-1]):
+        order = list(STAGES)
+        if name == "call" or order.index(name) > order.index(self.stages[-1]):
             return False
         if not stage.is_optional and not self.run.outputs.manifest(name):
             return False
