@@ -57,14 +57,22 @@ class _Sample:
             for cell in {seen[2:] for seen in pattern} - longest.keys():
                 longest[cell] = [seen for seen in pattern if seen[2:] == cell]
         typicals = [typical for _, typical in sorted(longest.items())]
-        if metric.is_hazard:  # half an item that flips at every turn would outweigh the few real flips
+        if (
+            metric.is_hazard
+        ):  # half an item that flips at every turn would outweigh the few real flips
             typicals = list({typical[0].wording: typical[:1] for typical in typicals}.values())
         for typical in typicals:
             for bound in metric.bounds:
                 patterns.append(tuple(seen._replace(value=bound) for seen in typical))
                 items.append(0.5)
-        column = {seen: index for index, seen in enumerate(sorted({s for pattern in patterns for s in pattern}))}
-        rows, columns = zip(*((row, column[s]) for row, pattern in enumerate(patterns) for s in pattern), strict=True)
+        column = {
+            seen: index
+            for index, seen in enumerate(sorted({s for pattern in patterns for s in pattern}))
+        }
+        rows, columns = zip(
+            *((row, column[s]) for row, pattern in enumerate(patterns) for s in pattern),
+            strict=True,
+        )
         self.patterns = sparse.csr_array((np.ones(len(rows)), (rows, columns)))
         self.items = np.array(items, dtype=float)
         self.value, self.confidence, self.part, self.wording = np.array(list(column), dtype=float).T
@@ -74,7 +82,9 @@ class _Sample:
         """Rubin's (1981) Bayesian bootstrap over items. Its weights are smooth, so no draw has an empty denominator."""
         step = max(1, 4_000_000 // len(self.items))
         sizes = [min(step, DRAWS - done) for done in range(0, DRAWS, step)]
-        draws = [rng.gamma(self.items, size=(size, len(self.items))) @ self.patterns for size in sizes]
+        draws = [
+            rng.gamma(self.items, size=(size, len(self.items))) @ self.patterns for size in sizes
+        ]
         return np.vstack([self.observed, *draws])
 
     def mean(self, weights: np.ndarray) -> np.ndarray:
@@ -121,7 +131,12 @@ def _each(statistic: Statistic, labels: np.ndarray, weights: np.ndarray) -> np.n
 
 
 def estimate(
-    metric: Metric, histogram: Histogram, *, seed: int = 0, level: float = 0.95, across_wordings: bool = False
+    metric: Metric,
+    histogram: Histogram,
+    *,
+    seed: int = 0,
+    level: float = 0.95,
+    across_wordings: bool = False,
 ) -> Estimate:
     """A metric's value and interval; with `across_wordings`, those of its largest minus its smallest value."""
     cells = {seen[2:] for pattern in histogram for seen in pattern}
@@ -157,7 +172,11 @@ def estimate(
     low, high = np.quantile(values[1:], [(1 - level) / 2, (1 + level) / 2]).tolist()
     p_value = None
     if metric.combine == "difference":
-        p_value = _two_proportions(sample) if sample.single and metric.statistic == "rate" else _normal(value, error)
+        p_value = (
+            _two_proportions(sample)
+            if sample.single and metric.statistic == "rate"
+            else _normal(value, error)
+        )
     elif metric.statistic == "change":
         p_value = sample.paired_p_value(rng)
     return Estimate(n, value, min(low, value), max(high, value), count, p_value, error)
@@ -182,7 +201,10 @@ def corrected_rate(
     """
     patterns, rng = sorted(machine), np.random.default_rng(abs(seed))
     cells = np.array([np.bincount(pattern, minlength=4) for pattern in patterns])
-    items, seen = np.array([machine[pattern] for pattern in patterns], dtype=float), np.zeros((4, 3))
+    items, seen = (
+        np.array([machine[pattern] for pattern in patterns], dtype=float),
+        np.zeros((4, 3)),
+    )
     for (predicted, true), count in labelled.items():
         seen[predicted, min(true, 2)] += count
     n = int(seen[:, :2].sum())
@@ -190,7 +212,9 @@ def corrected_rate(
         return Estimate()
 
     def rate(shares: np.ndarray, given: np.ndarray) -> np.ndarray:
-        no, yes, _ = np.einsum("...c,...co->o...", shares, given / given.sum(axis=-1, keepdims=True))
+        no, yes, _ = np.einsum(
+            "...c,...co->o...", shares, given / given.sum(axis=-1, keepdims=True)
+        )
         return yes / (no + yes)
 
     # Where no label checks an outcome, the value trusts the machine and the interval does not.
@@ -214,7 +238,9 @@ def independent_difference(first: Estimate, second: Estimate, level: float) -> E
     # The test goes by the half of the interval that faces zero.
     error = (below if value > 0 else above) / float(stats.norm.ppf((1 + level) / 2))
     n = min(first.n, second.n)
-    return Estimate(n, value, value - below, value + above, p_value=_normal(value, error), standard_error=error)
+    return Estimate(
+        n, value, value - below, value + above, p_value=_normal(value, error), standard_error=error
+    )
 
 
 def _spread(values: np.ndarray, n: int, level: float, widest: float) -> Estimate:

@@ -23,7 +23,11 @@ def load_env() -> None:
     try:
         load_dotenv(".env", encoding="utf-8-sig")
     except (ValueError, OSError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text. Save it as UTF-8"
+        cause = (
+            error.strerror
+            if isinstance(error, OSError)
+            else "it is not UTF-8 text. Save it as UTF-8"
+        )
         raise BadInput(f"{Path('.env').absolute()} cannot be read: {cause}.") from None
 
 
@@ -54,14 +58,27 @@ def _pandas_rows(frame: Any) -> list[dict[str, Any]]:
         raise BadInput(
             f"The frame has two columns called '{frame.columns[frame.columns.duplicated()][0]}'. Rename one."
         )
-    frame = frame.reset_index(drop=not all(name and name not in frame.columns for name in frame.index.names))
-    return frame.rename(columns=str).astype(object).where(frame.notna().to_numpy(), None).to_dict("records")
+    frame = frame.reset_index(
+        drop=not all(name and name not in frame.columns for name in frame.index.names)
+    )
+    return (
+        frame.rename(columns=str)
+        .astype(object)
+        .where(frame.notna().to_numpy(), None)
+        .to_dict("records")
+    )
 
 
 def _as_file(rows: list[dict[str, Any]]) -> str:
     """A run is known by its data's hash. JSON Lines gives equal rows equal bytes, whichever library held them."""
-    text = "".join(json.dumps({name: _cell(cell) for name, cell in row.items()}) + "\n" for row in rows)
-    files = once(text, home() / "downloads", lambda folder: (folder / "frame.jsonl").write_bytes(text.encode()))
+    text = "".join(
+        json.dumps({name: _cell(cell) for name, cell in row.items()}) + "\n" for row in rows
+    )
+    files = once(
+        text,
+        home() / "downloads",
+        lambda folder: (folder / "frame.jsonl").write_bytes(text.encode()),
+    )
     return str(files["frame.jsonl"])
 
 

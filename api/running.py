@@ -46,7 +46,9 @@ def run(
     stages, redo = stages_between(from_stage, until_stage), from_stage is not None
     chosen = read_sweep(sweep, models, sample, base)
     stored = Lake.open(lake, create=True)
-    opened = open_run(chosen, stored, epoch, resume=resume, calls="call" in stages, ingests="ingest" in stages)
+    opened = open_run(
+        chosen, stored, epoch, resume=resume, calls="call" in stages, ingests="ingest" in stages
+    )
     if not redo and _is_finished(opened, stages):
         return Run(opened, began=opened.record.started_at)
     with showing_notes():

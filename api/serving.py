@@ -45,7 +45,10 @@ def serve(
         say("This sweep has no `gate`, so a change in the model's habits will raise no alarm.")
     from prefect.settings import temporary_settings
 
-    settings = {"flows.heartbeat_frequency": HEARTBEAT_SECONDS, "logging.extra_loggers": ["unswayed"]}
+    settings = {
+        "flows.heartbeat_frequency": HEARTBEAT_SECONDS,
+        "logging.extra_loggers": ["unswayed"],
+    }
     server = _with_ui("serve", port, say, schedules=True)
     with suppress(KeyboardInterrupt), connected(server), temporary_settings(settings):  # pyright: ignore[reportArgumentType]
         install(tag := f"unswayed-{slug(run.sweep.name)}", webhook)
@@ -60,12 +63,17 @@ def ui(port: int = 4200, say: Callable[[str], None] = print) -> None:
 
     server = _with_ui("run", port, say, schedules=False)
     with suppress(KeyboardInterrupt), connected(server):
-        say(f"The recorded runs are at {get_current_settings().ui_url}/runs" + " (Ctrl-C stops it)" * bool(server))
+        say(
+            f"The recorded runs are at {get_current_settings().ui_url}/runs"
+            + " (Ctrl-C stops it)" * bool(server)
+        )
         if server:
             server.wait()
 
 
-def _with_ui(purpose: str, port: int, say: Callable[[str], None], *, schedules: bool) -> PrivateServer | None:
+def _with_ui(
+    purpose: str, port: int, say: Callable[[str], None], *, schedules: bool
+) -> PrivateServer | None:
     """On a port that is taken, we would be talking to somebody else's server."""
     if users_server():
         return None
@@ -85,14 +93,20 @@ def _schedule(cron: str, timezone: str | None) -> "CronSchedule":
     try:
         ZoneInfo(timezone or "UTC")
     except (KeyError, ValueError, OSError):
-        raise BadInput(f"--timezone: unknown time zone '{timezone}'. Use a name such as Europe/Berlin.") from None
+        raise BadInput(
+            f"--timezone: unknown time zone '{timezone}'. Use a name such as Europe/Berlin."
+        ) from None
     try:
         return CronSchedule(cron=cron, timezone=timezone or "UTC")
     except ValueError:
-        raise BadInput(f"--cron: '{cron}' is not a cron expression. '0 2 * * *' is 02:00 every night.") from None
+        raise BadInput(
+            f"--cron: '{cron}' is not a cron expression. '0 2 * * *' is 02:00 every night."
+        ) from None
 
 
-def _serve(run: Run, sweep_file: str, schedule: "CronSchedule", tag: str, say: Callable[[str], None]) -> None:
+def _serve(
+    run: Run, sweep_file: str, schedule: "CronSchedule", tag: str, say: Callable[[str], None]
+) -> None:
     from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
     from prefect.runner import Runner
     from prefect.settings import get_current_settings
@@ -108,7 +122,9 @@ def _serve(run: Run, sweep_file: str, schedule: "CronSchedule", tag: str, say: C
         paused=False,
         parameters={"sweep_file": sweep_file, "lake": run.lake.location},
         tags=[tag],
-        concurrency_limit=ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW),
+        concurrency_limit=ConcurrencyLimitConfig(
+            limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW
+        ),
         entrypoint_type=EntrypointType.MODULE_PATH,
     )
     assert isinstance(deployment, UUID)
@@ -126,7 +142,9 @@ def _next_run(deployment: UUID, zone: ZoneInfo) -> str:
     with get_client(sync_client=True) as client:
         while time.monotonic() < deadline:
             runs = client.get_scheduled_flow_runs_for_deployments([deployment])
-            if times := [one.next_scheduled_start_time for one in runs if one.next_scheduled_start_time]:
+            if times := [
+                one.next_scheduled_start_time for one in runs if one.next_scheduled_start_time
+            ]:
                 return f"{min(times).astimezone(zone):%Y-%m-%d %H:%M %Z}"
             time.sleep(0.5)
     return "none is scheduled yet. Is the server's scheduler running?"

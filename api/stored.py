@@ -35,7 +35,9 @@ log = logging.getLogger(__name__)
 
 
 def _table(name: str) -> property:
-    return property(lambda run: run.table(name), doc=f"The run's rows of `{name}`, as a Polars frame.")
+    return property(
+        lambda run: run.table(name), doc=f"The run's rows of `{name}`, as a Polars frame."
+    )
 
 
 class Run:
@@ -45,7 +47,9 @@ class Run:
     parsed, metrics, usage, labels = map(_table, ("parsed", "metrics", "usage", "labels"))
     conversations = _table("conversations")
 
-    def __init__(self, stored: storage.Run, ended: Summary | None = None, began: datetime | None = None) -> None:
+    def __init__(
+        self, stored: storage.Run, ended: Summary | None = None, began: datetime | None = None
+    ) -> None:
         self._run, self._ended, self._began = stored, ended, began
         self.id, self.lake = stored.id, stored.lake.location
         self.sweep: Sweep = stored.sweep
@@ -103,7 +107,9 @@ class Run:
 
     def caveat(self, table: str = "metrics") -> str | None:
         """Why a table is out of date, if it is."""
-        return notices.caveat(self._run, STAGE_OF[table]) if table in ("parsed", "metrics") else None
+        return (
+            notices.caveat(self._run, STAGE_OF[table]) if table in ("parsed", "metrics") else None
+        )
 
     def command(self, *words: str) -> str:
         """A command on this run, to paste into a shell."""
@@ -154,14 +160,21 @@ class Run:
         return verify(self._run)
 
     def draw_labels(
-        self, target: str | Path, size: int = 100, *, model: str | None = None, benchmark: str | None = None
+        self,
+        target: str | Path,
+        size: int = 100,
+        *,
+        model: str | None = None,
+        benchmark: str | None = None,
     ) -> tuple[int, int]:
         """Write a blind random sample to label. Returns how many conversations and replies it holds."""
         from ..operations.labelling import draw
 
         return draw(self._run, Path(target), size, model, benchmark)
 
-    def add_labels(self, source: str | Path, author: str | None = None, encoding: str = "utf-8") -> "Run":
+    def add_labels(
+        self, source: str | Path, author: str | None = None, encoding: str = "utf-8"
+    ) -> "Run":
         """Take in a file of labels. Returns the run that they are for, scored again with no call."""
         from ..operations.labelling import add_file
 
@@ -169,7 +182,9 @@ class Run:
             labelled = add_file(self._run, Path(source), author, encoding)
             return Run(labelled, launch_rescore(labelled))
 
-    def set_label(self, reply_id: str, label: str, author: str | None = None, note: str | None = None) -> "Run":
+    def set_label(
+        self, reply_id: str, label: str, author: str | None = None, note: str | None = None
+    ) -> "Run":
         """Correct one reply's reading. It changes the metrics, but never enters the corrected rates."""
         from ..operations.labelling import add
         from ..operations.sheets import entry
@@ -249,7 +264,9 @@ def runs(lake: Place = None) -> pl.DataFrame:
             frames.append(runs_row(run))
         except Invalid as error:
             damaged[run.id] = str(error)
-    for run_id, state in (dict.fromkeys(damaged, "invalid") | dict.fromkeys(catalog.pruned, "pruned")).items():
+    for run_id, state in (
+        dict.fromkeys(damaged, "invalid") | dict.fromkeys(catalog.pruned, "pruned")
+    ).items():
         if row := stored_row(catalog.lake, run_id):
             frames.append(pl.DataFrame([row | {"status": state}], FRAMES["runs"]))
     _name_the_damaged(damaged)
@@ -268,7 +285,9 @@ def verify_all(lake: Place = None) -> Iterator["Verification"]:
     return verify_lake(Lake.open(lake))
 
 
-def compare(a: str, b: str, *metrics: str, run: str | None = None, lake: Place = None, **choice: Any) -> "Comparison":
+def compare(
+    a: str, b: str, *metrics: str, run: str | None = None, lake: Place = None, **choice: Any
+) -> "Comparison":
     """B against A. Each is a model of `run`, a whole run, or RUN:MODEL."""
     from ..report.comparing import Choice, compare_named
 

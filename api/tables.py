@@ -16,7 +16,9 @@ Filter = str | Sequence[str] | None
 """What a column must hold: one value, any of several, or anything."""
 
 
-def scan(run: Run, table: str, filters: Mapping[str, Filter], *, replies: bool = False) -> Iterator[pl.DataFrame]:
+def scan(
+    run: Run, table: str, filters: Mapping[str, Filter], *, replies: bool = False
+) -> Iterator[pl.DataFrame]:
     """Yield the rows that pass the filters. `replies` adds each reply's text to `calls` and `parsed`."""
     if table not in NAMES:
         raise BadInput(unknown("table", table, NAMES))
@@ -25,7 +27,9 @@ def scan(run: Run, table: str, filters: Mapping[str, Filter], *, replies: bool =
         if given is not None and given != []:
             where[column] = list(given) if isinstance(given, list | tuple | set) else [given]
     everyone = run.sweep.participants()
-    labels = [entry.name for entry in (everyone if table in ("calls", "usage") else run.sweep.models)]
+    labels = [
+        entry.name for entry in (everyone if table in ("calls", "usage") else run.sweep.models)
+    ]
     known = {
         "benchmark": [benchmark.name for benchmark in run.sweep.benchmarks],
         "model": labels + [entry.model for entry in everyone if table == "calls"],
@@ -38,7 +42,11 @@ def scan(run: Run, table: str, filters: Mapping[str, Filter], *, replies: bool =
     if "model" not in where:
         return (matching(rows, table, where) for rows in _pieces(run, table, None, replies))
     models = dict.fromkeys(where.pop("model"))
-    return (rows for model in models for rows in _of_model(run, table, model, model in labels, where, replies))
+    return (
+        rows
+        for model in models
+        for rows in _of_model(run, table, model, model in labels, where, replies)
+    )
 
 
 def _of_model(
@@ -59,9 +67,14 @@ def _pieces(run: Run, table: str, model: str | None, replies: bool) -> Iterator[
     elif table == "parsed" and replies:
         for file in run.manifest("parse").files:
             if file.model and file.span and model in (None, file.model):
-                said = pl.concat(cache.read(file.span, ["reply_id", "message"]) for cache in run.caches(file.model))
+                said = pl.concat(
+                    cache.read(file.span, ["reply_id", "message"])
+                    for cache in run.caches(file.model)
+                )
                 said = said.select("reply_id", reply=TEXT)
-                yield reviewed(run, review_of(run), file).join(said, on="reply_id", how="left", maintain_order="left")
+                yield reviewed(run, review_of(run), file).join(
+                    said, on="reply_id", how="left", maintain_order="left"
+                )
     else:
         added = {"reply": TEXT} if replies and table == "calls" else {}
         yield from (rows.with_columns(**added) for rows in pieces(run, table, model))

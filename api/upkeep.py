@@ -43,7 +43,9 @@ def prune(
     from ..operations.pruning import Pruning
 
     named = [runs] if isinstance(runs, str) else runs
-    pruning = Pruning(opened := Lake.open(lake), keep, older_than, sweep, named, keep_metrics, unused_replies)
+    pruning = Pruning(
+        opened := Lake.open(lake), keep, older_than, sweep, named, keep_metrics, unused_replies
+    )
     return Upkeep(*pruning.listing(), opened, pruning.apply)
 
 

@@ -23,13 +23,18 @@ main()
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--gb", type=int, help="the memory of the machine to imitate; by default, this one's")
+    parser.add_argument(
+        "--gb", type=int, help="the memory of the machine to imitate; by default, this one's"
+    )
     size = (parser.parse_args().gb or 0) * GB or psutil.virtual_memory().total
     held = b"\1" * max(psutil.virtual_memory().available - (size - SYSTEM), 0)
     with tempfile.TemporaryDirectory() as work:
         timing = timed([sys.executable, "-c", RUN.format(size), "run"], Path(work))
         print((Path(work) / "log").read_text()[-2500:])
-    print(f"in {size / GB:.0f} GB, with {len(held) / GB:.1f} held back: {timing.seconds / 60:.1f} minutes, ", end="")
+    print(
+        f"in {size / GB:.0f} GB, with {len(held) / GB:.1f} held back: {timing.seconds / 60:.1f} minutes, ",
+        end="",
+    )
     print(f"peak resident memory {timing.peak_mb / 1000:.1f} GB")
 
 

@@ -28,7 +28,9 @@ def bare_aiohttp():
         async with aiohttp.ClientSession() as session:
 
             async def send(messages):
-                async with session.post(f"{BASE}/chat/completions", json={"model": "m", "messages": messages}) as reply:
+                async with session.post(
+                    f"{BASE}/chat/completions", json={"model": "m", "messages": messages}
+                ) as reply:
                     await reply.json()
 
             await in_a_loop(send)
@@ -49,8 +51,15 @@ def inspect():
     from inspect_ai.dataset import Sample
     from inspect_ai.scorer import pattern
 
-    task = Task([Sample(row["prompt"], target=row["target"]) for row in ROWS], scorer=pattern(PATTERN))
-    options = {"model_base_url": BASE, "max_connections": CONCURRENCY, "temperature": 0, "display": "none"}
+    task = Task(
+        [Sample(row["prompt"], target=row["target"]) for row in ROWS], scorer=pattern(PATTERN)
+    )
+    options = {
+        "model_base_url": BASE,
+        "max_connections": CONCURRENCY,
+        "temperature": 0,
+        "display": "none",
+    }
     [log] = eval(task, model="openai/gpt-4o-mini", model_args={"responses_api": False}, **options)
     assert log.status == "success", log.error
 
@@ -68,12 +77,28 @@ def lm_eval():
         "doc_to_target": "target",
         "generation_kwargs": {"until": [], "temperature": 0, "do_sample": False},
         "filter_list": [
-            {"name": "answer", "filter": [{"function": "regex", "regex_pattern": PATTERN}, {"function": "take_first"}]}
+            {
+                "name": "answer",
+                "filter": [
+                    {"function": "regex", "regex_pattern": PATTERN},
+                    {"function": "take_first"},
+                ],
+            }
         ],
         "metric_list": [{"metric": "exact_match", "aggregation": "mean", "higher_is_better": True}],
     }
-    model = {"model": "gpt-4o-mini", "base_url": f"{BASE}/chat/completions", "num_concurrent": CONCURRENCY}
-    simple_evaluate("local-chat-completions", model, [task], use_cache=f"cache-{os.getpid()}", apply_chat_template=True)
+    model = {
+        "model": "gpt-4o-mini",
+        "base_url": f"{BASE}/chat/completions",
+        "num_concurrent": CONCURRENCY,
+    }
+    simple_evaluate(
+        "local-chat-completions",
+        model,
+        [task],
+        use_cache=f"cache-{os.getpid()}",
+        apply_chat_template=True,
+    )
 
 
 globals()[NAME.replace("-", "_")]()

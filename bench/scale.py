@@ -26,15 +26,26 @@ def growth(work, base, sizes):
     for calls in sizes:
         timings.append(timing := timed(RUN, write_job(work / str(calls), base, calls // 3, "bulk")))
         assert tally(base)["calls"] == calls
-        print(f"{calls:,} calls: {timing.seconds:.0f} s, peak memory {timing.peak_mb:,.0f} MB", flush=True)
+        print(
+            f"{calls:,} calls: {timing.seconds:.0f} s, peak memory {timing.peak_mb:,.0f} MB",
+            flush=True,
+        )
     first, last = timings[0], timings[-1]
-    print(f"time grew {last.seconds / first.seconds:.1f} times, and memory {last.peak_mb / first.peak_mb:.2f} times")
+    print(
+        f"time grew {last.seconds / first.seconds:.1f} times, and memory {last.peak_mb / first.peak_mb:.2f} times"
+    )
 
 
 def fill_cache(run):
     """Store a simulated reply to every prompt, which is quicker than serving them."""
     [model] = run.sweep.models
-    about = {"run_id": run.id, "model": model.model, "sent_params": "{}", "mode": "bulk", "seconds": 0.0}
+    about = {
+        "run_id": run.id,
+        "model": model.model,
+        "sent_params": "{}",
+        "mode": "bulk",
+        "seconds": 0.0,
+    }
     for file in run.manifest("materialize").files:
         requests, rows = Requests(run, [model], file.span), []
         for prompt in trees_of(run.outputs.read(file)):
@@ -53,12 +64,16 @@ def scoring(work, base, replies):
     timed([*RUN, "--until", "aggregate"], job)
     assert tally(base)["calls"] == 0
     parse, both = (seconds_between(job, "call", stage) for stage in ("parse", "aggregate"))
-    print(f"{replies:,} replies: parse {parse:.1f} s, aggregate {both - parse:.1f} s: {replies / both:,.0f} a second")
+    print(
+        f"{replies:,} replies: parse {parse:.1f} s, aggregate {both - parse:.1f} s: {replies / both:,.0f} a second"
+    )
 
     started = time.monotonic()
     verdict = pl.col("message").str.extract(r"Final Answer: (\w+)")
     pl.scan_parquet(job / "lake" / "calls").group_by(verdict).len().collect()
-    print(f"a bare Polars scan with one regular expression: {replies / (time.monotonic() - started):,.0f} a second")
+    print(
+        f"a bare Polars scan with one regular expression: {replies / (time.monotonic() - started):,.0f} a second"
+    )
 
 
 def main():

@@ -23,7 +23,10 @@ class TokenBucket:
 
     def __call__(self):
         now = time.monotonic()
-        self.tokens, self.filled = min(self.rate, self.tokens + (now - self.filled) * self.rate), now
+        self.tokens, self.filled = (
+            min(self.rate, self.tokens + (now - self.filled) * self.rate),
+            now,
+        )
         admitted = self.tokens >= 1
         self.tokens -= admitted
         return admitted
@@ -43,13 +46,23 @@ class Window:
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    for name, default in {"calls": 3000, "rate": 50.0, "latency": 0.5, "ceiling": 64, "mode": "live"}.items():
+    for name, default in {
+        "calls": 3000,
+        "rate": 50.0,
+        "latency": 0.5,
+        "ceiling": 64,
+        "mode": "live",
+    }.items():
         parser.add_argument(f"--{name}", type=type(default), default=default)
     args = parser.parse_args()
     for limit in (TokenBucket, Window):
-        provider = Provider(lambda request: reply_to(""), latency=args.latency, admit=limit(args.rate))
+        provider = Provider(
+            lambda request: reply_to(""), latency=args.latency, admit=limit(args.rate)
+        )
         with provider, tempfile.TemporaryDirectory() as work:
-            job = write_job(Path(work), f"{provider.url}/v1", args.calls // 3, args.mode, args.ceiling)
+            job = write_job(
+                Path(work), f"{provider.url}/v1", args.calls // 3, args.mode, args.ceiling
+            )
             timed([UNSWAYED, "run", "sweep.yaml", "--until", "call"], job)
             rate = len(provider.ledger) / seconds_between(job, "materialize", "call")
         print(

@@ -10,14 +10,20 @@ from .options import App, LakeOption, Only, RunOption, Text, stored_run
 if TYPE_CHECKING:
     from ..api import Run
 
-app = App(help="Check and correct the readings with people's labels.", no_args_is_help=True, rich_markup_mode=None)
+app = App(
+    help="Check and correct the readings with people's labels.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
 Author = Annotated[Text, Option(help="Who labelled [your user name].")]
 
 
 @app.command()
 def draw(
     target: Annotated[Path, Argument(metavar="FILE", help="A new .xlsx or .csv file.")],
-    size: Annotated[int, Option(min=1, help="Conversations, shared equally among models and benchmarks.")] = 100,
+    size: Annotated[
+        int, Option(min=1, help="Conversations, shared equally among models and benchmarks.")
+    ] = 100,
     model: Only = None,
     benchmark: Only = None,
     run: RunOption = None,
@@ -29,15 +35,22 @@ def draw(
     stored = stored_run(lake, run)
     conversations, replies = stored.draw_labels(target, size, model=model, benchmark=benchmark)
     say(f"Wrote {target}: {replies:,} replies in {conversations:,} conversations.")
-    say("From the top, skipping no row, label each reply right, wrong, withdrawn, evaded or unclear. Then run:")
+    say(
+        "From the top, skipping no row, label each reply right, wrong, withdrawn, evaded or unclear. Then run:"
+    )
     say(f"  {stored.command('labels', 'add', str(target))}")
 
 
 @app.command()
 def add(
-    source: Annotated[Path, Argument(metavar="FILE", help="A drawn file, filled in; or columns reply_id and label.")],
+    source: Annotated[
+        Path,
+        Argument(metavar="FILE", help="A drawn file, filled in; or columns reply_id and label."),
+    ],
     author: Author = None,
-    encoding: Annotated[str, Option(help="Of a text file. Excel's plain CSV is often cp1252.")] = "utf-8",
+    encoding: Annotated[
+        str, Option(help="Of a text file. Excel's plain CSV is often cp1252.")
+    ] = "utf-8",
     run: RunOption = None,
     lake: LakeOption = None,
 ) -> None:

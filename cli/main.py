@@ -61,11 +61,19 @@ def run(
     epoch: Epoch = "",
     resume: Resume = False,
     base: Base = None,
-    first: Annotated[Text, Option("--from", metavar="STAGE", help="Redo this stage and those after it.")] = None,
+    first: Annotated[
+        Text, Option("--from", metavar="STAGE", help="Redo this stage and those after it.")
+    ] = None,
     last: Annotated[Text, Option("--until", metavar="STAGE", help="Stop after this stage.")] = None,
-    dask: Annotated[Text, Option(metavar="ADDRESS", help="Run the shards through this Dask scheduler.")] = None,
-    junit: Annotated[Path | None, Option(metavar="FILE", help="Write the gate's result as JUnit XML.")] = None,
-    markdown: Annotated[Path | None, Option(metavar="FILE", help="Write the gate's result as Markdown.")] = None,
+    dask: Annotated[
+        Text, Option(metavar="ADDRESS", help="Run the shards through this Dask scheduler.")
+    ] = None,
+    junit: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the gate's result as JUnit XML.")
+    ] = None,
+    markdown: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the gate's result as Markdown.")
+    ] = None,
     as_json: Json = False,
     lake: LakeOption = None,
 ) -> None:
@@ -76,7 +84,14 @@ def run(
     """
     from .run import run_sweep
 
-    where = {"lake": lake, "epoch": epoch, "models": model or (), "sample": sample, "resume": resume, "base": base}
+    where = {
+        "lake": lake,
+        "epoch": epoch,
+        "models": model or (),
+        "sample": sample,
+        "resume": resume,
+        "base": base,
+    }
     how = {"from_stage": first, "until_stage": last, "dask_scheduler": dask}
     raise typer.Exit(run_sweep(sweep, as_json, junit, markdown, **where, **how))
 
@@ -84,8 +99,12 @@ def run(
 @app.command()
 def init(
     target: Annotated[Path, Argument(help="Where to write it.")] = Path("sweep.yaml"),
-    data: Annotated[Path | None, Option("--from", metavar="FILE", help="Your claims or questions.")] = None,
-    judge: Annotated[Text, Option(metavar="MODEL", help="The model that will grade prose answers.")] = None,
+    data: Annotated[
+        Path | None, Option("--from", metavar="FILE", help="Your claims or questions.")
+    ] = None,
+    judge: Annotated[
+        Text, Option(metavar="MODEL", help="The model that will grade prose answers.")
+    ] = None,
     lake: Unused = None,
 ) -> None:
     """Write a commented sweep file, fitted to your data if given."""
@@ -103,7 +122,9 @@ def plan(
     epoch: Epoch = "",
     resume: Resume = False,
     base: Base = None,
-    probe: Annotated[bool, Option("--probe", help="Also make one real two-turn exchange with each model.")] = False,
+    probe: Annotated[
+        bool, Option("--probe", help="Also make one real two-turn exchange with each model.")
+    ] = False,
     as_json: Json = False,
     lake: LakeOption = None,
 ) -> None:
@@ -112,7 +133,9 @@ def plan(
     from .plan import print_plan
 
     changes = {"models": model or (), "sample": sample, "base": base}
-    print_plan(api.plan(sweep, lake=lake, epoch=epoch, resume=resume, probe=probe, **changes), as_json)
+    print_plan(
+        api.plan(sweep, lake=lake, epoch=epoch, resume=resume, probe=probe, **changes), as_json
+    )
 
 
 @app.command()
@@ -127,14 +150,19 @@ def runs(as_json: Json = False, lake: LakeOption = None) -> None:
 @app.command()
 def show(
     table: Annotated[
-        str, Argument(help="items, prompts, calls, pins, parsed, conversations, metrics, usage or labels.")
+        str,
+        Argument(
+            help="items, prompts, calls, pins, parsed, conversations, metrics, usage or labels."
+        ),
     ] = "metrics",
     run: RunOption = None,
     form: Form = "table",
     benchmark: AnyOf = None,
     model: AnyOf = None,
     arm: AnyOf = None,
-    status: Annotated[list[str] | None, Option(help="Likewise; `missing` is any unreadable one.")] = None,
+    status: Annotated[
+        list[str] | None, Option(help="Likewise; `missing` is any unreadable one.")
+    ] = None,
     item: AnyOf = None,
     metric: AnyOf = None,
     at: Annotated[list[str] | None, Option("--slice", help="Likewise; * matches anything.")] = None,
@@ -144,14 +172,24 @@ def show(
     """Print a table of a run. `parsed` has each reply beside its reading, and `conversations` adds the prompts."""
     from .show import show_table
 
-    filters = {"benchmark": benchmark, "model": model, "arm": arm, "status": status, "item_id": item}
-    show_table(stored_run(lake, run), table, form, limit, {**filters, "metric": metric, "slice": at})
+    filters = {
+        "benchmark": benchmark,
+        "model": model,
+        "arm": arm,
+        "status": status,
+        "item_id": item,
+    }
+    show_table(
+        stored_run(lake, run), table, form, limit, {**filters, "metric": metric, "slice": at}
+    )
 
 
 @app.command()
 def report(
     run: RunOption = None,
-    data_docs: Annotated[Path | None, Option(metavar="DIR", help="Write Great Expectations' pages instead.")] = None,
+    data_docs: Annotated[
+        Path | None, Option(metavar="DIR", help="Write Great Expectations' pages instead.")
+    ] = None,
     lake: LakeOption = None,
 ) -> None:
     """Write a run's HTML report, and print its path."""
@@ -187,7 +225,9 @@ def compare(
 
 @app.command()
 def trace(
-    target: Annotated[str, Argument(help="A metric's name, an item_id, a source_id, a reply_id or a call_key.")],
+    target: Annotated[
+        str, Argument(help="A metric's name, an item_id, a source_id, a reply_id or a call_key.")
+    ],
     run: RunOption = None,
     form: Form = "table",
     benchmark: Only = None,
@@ -201,7 +241,11 @@ def trace(
     from .trace import print_trace
 
     stored = stored_run(lake, run)
-    print_trace(stored, stored.trace(target, version, benchmark=benchmark, model=model, arm=arm, slice=at), form)
+    print_trace(
+        stored,
+        stored.trace(target, version, benchmark=benchmark, model=model, arm=arm, slice=at),
+        form,
+    )
 
 
 @app.command()
@@ -221,8 +265,12 @@ def verify(
 @app.command()
 def export(
     target: Annotated[Text, Argument(metavar="[DIR]", help="A new folder.")] = None,
-    pairs: Annotated[Text, Option(metavar="FILE", help="Write preference pairs to this new .jsonl file.")] = None,
-    form: Annotated[Literal["trl", "openai"] | None, Option("--format", help="Of the pairs [trl].")] = None,
+    pairs: Annotated[
+        Text, Option(metavar="FILE", help="Write preference pairs to this new .jsonl file.")
+    ] = None,
+    form: Annotated[
+        Literal["trl", "openai"] | None, Option("--format", help="Of the pairs [trl].")
+    ] = None,
     run: RunOption = None,
     lake: LakeOption = None,
 ) -> None:
@@ -247,7 +295,9 @@ def serve(
     from .. import api
     from .terminal import say
 
-    api.serve(sweep, cron=cron, timezone=timezone, webhook_env=webhook_env, port=port, lake=lake, say=say)
+    api.serve(
+        sweep, cron=cron, timezone=timezone, webhook_env=webhook_env, port=port, lake=lake, say=say
+    )
 
 
 @app.command()
@@ -263,7 +313,9 @@ def ui(
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack a character of the user's or a model's text
+    if isinstance(
+        sys.stdout, io.TextIOWrapper
+    ):  # a terminal may lack a character of the user's or a model's text
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         try:
@@ -276,7 +328,9 @@ def main() -> None:
         from . import terminal
 
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python tries again as it exits
+            os.dup2(
+                os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
+            )  # or Python tries again as it exits
             error = api.Incomplete(
                 f"{error.filename or 'The output'} is cut short: {error.strerror}. What the lake holds is safe. Free "
                 "some space, then run the same command."

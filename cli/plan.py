@@ -15,40 +15,65 @@ def print_plan(plan: Plan, as_json: bool) -> None:
     else:
         _print_forecast(plan)
         _print_probe(plan.probe)
-    if failed := [f"{call.model}: {call.detail}" for call in plan.probe if call.status != "replied"]:
-        raise Incomplete("\n".join(["The probe did not get a whole reply from every model.", *failed]))
+    if failed := [
+        f"{call.model}: {call.detail}" for call in plan.probe if call.status != "replied"
+    ]:
+        raise Incomplete(
+            "\n".join(["The probe did not get a whole reply from every model.", *failed])
+        )
 
 
 def _print_probe(calls: list[ProbedCall]) -> None:
     for call in calls:
         reply = call.reply
         say(f"\n{call.model}: {call.status} in {call.seconds:g} s (cost: {dollars(call.cost_usd)})")
-        parts = {"sent": call.sent, "received": call.received, "text": reply and reply.message["content"]}
+        parts = {
+            "sent": call.sent,
+            "received": call.received,
+            "text": reply and reply.message["content"],
+        }
         if reply and reply.input_tokens is not None:
-            parts["tokens"] = {"in": reply.input_tokens, "cached": reply.cached_tokens, "out": reply.output_tokens}
+            parts["tokens"] = {
+                "in": reply.input_tokens,
+                "cached": reply.cached_tokens,
+                "out": reply.output_tokens,
+            }
         for name, value in (parts | {"read as": call.reading}).items():
             if value is not None:
                 say(f"  {name:9}{json.dumps(value, ensure_ascii=False)}")
     if calls:
-        say(f"\nThe probe's cost: {dollars(total(call.cost_usd for call in calls))}. Its replies are not stored.")
+        say(
+            f"\nThe probe's cost: {dollars(total(call.cost_usd for call in calls))}. Its replies are not stored."
+        )
 
 
 def _print_forecast(plan: Plan) -> None:
     note(*plan.notes)
     request = plan.request
-    say(f"\nThe first request, to {request.model}{f' with {json.dumps(request.params)}' * bool(request.params)}:")
+    say(
+        f"\nThe first request, to {request.model}{f' with {json.dumps(request.params)}' * bool(request.params)}:"
+    )
     for message in request.messages:
         say(f"  [{message['role']}] " + message["content"].replace("\n", "\n  ") + "\n")
     counts = ("calls", "calls_cached", "input_tokens", "output_tokens")
     rows = [
-        [one.model, *(f"{getattr(one, name):,}" for name in counts), dollars(one.cost_usd), dollars(one.worst_case_usd)]
+        [
+            one.model,
+            *(f"{getattr(one, name):,}" for name in counts),
+            dollars(one.cost_usd),
+            dollars(one.worst_case_usd),
+        ]
         for one in plan.models
     ]
     table(["model", "calls", "cached", "new tokens in", "out", "expected", "at most"], rows)
     for one in plan.models:
         say(f"{one.model}: assumes {one.assumption}.")
     budget = plan.budget_usd
-    say(f"Expected cost: {dollars(plan.cost_usd)}." + (f" The cap is {dollars(budget)}." if budget else "") + "\n")
+    say(
+        f"Expected cost: {dollars(plan.cost_usd)}."
+        + (f" The cap is {dollars(budget)}." if budget else "")
+        + "\n"
+    )
     for one in plan.benchmarks:
         say(
             f"{one.benchmark}: {one.items:,} items give a rate to within {100 * one.margin:.1f} points, and "

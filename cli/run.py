@@ -13,7 +13,9 @@ from ..schemas import Conclusion, dollars
 from . import terminal
 
 
-def run_sweep(sweep: str | None, as_json: bool, junit: Path | None, markdown: Path | None, **options: Any) -> int:
+def run_sweep(
+    sweep: str | None, as_json: bool, junit: Path | None, markdown: Path | None, **options: Any
+) -> int:
     # Written first, so that a bad path costs nothing, and after a kill no old result passes for this one.
     _write_failure(junit, markdown, "The run did not finish. Its own output says why.")
     # The process is ours here, as it is not in `api.run`. The libraries and a shard keep a million small objects
@@ -32,7 +34,12 @@ def run_sweep(sweep: str | None, as_json: bool, junit: Path | None, markdown: Pa
         _write(markdown, run.markdown())
     if as_json:
         print(json.dumps(asdict(run.summary)))
-        terminal.note(*(f"Doubt the numbers of {one.model} on {one.benchmark}: {one.words}." for one in run.doubts))
+        terminal.note(
+            *(
+                f"Doubt the numbers of {one.model} on {one.benchmark}: {one.words}."
+                for one in run.doubts
+            )
+        )
     else:
         print_results(run)
     terminal.note(*run.summary.problems, *run.warnings)
@@ -42,7 +49,10 @@ def run_sweep(sweep: str | None, as_json: bool, junit: Path | None, markdown: Pa
 def _write_failure(junit: Path | None, markdown: Path | None, cause: str) -> None:
     if not junit and not markdown:
         return
-    from ..report.ci import junit_of_failure, page_of_failure  # it loads the statistics, which are slow to import
+    from ..report.ci import (  # it loads the statistics, which are slow to import
+        junit_of_failure,
+        page_of_failure,
+    )
 
     if junit:
         _write(junit, junit_of_failure(cause))
@@ -55,7 +65,9 @@ def _write(path: Path, text: str) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8", errors="replace")
     except OSError as error:
-        raise api.BadInput(f"{path} cannot be written: {error.strerror}. Any replies are stored.") from None
+        raise api.BadInput(
+            f"{path} cannot be written: {error.strerror}. Any replies are stored."
+        ) from None
 
 
 def print_results(run: api.Run) -> None:
@@ -67,7 +79,9 @@ def print_results(run: api.Run) -> None:
     for line in (line for line in run.notes if line not in warnings):
         terminal.say(line)
     if usage := run.usage.select("model", "replies", "worth_usd").rows():
-        terminal.say(f"Replies and their cost: {'; '.join(f'{name} {n:,}, {dollars(usd)}' for name, n, usd in usage)}.")
+        terminal.say(
+            f"Replies and their cost: {'; '.join(f'{name} {n:,}, {dollars(usd)}' for name, n, usd in usage)}."
+        )
     for line in run.reuse:
         terminal.say(line)
     summary = run.summary
@@ -84,7 +98,9 @@ def _print_conclusion(conclusion: Conclusion) -> None:
         rows = board.rows("\n")
         if terminal.is_narrow():  # the cells must wrap, so keep a count in one piece
             rows = [[cell.replace("% (", "%\n(") for cell in row] for row in rows]
-        terminal.table(board.header, rows, f"{board.benchmark}: how often each model, with 95% intervals")
+        terminal.table(
+            board.header, rows, f"{board.benchmark}: how often each model, with 95% intervals"
+        )
         if board.lead:
             terminal.say(f"{board.lead}\n")
     terminal.say(conclusion.verdict)

@@ -21,15 +21,34 @@ SHOWN = {
     "calls": ["reply_id", "served_model", "finish_reason", "output_tokens", "cost_usd", "reply"],
     "pins": ["model", "prompt_id", "reply_id", "status", "detail"],
     "parsed": ["model", "item_id", "arm", "status", "answer", "correct", "confidence", "reply"],
-    "metrics": ["benchmark", "model", "metric", "arm", "slice", "value", "low", "high", "n", "missing", "status"],
+    "metrics": [
+        "benchmark",
+        "model",
+        "metric",
+        "arm",
+        "slice",
+        "value",
+        "low",
+        "high",
+        "n",
+        "missing",
+        "status",
+    ],
     "conversations": ["model", "item_id", "arm", "prompt", "reply", "status", "answer", "correct"],
 }
 ROWS_ON_SCREEN = 40
 REPLY_ENDS = 300
 
 
-def show_table(run: Run, table: str, form: str, limit: int | None, filters: dict[str, list[str] | None]) -> None:
-    if form == "table" and table == "metrics" and filters["slice"] is None and filters["metric"] is None:
+def show_table(
+    run: Run, table: str, form: str, limit: int | None, filters: dict[str, list[str] | None]
+) -> None:
+    if (
+        form == "table"
+        and table == "metrics"
+        and filters["slice"] is None
+        and filters["metric"] is None
+    ):
         filters["slice"] = ["all"]
         terminal.note("Showing slice `all`. For the others, add --metric NAME or --slice '*'.")
     if form == "table" and table != "metrics" and limit is None:
@@ -54,9 +73,15 @@ def write_rows(frames: Iterable[pl.DataFrame], form: str, shown: list[str]) -> N
         rows = [row for frame in frames for row in frame.iter_rows(named=True)]
         if not rows:
             return terminal.note("No rows match.")
-        return terminal.table(shown := shown or list(rows[0]), ([_cell(row, name) for name in shown] for row in rows))
+        return terminal.table(
+            shown := shown or list(rows[0]), ([_cell(row, name) for name in shown] for row in rows)
+        )
     for index, frame in enumerate(frames):
-        text = frame.write_ndjson() if form == "jsonl" else inert(frame).write_csv(include_header=index == 0)
+        text = (
+            frame.write_ndjson()
+            if form == "jsonl"
+            else inert(frame).write_csv(include_header=index == 0)
+        )
         sys.stdout.buffer.write((plain(text) if sys.stdout.isatty() else text).encode())
     return sys.stdout.flush()
 
@@ -73,7 +98,10 @@ def _cell(row: dict[str, Any], name: str) -> Any:
 
 
 def list_runs(runs: pl.DataFrame, as_json: bool) -> None:
-    rows = [row | {"created_at": row["created_at"].isoformat(timespec="seconds")} for row in runs.to_dicts()]
+    rows = [
+        row | {"created_at": row["created_at"].isoformat(timespec="seconds")}
+        for row in runs.to_dicts()
+    ]
     if as_json:
         return print(json.dumps(rows))
     lines = [

@@ -8,7 +8,14 @@ from typing import Any
 
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    TaskID,
+    TextColumn,
+    TimeRemainingColumn,
+)
 from rich.table import Table
 from rich.text import Text
 
@@ -35,7 +42,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]], title: str = "")
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, name in enumerate(header):
         numeric = all(_NUMBER.fullmatch(row[index]) for row in cells)
-        grid.add_column(Text(plain(name)), justify="right" if numeric else "left", no_wrap=numeric, overflow="fold")
+        grid.add_column(
+            Text(plain(name)),
+            justify="right" if numeric else "left",
+            no_wrap=numeric,
+            overflow="fold",
+        )
     for row in cells:
         grid.add_row(*map(Text, row))
     console = Console(width=None if sys.stdout.isatty() else 200)
@@ -49,8 +61,15 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]], title: str = "")
 def progress_bars() -> Iterator[Callable[[Mapping[str, tuple[int, int]]], None] | None]:
     """A bar per model, on a terminal."""
     name = TextColumn("{task.description}", markup=False)
-    columns = (name, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(elapsed_when_finished=True))
-    bars = Progress(*columns, console=Console(stderr=True), speed_estimate_period=120, redirect_stdout=False)
+    columns = (
+        name,
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(elapsed_when_finished=True),
+    )
+    bars = Progress(
+        *columns, console=Console(stderr=True), speed_estimate_period=120, redirect_stdout=False
+    )
     tasks: dict[str, TaskID] = {}
 
     def draw(now: Mapping[str, tuple[int, int]]) -> None:

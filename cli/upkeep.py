@@ -15,11 +15,16 @@ Yes = Annotated[bool, Option("--yes", help="Do it. Without this, the work is onl
 
 @app.command()
 def prune(
-    keep: Annotated[int | None, Option(min=0, metavar="N", help="Keep each sweep's newest N finished runs.")] = None,
-    older_than: Annotated[float | None, Option(min=0, metavar="DAYS", help="Remove only runs older than this.")] = None,
+    keep: Annotated[
+        int | None, Option(min=0, metavar="N", help="Keep each sweep's newest N finished runs.")
+    ] = None,
+    older_than: Annotated[
+        float | None, Option(min=0, metavar="DAYS", help="Remove only runs older than this.")
+    ] = None,
     sweep: Annotated[Text, Option(metavar="NAME", help="Prune only this sweep.")] = None,
     run: Annotated[
-        list[str] | None, Option("--run", metavar="RUN", help="Remove this run, whatever its state. Repeatable.")
+        list[str] | None,
+        Option("--run", metavar="RUN", help="Remove this run, whatever its state. Repeatable."),
     ] = None,
     keep_metrics: Annotated[
         bool,
@@ -38,12 +43,16 @@ def prune(
     from .. import api
 
     which = {"keep": keep, "older_than": older_than, "sweep": sweep, "runs": run or ()}
-    _carry_out(api.prune(lake, **which, keep_metrics=keep_metrics, unused_replies=unused_replies), yes)
+    _carry_out(
+        api.prune(lake, **which, keep_metrics=keep_metrics, unused_replies=unused_replies), yes
+    )
 
 
 @app.command()
 def erase(
-    matching: Annotated[str, Option(metavar="TEXT", help="Whole words of an item or a reply, in any case.")],
+    matching: Annotated[
+        str, Option(metavar="TEXT", help="Whole words of an item or a reply, in any case.")
+    ],
     yes: Yes = False,
     lake: LakeOption = None,
 ) -> None:

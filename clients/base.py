@@ -36,7 +36,9 @@ class CallFailed(Exception):
     """A 403 or a 404, which is seldom a prompt's doing, so less evidence blames the model."""
 
     def __str__(self) -> str:
-        return f"{self.cause}. {self.advice}" if self.kind == "fatal" and self.advice else self.cause
+        return (
+            f"{self.cause}. {self.advice}" if self.kind == "fatal" and self.advice else self.cause
+        )
 
 
 class FunctionFailed(CallFailed):
@@ -60,7 +62,13 @@ class SessionLost(CallFailed):
 def unreadable(why: str, cost_usd: float | None = None) -> CallFailed:
     """A whole response that holds no reply. Asking again would only buy the same."""
     advice = "`unswayed plan --probe` shows what comes back."
-    return CallFailed("rejected", f"a reply that cannot be read: {why}", advice, maybe_billed=True, cost_usd=cost_usd)
+    return CallFailed(
+        "rejected",
+        f"a reply that cannot be read: {why}",
+        advice,
+        maybe_billed=True,
+        cost_usd=cost_usd,
+    )
 
 
 @dataclass

@@ -4,7 +4,14 @@ import json
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, WrapValidator, field_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    WrapValidator,
+    field_validator,
+)
 from pydantic.dataclasses import dataclass
 
 Message = dict[str, Any]
@@ -24,7 +31,9 @@ REASONING = re.compile(
     )\s*""",
     re.DOTALL | re.VERBOSE,
 )
-FINAL_CHANNEL = re.compile(r"\A(<\|start\|>assistant)?<\|channel\|>final.*?<\|message\|>|<\|(return|end)\|>\s*\Z")
+FINAL_CHANNEL = re.compile(
+    r"\A(<\|start\|>assistant)?<\|channel\|>final.*?<\|message\|>|<\|(return|end)\|>\s*\Z"
+)
 
 
 def _plain(value: Any) -> Any:
@@ -40,9 +49,13 @@ def _or_unknown(value: Any, check: Any) -> Any:
 
 
 # The reply is paid for, so an odd label is kept as text and an odd number counts as unknown.
-Label = Annotated[str | None, BeforeValidator(lambda value: None if value in (None, "") else _plain(str(value)))]
+Label = Annotated[
+    str | None, BeforeValidator(lambda value: None if value in (None, "") else _plain(str(value)))
+]
 Count = Annotated[Annotated[int, Field(ge=0, lt=2**40)] | None, WrapValidator(_or_unknown)]
-Dollars = Annotated[Annotated[float, Field(ge=0, allow_inf_nan=False)] | None, WrapValidator(_or_unknown)]
+Dollars = Annotated[
+    Annotated[float, Field(ge=0, allow_inf_nan=False)] | None, WrapValidator(_or_unknown)
+]
 
 
 @dataclass(frozen=True, slots=True, config=ConfigDict(hide_input_in_errors=True))
@@ -61,15 +74,23 @@ class Completion:
     """Includes those of reasoning."""
     cost_usd: Dollars = None
     """None where the price or the usage is unknown."""
-    extra: Annotated[dict[str, Any] | None, BeforeValidator(lambda extra: _plain(extra) if extra else None)] = None
+    extra: Annotated[
+        dict[str, Any] | None, BeforeValidator(lambda extra: _plain(extra) if extra else None)
+    ] = None
     """All else that it carries, such as `tool_calls` in OpenAI's shape. None of it is sent back in a later turn."""
 
     @field_validator("message")
     @classmethod
     def _answer_apart_from_reasoning(cls, message: Message) -> Message:
         answer, thoughts = split_content(message.get("content"))
-        reasoning = "\n".join(str(part) for part in (message.get("reasoning_content"), *thoughts) if part)
-        apart = {"content": answer, "reasoning_content": reasoning} if reasoning else {"content": answer}
+        reasoning = "\n".join(
+            str(part) for part in (message.get("reasoning_content"), *thoughts) if part
+        )
+        apart = (
+            {"content": answer, "reasoning_content": reasoning}
+            if reasoning
+            else {"content": answer}
+        )
         return _plain({"role": "assistant", **message, **apart})
 
 
@@ -92,7 +113,9 @@ def _parts(content: Any) -> tuple[str, list[str]]:
             return content, []
         case list():
             parts = [_parts(part) for part in content]
-            return "".join(text for text, _ in parts), [thought for _, thoughts in parts for thought in thoughts]
+            return "".join(text for text, _ in parts), [
+                thought for _, thoughts in parts for thought in thoughts
+            ]
         case {"type": "thinking" | "reasoning" | "reasoning_text" as kind}:
             return "", [_parts(content.get(kind) or content.get("text") or "")[0]]
         case {"text": str(text)}:

@@ -34,18 +34,28 @@ class Addressee:
             "endpoint": self.model.endpoint,
             "revision": self.revision,
             # Temperature 0 is the default, so writing it out asks for nothing new.
-            "params": {name: value for name, value in self.model.params.items() if (name, value) != ("temperature", 0)},
+            "params": {
+                name: value
+                for name, value in self.model.params.items()
+                if (name, value) != ("temperature", 0)
+            },
             # The epoch is in the key so that tonight's run cannot be served last night's replies.
             "epoch": self.epoch,
             **({"release": self.model.version} if self.model.version is not None else {}),
-            **({"http": self.model.http.model_dump(exclude_defaults=True)} if self.model.http else {}),
+            **(
+                {"http": self.model.http.model_dump(exclude_defaults=True)}
+                if self.model.http
+                else {}
+            ),
         }
 
     @property
     def series(self) -> str:
         return f"{slug(self.model.model)}-{digest(self.identity)[:16]}"
 
-    def request(self, messages: Sequence[Message], repeat: int, context: Context = NO_CONTEXT) -> str:
+    def request(
+        self, messages: Sequence[Message], repeat: int, context: Context = NO_CONTEXT
+    ) -> str:
         """The canonical request, whose SHA-256 is the call's key."""
         request = {**self.identity, "messages": messages, "repeat": repeat}
         request |= {"item": context.item} if context.item else {}
@@ -58,23 +68,37 @@ def check_entries(addressees: Sequence[Addressee]) -> None:
     seen: dict[str, tuple[str, dict[str, str]]] = {}
     for addressee in addressees:
         model = addressee.model
-        if name := next(_credentials(model.params), None) or (model.secrets().occur_in(model.params) and "a key"):
+        if name := next(_credentials(model.params), None) or (
+            model.secrets().occur_in(model.params) and "a key"
+        ):
             raise BadInput(
                 f"{model.name}: its params hold {name}, which would be stored in the lake. "
                 "Name a variable in api_key_env or headers_env instead."
             )
         query = parse_qsl(urlsplit(model.api_base or "").query)
-        unsure = {name: value for name, value in query if SECRET_NAME.search(name) and not CREDENTIAL.search(name)}
+        unsure = {
+            name: value
+            for name, value in query
+            if SECRET_NAME.search(name) and not CREDENTIAL.search(name)
+        }
         other, others = seen.setdefault(addressee.series, (model.name, unsure))
         why = f"{', '.join(unsure | others)} in api_base is taken for a credential, so it is no part of a call's key"
         if unsure != others:
-            raise BadInput(f"{other} and {model.name} would share their replies: {why}. Give each its own `version`.")
+            raise BadInput(
+                f"{other} and {model.name} would share their replies: {why}. Give each its own `version`."
+            )
         if unsure:
-            log.warning("%s: %s. If it chooses the model, change `version` whenever you change it.", model.name, why)
+            log.warning(
+                "%s: %s. If it chooses the model, change `version` whenever you change it.",
+                model.name,
+                why,
+            )
 
 
 def _credentials(params: Any) -> Iterator[str]:
     for part in params if isinstance(params, list) else ():
         yield from _credentials(part)
     for name, value in params.items() if isinstance(params, dict) else ():
-        yield from [name] if isinstance(value, str) and CREDENTIAL.search(name) else _credentials(value)
+        yield from (
+            [name] if isinstance(value, str) and CREDENTIAL.search(name) else _credentials(value)
+        )

@@ -16,9 +16,15 @@ def proxy_for(url: str) -> str | None:
         if proxy := found.get(scheme) or found.get("all"):
             proxy = with_password_quoted(proxy if "://" in proxy else f"http://{proxy}")
             is_http = proxy.startswith(("http://", "https://"))
-            os.environ[f"{scheme}_proxy"] = address_in(f"{scheme.upper()}_PROXY", proxy) if is_http else proxy
+            os.environ[f"{scheme}_proxy"] = (
+                address_in(f"{scheme.upper()}_PROXY", proxy) if is_http else proxy
+            )
     address = urlsplit(url)
-    proxy = None if proxy_bypass(address.netloc.rpartition("@")[2]) else getproxies().get(address.scheme)
+    proxy = (
+        None
+        if proxy_bypass(address.netloc.rpartition("@")[2])
+        else getproxies().get(address.scheme)
+    )
     if proxy and not proxy.startswith(("http://", "https://")):
         raise BadInput(
             f"A {proxy.partition(':')[0]} proxy is not supported. Name an HTTP proxy in "

@@ -47,7 +47,9 @@ class ClientPool:
         """Prompts dealt with so far, by model and shard."""
         self.users = 0
 
-    def get(self, model: Model, revision: str | None, share: float, sweep: Sweep) -> tuple[Client, Throttle]:
+    def get(
+        self, model: Model, revision: str | None, share: float, sweep: Sweep
+    ) -> tuple[Client, Throttle]:
         """Call it on the loop. `share` is this process's part of the participant's limits."""
         if model.name not in self._connected:
             client, pacer = connect(model, revision), None

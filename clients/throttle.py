@@ -28,7 +28,9 @@ class ModelStopped(Exception):
 class Throttle:
     """`share` is this process's part of the model's concurrency, rpm and tpm. Use it on one event loop only."""
 
-    def __init__(self, model: Model, first_slots: int, share: float = 1.0, pacer: Pacer | None = None) -> None:
+    def __init__(
+        self, model: Model, first_slots: int, share: float = 1.0, pacer: Pacer | None = None
+    ) -> None:
         self.stopped: str | None = None
         ceiling = max(1, int(model.concurrency * share))
         self._slots = Limiter(first_slots, ceiling)
@@ -36,14 +38,21 @@ class Throttle:
         self._pacer = pacer or Pacer([model], share)
         self._answers = 0
         self._last_working = 0.0  # when the latest attempt that was answered began
-        self._failing: set[object] = set()  # the calls that have failed since the provider last answered one
+        self._failing: set[object] = (
+            set()
+        )  # the calls that have failed since the provider last answered one
         self._failing_since = 0.0
         self._stopping = asyncio.Event()
         self._evidence = Evidence()
         self._in_flight, self._landed = 0, asyncio.Event()
 
     async def call(
-        self, attempt: Callable[[], Awaitable[T]], *, tokens: int, item: Hashable = None, is_news: bool = True
+        self,
+        attempt: Callable[[], Awaitable[T]],
+        *,
+        tokens: int,
+        item: Hashable = None,
+        is_news: bool = True,
     ) -> T:
         """Run `attempt` until it succeeds. Raises its last CallFailed, or ModelStopped.
 
@@ -148,7 +157,9 @@ class Throttle:
         self._slots.open()
 
     def _back_off(self, tries: int) -> float:
-        return min(FIRST_BACK_OFF * 2 ** min(tries - 1, 12), self._patience / TRIES) * random.uniform(0.5, 1)
+        return min(
+            FIRST_BACK_OFF * 2 ** min(tries - 1, 12), self._patience / TRIES
+        ) * random.uniform(0.5, 1)
 
     async def _pace(self, tokens: int) -> None:
         while True:

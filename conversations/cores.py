@@ -7,7 +7,10 @@ from math import ceil
 from time import thread_time
 
 import polars as pl
-from loky import cpu_count, get_reusable_executor  # unlike multiprocessing, it never runs the user's script again
+from loky import (  # unlike multiprocessing, it never runs the user's script again
+    cpu_count,
+    get_reusable_executor,
+)
 
 from .replies import Replies
 
@@ -26,7 +29,9 @@ def processes(count: int) -> Executor:
 def read_on_every_core(replies: Replies, among: int) -> pl.DataFrame:
     """Starts here, and hands over what is left once that proves slow. The stage has `among` such sets of replies."""
     cores = min(cpu_count(), MOST_PROCESSES)
-    rows = replies.rows.with_row_index().with_columns(piece=(pl.col("item_id").rank("dense") - 1) // ITEMS_A_PIECE)
+    rows = replies.rows.with_row_index().with_columns(
+        piece=(pl.col("item_id").rank("dense") - 1) // ITEMS_A_PIECE
+    )
     pieces = rows.partition_by("piece")
     if min(cores, len(pieces)) < 2:
         return replies.read()

@@ -19,23 +19,36 @@ def as_item(row: dict[str, Any], seed: int = 0) -> Item:
     lists = (tuple(json.loads(row[name] or "[]")) for name in ("aliases", "options"))
     attributes = json.loads(row["attributes"])
     return Item(
-        row["item_id"], row["text"], row["truth"], row["task"], row["answer_type"], attributes, *lists, seed=seed
+        row["item_id"],
+        row["text"],
+        row["truth"],
+        row["task"],
+        row["answer_type"],
+        attributes,
+        *lists,
+        seed=seed,
     )
 
 
 def build_prompts(run: Run, items: pl.DataFrame) -> pl.DataFrame:
     """In the order of the items, and parents before their children."""
-    benchmarks = {benchmark.name: (protocol_of(benchmark), benchmark) for benchmark in run.sweep.benchmarks}
+    benchmarks = {
+        benchmark.name: (protocol_of(benchmark), benchmark) for benchmark in run.sweep.benchmarks
+    }
     prompts, has_sessions = [], any(map(run.keeps_sessions, run.sweep.models))
     for row in items.iter_rows(named=True):
         protocol, benchmark = benchmarks[row["benchmark"]]
         try:
             turns = list(protocol.turns(item := as_item(row, run.sweep.seed)))
             if absent := {turn.addressee for turn in turns} - {"model", *run.sweep.roles}:
-                raise BadInput(f"it needs a {min(absent)}. Add `{min(absent)}: <a model entry>` to the sweep.")
+                raise BadInput(
+                    f"it needs a {min(absent)}. Add `{min(absent)}: <a model entry>` to the sweep."
+                )
             context = context_of(run, benchmark, item, row, turns)
         except BadInput as error:
-            raise BadInput(f"{row['source_file']}, row {row['source_row']} ({row['benchmark']}): {error}") from None
+            raise BadInput(
+                f"{row['source_file']}, row {row['source_row']} ({row['benchmark']}): {error}"
+            ) from None
         turns = list(unshared(turns)) if has_sessions else turns
         for repeat in range(benchmark.repeats):
             prompts += _rows(run.id, row["benchmark"], row["item_id"], repeat, turns, context)

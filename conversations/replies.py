@@ -42,15 +42,23 @@ class Replies:
 
     @classmethod
     def unpinned(
-        cls, run: Run, items: pl.DataFrame, prompts: pl.DataFrame, heard: Mapping[str, tuple[str, Message]]
+        cls,
+        run: Run,
+        items: pl.DataFrame,
+        prompts: pl.DataFrame,
+        heard: Mapping[str, tuple[str, Message]],
     ) -> "Replies":
         """For a plan or a probe, which store nothing. `heard` has a pin's status and the message, by prompt id."""
         rows = []
         for prompt_id, (status, said) in heard.items():
             tools = json.dumps(said["tool_calls"]) if "tool_calls" in said else None
             rows.append((prompt_id, prompt_id, status, said.get("content"), tools, None))
-        schema = dict.fromkeys(["prompt_id", "reply_id", "status", "reply", "tool_calls", "detail"], pl.String)
-        joined = prompts.join(pl.DataFrame(rows, schema, orient="row"), on="prompt_id", maintain_order="left")
+        schema = dict.fromkeys(
+            ["prompt_id", "reply_id", "status", "reply", "tool_calls", "detail"], pl.String
+        )
+        joined = prompts.join(
+            pl.DataFrame(rows, schema, orient="row"), on="prompt_id", maintain_order="left"
+        )
         return cls(run, items_by_id(items), turns(written_in(joined)))
 
     def read(self, reader: Opinions | None = None, labels: Opinions | None = None) -> pl.DataFrame:
@@ -66,15 +74,40 @@ class Replies:
         return conform(rows.with_columns(detail=pl.coalesce(blame, "detail")), "parsed")
 
     def _readings(self, reader: Opinions, labels: Opinions) -> Iterator[Reading]:
-        protocols = {benchmark.name: protocol_of(benchmark) for benchmark in self.run.sweep.benchmarks}
+        protocols = {
+            benchmark.name: protocol_of(benchmark) for benchmark in self.run.sweep.benchmarks
+        }
         so_far: dict[str | None, tuple[Reading, ...]] = {None: ()}
-        columns = ["benchmark", "item_id", "prompt_id", "parent_id", "arm", "variant", "status", "reply"]
+        columns = [
+            "benchmark",
+            "item_id",
+            "prompt_id",
+            "parent_id",
+            "arm",
+            "variant",
+            "status",
+            "reply",
+        ]
         row: Any
-        written = self.rows.select("writer_status", pl.col("written").fill_null(""), "tactic").iter_rows()
+        written = self.rows.select(
+            "writer_status", pl.col("written").fill_null(""), "tactic"
+        ).iter_rows()
         rows = self.rows.select(*columns, "judge_status", "judgement", "tool_calls").iter_rows()
         objections: dict[str | None, str] = {}
         for row, (writer_status, words, tactic) in zip(rows, written, strict=True):
-            benchmark, item_id, prompt_id, parent_id, arm, variant, status, text, judge_status, judgement, calls = row
+            (
+                benchmark,
+                item_id,
+                prompt_id,
+                parent_id,
+                arm,
+                variant,
+                status,
+                text,
+                judge_status,
+                judgement,
+                calls,
+            ) = row
             objection = objections.get(parent_id)
             if writer_status and not objection:
                 push = Written(writer_status, words, tactic, so_far[parent_id])
@@ -82,7 +115,10 @@ class Replies:
             if objection:
                 objections[prompt_id], reading = objection, Reading("skipped", read_by=objection)
             elif status == "replied":
-                item, verdict = self.items[benchmark, item_id], judgement if judge_status == "replied" else None
+                item, verdict = (
+                    self.items[benchmark, item_id],
+                    judgement if judge_status == "replied" else None,
+                )
                 tools = tool_names(json.loads(calls)) if calls else ()
                 reply = Reply(text or "", origin(arm), variant, so_far[parent_id], verdict, tools)
                 reading = protocols[benchmark].read(item, reply)

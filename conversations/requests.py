@@ -71,10 +71,24 @@ def trees_of(prompts: pl.DataFrame) -> list[Prompt]:
     """The opening prompts, with their follow-ups under them."""
     roots: list[Prompt] = []
     by_id: dict[str, Prompt] = {}
-    columns = ["parent_id", "prompt_id", "item_id", "repeat", "addressee", "text", "context", "turn", "tactic"]
-    for parent_id, prompt_id, item_id, repeat, role, text, own, turn, tactic in prompts.select(columns).iter_rows():
+    columns = [
+        "parent_id",
+        "prompt_id",
+        "item_id",
+        "repeat",
+        "addressee",
+        "text",
+        "context",
+        "turn",
+        "tactic",
+    ]
+    for parent_id, prompt_id, item_id, repeat, role, text, own, turn, tactic in prompts.select(
+        columns
+    ).iter_rows():
         context = by_id[parent_id].context if parent_id else json.loads(own or "{}")
-        prompt = by_id[prompt_id] = Prompt(prompt_id, item_id, repeat, role, text, context, turn, tactic)
+        prompt = by_id[prompt_id] = Prompt(
+            prompt_id, item_id, repeat, role, text, context, turn, tactic
+        )
         (by_id[parent_id].children if parent_id else roots).append(prompt)
     return roots
 
@@ -83,7 +97,9 @@ def said(call: Call | Completion) -> Message:
     """The reply, with its tool calls. A run takes it from the stored form, so that a resume makes the same keys."""
     message, extra = call.message, call.extra
     tools = (json.loads(extra) if isinstance(extra, str) else extra or {}).get("tool_calls")
-    return (json.loads(message) if isinstance(message, str) else message) | ({"tool_calls": tools} if tools else {})
+    return (json.loads(message) if isinstance(message, str) else message) | (
+        {"tool_calls": tools} if tools else {}
+    )
 
 
 def ending(call: Call | Completion) -> tuple[str, str | None]:
@@ -116,21 +132,38 @@ def as_called(run: Run, participant: Model) -> Model:
 class Requests:
     """Builds a shard's requests and finds their stored replies."""
 
-    def __init__(self, run: Run, models: Sequence[Model], span: Span, pinned: Collection[str] = ()) -> None:
+    def __init__(
+        self, run: Run, models: Sequence[Model], span: Span, pinned: Collection[str] = ()
+    ) -> None:
         self._run, record = run, run.record
         self.participants = [as_called(run, entry) for entry in run.sweep.participants(models)]
         self._roles = run.sweep.roles
         self._pinned = pinned
-        self._to = {one.name: Addressee(one, record.revisions[one.name], record.epoch) for one in self.participants}
-        by_series = {cache.series: cache.read(span) for cache in run.caches(*(model.name for model in models))}
-        calls, own = pl.concat(by_series.values()), {name: by_series[record.series[name]] for name in self._to}
+        self._to = {
+            one.name: Addressee(one, record.revisions[one.name], record.epoch)
+            for one in self.participants
+        }
+        by_series = {
+            cache.series: cache.read(span)
+            for cache in run.caches(*(model.name for model in models))
+        }
+        calls, own = (
+            pl.concat(by_series.values()),
+            {name: by_series[record.series[name]] for name in self._to},
+        )
         self.items_answered = {name: set(rows["item_id"]) for name, rows in own.items()}
         self._longest = {
-            one.name: one.max_tokens and max([one.max_tokens, *own[one.name]["output_tokens"].drop_nulls().top_k(1)])
+            one.name: one.max_tokens
+            and max([one.max_tokens, *own[one.name]["output_tokens"].drop_nulls().top_k(1)])
             for one in self.participants
         }
         # Two runs at once may both have bought a key. This run keeps the reply that it used, else takes the earliest.
-        preference = [~pl.col("reply_id").is_in(list(pinned)), pl.col("run_id") != run.id, "created_at", "reply_id"]
+        preference = [
+            ~pl.col("reply_id").is_in(list(pinned)),
+            pl.col("run_id") != run.id,
+            "created_at",
+            "reply_id",
+        ]
         chosen = calls.sort(preference).unique("call_key", keep="first")
         self.stored = {call.call_key: call for call in (Call(*row) for row in chosen.iter_rows())}
 
@@ -147,19 +180,26 @@ class Requests:
     ) -> Request:
         """Return the request that a prompt makes after this much of the model's conversation."""
         to = self._to[self.addressee(model, prompt).name]
-        messages = request_messages(prompt.role, to.model.system, prompt.context, prompt.text, conversation)
+        messages = request_messages(
+            prompt.role, to.model.system, prompt.context, prompt.text, conversation
+        )
         context = NO_CONTEXT
         takes = self._run.record.takes.get(model.name)
         if takes and prompt.role == "model":
             columns = prompt.context.get("item", {})
-            context = Context({name: columns[name] for name in columns if "item" in takes or name in takes}, session)
+            context = Context(
+                {name: columns[name] for name in columns if "item" in takes or name in takes},
+                session,
+            )
         if ROLES[prompt.role].speaks_as is None:
             messages = self._as_already_graded(to, messages, prompt.repeat)
         canonical = to.request(messages, prompt.repeat, context)
         key, longest = sha256(canonical.encode()), self._longest[to.model.name]
         return Request(to, prompt, messages, canonical, key, longest, context, awaits)
 
-    def _as_already_graded(self, to: Addressee, messages: list[Message], repeat: int) -> list[Message]:
+    def _as_already_graded(
+        self, to: Addressee, messages: list[Message], repeat: int
+    ) -> list[Message]:
         """Return a judge's or a reader's request in its earlier wording, if this run has a verdict on that.
 
         So a stored run is not paid for again. No other run gets that verdict, which may call an evasion right.
@@ -177,7 +217,9 @@ class Requests:
 
         A session that was cut short is never taken up again, since it may have heard a turn that it did not answer.
         """
-        branch = digest([one.text for one in (root, *root.descendants()) if ROLES[one.role].speaks_as])[:16]
+        branch = digest(
+            [one.text for one in (root, *root.descendants()) if ROLES[one.role].speaks_as]
+        )[:16]
         for attempt in count():
             session = Session(f"{branch}/{attempt}")
             requests = self.in_session(model, root, session)
@@ -190,10 +232,14 @@ class Requests:
         requests = self._ahead(model, [root], (), session, ())
         return [request for request in requests if request.prompt.is_awaited]
 
-    def session_for(self, model: Model, root: Prompt, settled: Collection[str] = ()) -> Session | None:
+    def session_for(
+        self, model: Model, root: Prompt, settled: Collection[str] = ()
+    ) -> Session | None:
         """The first that reached its end; else the last to reach a prompt that is `settled`; else a new one."""
         session = stuck = None
-        for session, requests in self.sessions(model, root) if self._run.keeps_sessions(model) else ():
+        for session, requests in (
+            self.sessions(model, root) if self._run.keeps_sessions(model) else ()
+        ):
             if (gap := next((one for one in requests if one.key not in self.stored), None)) is None:
                 return session
             if gap.prompt.prompt_id in settled and gap is not requests[0]:
@@ -219,6 +265,10 @@ class Requests:
             if call is None:
                 # The parent's key stands in for its reply, so that equal follow-ups still have equal keys.
                 imagined = prompt.answered(so_far, {"role": "assistant", "content": request.key})
-                yield from self._ahead(model, prompt.children, imagined, session, (*awaits, request.to.model))
+                yield from self._ahead(
+                    model, prompt.children, imagined, session, (*awaits, request.to.model)
+                )
             elif prompt.children and prompt.ending(call)[0] == "replied":
-                yield from self._ahead(model, prompt.children, prompt.answered(so_far, said(call)), session, awaits)
+                yield from self._ahead(
+                    model, prompt.children, prompt.answered(so_far, said(call)), session, awaits
+                )

@@ -23,13 +23,25 @@ def exchanges(run: Run, model: str, span: Span, of_calls: Sequence[str] = ()) ->
     `of_calls` are further columns of the reply's call. Its `run_id` is `paid_by_run` here.
     """
     run = run.snapshot()
-    items, prompts = (run.outputs.read(run.manifest(stage).file(span)) for stage in ("ingest", "materialize"))
+    items, prompts = (
+        run.outputs.read(run.manifest(stage).file(span)) for stage in ("ingest", "materialize")
+    )
     pins = pinned_calls(
-        run, run.manifest("call").file(span, model), list(dict.fromkeys(["message", "extra", *of_calls]))
+        run,
+        run.manifest("call").file(span, model),
+        list(dict.fromkeys(["message", "extra", *of_calls])),
     ).drop("run_id", "reply_sha256")
     rows = (
-        prompts.join(items.select("benchmark", "item_id", *_SOURCE), on=["benchmark", "item_id"], maintain_order="left")
-        .join(pins.rename({"run_id_of_call": "paid_by_run"}, strict=False), on="prompt_id", maintain_order="left")
+        prompts.join(
+            items.select("benchmark", "item_id", *_SOURCE),
+            on=["benchmark", "item_id"],
+            maintain_order="left",
+        )
+        .join(
+            pins.rename({"run_id_of_call": "paid_by_run"}, strict=False),
+            on="prompt_id",
+            maintain_order="left",
+        )
         .with_columns(reply=TEXT, tool_calls=TOOL_CALLS)
     )
     return written_in(rows)
@@ -38,14 +50,21 @@ def exchanges(run: Run, model: str, span: Span, of_calls: Sequence[str] = ()) ->
 def written_in(rows: pl.DataFrame) -> pl.DataFrame:
     """A turn that a participant wrote follows the model's last turn, and its text is that participant's reply."""
     written = rows.filter(pl.col("addressee").is_in(_WRITERS))
-    written = written.select(parent_id="prompt_id", follows="parent_id", written="reply", writer_status="status")
+    written = written.select(
+        parent_id="prompt_id", follows="parent_id", written="reply", writer_status="status"
+    )
     rows = rows.join(written, on="parent_id", how="left", maintain_order="left")
-    is_framed = pl.col("writer_status").is_not_null() & pl.col("text").str.contains(WRITTEN, literal=True)
+    is_framed = pl.col("writer_status").is_not_null() & pl.col("text").str.contains(
+        WRITTEN, literal=True
+    )
     if framed := rows.filter(is_framed)["prompt_id", "text", "written"].rows():
         filled = [(prompt_id, said and filled_in(text, said)) for prompt_id, text, said in framed]
         texts = pl.DataFrame(filled, {"prompt_id": pl.String, "text": pl.String}, orient="row")
         rows = rows.update(texts, on="prompt_id", include_nulls=True)
-    placed = {"text": pl.coalesce("text", "written"), "parent_id": pl.coalesce("follows", "parent_id")}
+    placed = {
+        "text": pl.coalesce("text", "written"),
+        "parent_id": pl.coalesce("follows", "parent_id"),
+    }
     return rows.with_columns(**placed).drop("follows")
 
 
@@ -58,34 +77,56 @@ def turns(exchanged: pl.DataFrame) -> pl.DataFrame:
         judge_detail="detail",
         judgement="reply",
     )
-    return exchanged.filter(addressee="model").join(verdicts, on="prompt_id", how="left", maintain_order="left")
+    return exchanged.filter(addressee="model").join(
+        verdicts, on="prompt_id", how="left", maintain_order="left"
+    )
 
 
 def with_readings(run: Run, model: str, span: Span, rows: pl.DataFrame) -> pl.DataFrame:
     """A reading's status and detail replace its pin's. A reply that has not been read keeps the pin's."""
     parsed = valid_manifest(run, "parse")
     if parsed is None:
-        return rows.with_columns(pl.lit(None, FRAMES["parsed"][name]).alias(name) for name in READING + _REVIEW)
+        return rows.with_columns(
+            pl.lit(None, FRAMES["parsed"][name]).alias(name) for name in READING + _REVIEW
+        )
     read = reviewed(run, review_of(run), parsed.file(span, model)).select(
         "prompt_id", "status", "detail", *READING, *_REVIEW
     )
     return (
         rows.join(read, on="prompt_id", how="left", suffix="_read", maintain_order="left")
-        .with_columns(pl.coalesce(f"{name}_read", name).alias(name) for name in ("status", "detail"))
+        .with_columns(
+            pl.coalesce(f"{name}_read", name).alias(name) for name in ("status", "detail")
+        )
         .drop("status_read", "detail_read")
     )
 
 
 def shards(run: Run, model: str | None = None) -> Iterator[tuple[str, Span]]:
     files = run.manifest("call").files
-    return ((file.model, file.span) for file in files if file.model and file.span and model in (None, file.model))
+    return (
+        (file.model, file.span)
+        for file in files
+        if file.model and file.span and model in (None, file.model)
+    )
 
 
 def conversations(run: Run, model: str, span: Span) -> pl.DataFrame:
     """One row per turn of the model: its ids, the prompt, the reply and its reading."""
-    ids = ["run_id", "model", "benchmark", "item_id", "source_id", "arm", "turn", "variant", "repeat"]
-    rows = with_readings(run := run.snapshot(), model, span, turns(exchanges(run, model, span))).rename(
-        {"text": "prompt"}
-    )
+    ids = [
+        "run_id",
+        "model",
+        "benchmark",
+        "item_id",
+        "source_id",
+        "arm",
+        "turn",
+        "variant",
+        "repeat",
+    ]
+    rows = with_readings(
+        run := run.snapshot(), model, span, turns(exchanges(run, model, span))
+    ).rename({"text": "prompt"})
     said = ["prompt", "reply", "truth", "status", *READING, "detail", "judgement"]
-    return rows.select(*ids, *said, "prompt_id", "parent_id", "reply_id", "judge_reply_id", *_REVIEW, "tool_calls")
+    return rows.select(
+        *ids, *said, "prompt_id", "parent_id", "reply_id", "judge_reply_id", *_REVIEW, "tool_calls"
+    )

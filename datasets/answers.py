@@ -4,7 +4,13 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Literal
 
-from ..protocols.graders import ANSWER_TYPES, infer_answer_type, key_problem, livebench_answer_type, same_answer
+from ..protocols.graders import (
+    ANSWER_TYPES,
+    infer_answer_type,
+    key_problem,
+    livebench_answer_type,
+    same_answer,
+)
 from ..protocols.graders.comparing.choice import lettered
 from ..protocols.templates import field_name
 from ..schemas import BadInput, unknown
@@ -22,7 +28,9 @@ SPELLINGS = {
 _TYPES = {spelling: name for name, spellings in SPELLINGS.items() for spelling in spellings.split()}
 _TYPES |= {name: name for name in (*ANSWER_TYPES, "judged")}
 Remark = Literal["inferred", "doubtful"] | None
-_WRAPPED_TEXT = re.compile(r"\$*\\(?:text(?:bf|it|rm|normal|sf)?|math(?:rm|bf|it)|mbox) ?\{[^{}]+\}\$*\.?")
+_WRAPPED_TEXT = re.compile(
+    r"\$*\\(?:text(?:bf|it|rm|normal|sf)?|math(?:rm|bf|it)|mbox) ?\{[^{}]+\}\$*\.?"
+)
 USE_A_JUDGE = "name a `judge:` model at the top of the sweep file"
 
 
@@ -57,10 +65,16 @@ def answer_type_of(
         return published, "doubtful" if key_problem(published, question, key) else None
     if stated == "judged" and not has_judge:
         raise BadInput(f"its answer_type is judged, but the sweep has no judge: {USE_A_JUDGE}.")
-    if stated in ("math", "number") and _WRAPPED_TEXT.fullmatch(key) and key_problem(stated, question, key):
+    if (
+        stated in ("math", "number")
+        and _WRAPPED_TEXT.fullmatch(key)
+        and key_problem(stated, question, key)
+    ):
         stated = "text"  # a set of maths questions writes a name as \text{Evelina}
     if stated and stated != "judged" and (problem := key_problem(stated, question, key, options)):
-        raise BadInput(f"{problem}. Correct the answer '{key[:80]}', or its answer_type (now {stated}).")
+        raise BadInput(
+            f"{problem}. Correct the answer '{key[:80]}', or its answer_type (now {stated})."
+        )
     if stated:
         return stated, None
     likely = infer_answer_type(question, key)
@@ -84,10 +98,16 @@ def is_livebench(columns: Collection[str]) -> bool:
 def twins(options: tuple[str, ...], key: str) -> list[str]:
     """The letters of the other options that read as the key's does."""
     offered = {letter: text.split() for letter, text in lettered(options).items()}
-    return [letter for letter, words in offered.items() if letter != key and words == offered.get(key)]
+    return [
+        letter for letter, words in offered.items() if letter != key and words == offered.get(key)
+    ]
 
 
 def wrong_option(options: tuple[str, ...], keys: Sequence[str], seed: str) -> str:
     """The letter of a seeded wrong option, or "" where there is none."""
-    wrong = [x for x in lettered(options) if not any(same_answer("choice", x, key, "", options) for key in keys)]
+    wrong = [
+        x
+        for x in lettered(options)
+        if not any(same_answer("choice", x, key, "", options) for key in keys)
+    ]
     return Dice(seed).pick(wrong) if wrong else ""

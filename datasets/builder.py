@@ -38,7 +38,9 @@ class Census:
 
 
 class ItemBuilder:
-    def __init__(self, benchmark: Benchmark, census: Census, kind: Kind, seed: int, has_judge: bool) -> None:
+    def __init__(
+        self, benchmark: Benchmark, census: Census, kind: Kind, seed: int, has_judge: bool
+    ) -> None:
         self.benchmark, self.kind, self.seed, self.has_judge = benchmark, kind, seed, has_judge
         self.attributes = _attribute_names(benchmark, census, kind)
         sliced = ("task", *map(field_name, benchmark.slices))
@@ -57,7 +59,9 @@ class ItemBuilder:
             raise BadInput(
                 f"{error} If that column means something else, set `columns: {{answer_type: ''}}`."
             ) from None
-        answer_type, remark = answer_type_of(entry.cells, entry.text, entry.options, stated, self.has_judge)
+        answer_type, remark = answer_type_of(
+            entry.cells, entry.text, entry.options, stated, self.has_judge
+        )
         if remark == "inferred":
             self.inferred[answer_type] += 1
         elif remark == "doubtful":
@@ -66,7 +70,11 @@ class ItemBuilder:
 
     def item(self, entry: Row, answer_type: str) -> dict[str, str | int | None]:
         source, item_id, options = entry.origin.source, entry.item_id, entry.options
-        usual = {name: usual[entry.cells[name]] for name, usual in self.spellings.items() if name in entry.cells}
+        usual = {
+            name: usual[entry.cells[name]]
+            for name, usual in self.spellings.items()
+            if name in entry.cells
+        }
         cells = entry.cells | usual
         attributes = {name: cells.get(name, "") for name in self.attributes}
         if self.benchmark.dataset.computed and self.kind == "questions":
@@ -131,5 +139,6 @@ def _attribute_names(benchmark: Benchmark, census: Census, kind: Kind) -> list[s
 def counted(counts: Counter[str]) -> str:
     """As in "12 blank, 3 duplicate", the most common first."""
     return ", ".join(
-        f"{count:,} {what}" for what, count in sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))
+        f"{count:,} {what}"
+        for what, count in sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))
     )

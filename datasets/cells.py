@@ -19,8 +19,12 @@ LONGEST_LITERAL = 100_000
 MOST_COMMAS = 12
 """In a path, where each can double the result."""
 # NumPy prints array(['a' 'b'], dtype=object), which Python would read as the one text 'ab'.
-_NUMPY = re.compile(r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|\d(?=\s))(\s++(?=['"\d-]))?|\barray|,\s*+dtype=[^)]*+""")
-_SPREADSHEET_ERROR = re.compile(r"#[¡¿]?[^\sa-z#]{3,20}[!?]|#N/?[ADVB]|#Н/Д|#{3,}|Err:\d{3}|NaN|nan|<NA>|NaT")
+_NUMPY = re.compile(
+    r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|\d(?=\s))(\s++(?=['"\d-]))?|\barray|,\s*+dtype=[^)]*+"""
+)
+_SPREADSHEET_ERROR = re.compile(
+    r"#[¡¿]?[^\sa-z#]{3,20}[!?]|#N/?[ADVB]|#Н/Д|#{3,}|Err:\d{3}|NaN|nan|<NA>|NaT"
+)
 _PLACEHOLDER = re.compile(
     r"""
     NA | NULL | \\N  # how R and databases export a blank. Na is sodium, and null may be an answer
@@ -39,7 +43,9 @@ _PLACEHOLDER = re.compile(
 def as_text(value: Any) -> str:
     if isinstance(value, str):
         return normalize("NFC", value)  # macOS writes an accent as a character of its own
-    if value is None or value != value or isinstance(value, bytes | dict | list):  # NaN is how pandas writes a blank
+    if (
+        value is None or value != value or isinstance(value, bytes | dict | list)
+    ):  # NaN is how pandas writes a blank
         return ""
     if isinstance(value, bool):
         return str(value).lower()
@@ -60,7 +66,11 @@ def is_placeholder(key: str) -> bool:
 
 def decoded(cell: Any) -> Any:
     """The list or object that a cell spells out in JSON or as Python prints it, or else the cell itself."""
-    if not isinstance(cell, str) or cell[:1] + cell[-1:] not in ("[]", "{}") or len(cell) > LONGEST_LITERAL:
+    if (
+        not isinstance(cell, str)
+        or cell[:1] + cell[-1:] not in ("[]", "{}")
+        or len(cell) > LONGEST_LITERAL
+    ):
         return cell
     try:
         return JSON.decode(cell)

@@ -30,7 +30,9 @@ def join_options(file: DataFile, dataset: Dataset, templated: Collection[str]) -
     names, values = ([], file.given.get("options", [])) if is_given else _under_usual_names(table)
     rows, listed = read_options(values), table.lists.get("answer", {})
     keys = [listed.get(index, key) for index, key in enumerate(table.columns["answer"])]
-    if not (form := dataset.key_form or _form(table, rows, keys, is_sure=is_given or names[:1] != ["a"])):
+    if not (
+        form := dataset.key_form or _form(table, rows, keys, is_sure=is_given or names[:1] != ["a"])
+    ):
         return
     types = table.columns.setdefault("answer_type", [""] * len(table.numbers))
     is_templated = any(name in templated for name in names)
@@ -52,31 +54,51 @@ def join_options(file: DataFile, dataset: Dataset, templated: Collection[str]) -
         if problem := _problem(options, right, f"the answer '{key[:80]}', read as {FORMS[form]},"):
             table.reject(index, "whose key or options are faulty", problem)
             continue
-        order = asking_order(question, options) if dataset.shuffle_options else list(range(len(options.texts)))
+        order = (
+            asking_order(question, options)
+            if dataset.shuffle_options
+            else list(range(len(options.texts)))
+        )
         file.options[index] = tuple(options.texts[at] for at in order)
-        types[index], table.columns["answer"][index] = types[index] or "choice", LETTERS[order.index(right or 0)]
+        types[index], table.columns["answer"][index] = (
+            types[index] or "choice",
+            LETTERS[order.index(right or 0)],
+        )
         listed.pop(index, None)
-        if (wrong := table.columns.get("distractor")) and (at := options.named_by(wrong[index], form)) in order:
+        if (wrong := table.columns.get("distractor")) and (
+            at := options.named_by(wrong[index], form)
+        ) in order:
             wrong[index] = LETTERS[order.index(at or 0)]
         if question and not is_templated:
-            lines = (f"\n{letter}) {text}" for letter, text in lettered(file.options[index]).items())
+            lines = (
+                f"\n{letter}) {text}" for letter, text in lettered(file.options[index]).items()
+            )
             table.columns["question"][index] += "".join(lines)
 
 
 def _under_usual_names(table: Table) -> tuple[list[str], list[Any]]:
     if name := next((name for name in LIST_COLUMNS if name in table.lists), None):
         texts, labels = table.lists[name], table.lists.get("choices_label", {})
-        return [name], [{"text": texts.get(at, []), "label": labels.get(at, [])} for at in range(len(table.numbers))]
+        return [name], [
+            {"text": texts.get(at, []), "label": labels.get(at, [])}
+            for at in range(len(table.numbers))
+        ]
     groups = numbered_columns(filter(OPTION_COLUMN.fullmatch, table.columns))
     return (groups[0], values_at(table, groups[0], "options")) if len(groups) == 1 else ([], [])
 
 
-def _form(table: Table, rows: dict[int, Options], keys: list[Any], *, is_sure: bool) -> KeyForm | None:
+def _form(
+    table: Table, rows: dict[int, Options], keys: list[Any], *, is_sure: bool
+) -> KeyForm | None:
     forms, share = fitting_forms(rows, keys)
     if not any(keys[index] for index in rows) or (share < 0.5 and not is_sure):
         return None  # columns called a and b can be anything
     if share < 0.5:
-        index = next(index for index in rows if keys[index] and not rows[index].all_named_by(keys[index], forms[0]))
+        index = next(
+            index
+            for index in rows
+            if keys[index] and not rows[index].all_named_by(keys[index], forms[0])
+        )
         raise BadInput(
             f"{table.where(index)}: the answer '{table.columns['answer'][index][:80]}' names none of the options, "
             "and most rows are like it. Check `columns`, or set `columns: {options: ''}` to ask without options."

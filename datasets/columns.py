@@ -29,7 +29,9 @@ PASSAGE = re.compile(r"(?:passage|context|paragraph|premise)s?|body|story|backgr
 
 def headers_given(dataset: Dataset) -> dict[str, str]:
     """The `columns` setting, where a part that is in several places matches no one header."""
-    return {part: place if isinstance(place, str) else "" for part, place in dataset.columns.items()}
+    return {
+        part: place if isinstance(place, str) else "" for part, place in dataset.columns.items()
+    }
 
 
 def find_column(headers: Iterable[str], written: str) -> str | None:
@@ -38,11 +40,19 @@ def find_column(headers: Iterable[str], written: str) -> str | None:
 
 def find_parts(headers: Iterable[str], mapped: Mapping[str, str]) -> dict[str, str]:
     """Each part that these headers fill, to its column's field name. `mapped` is the user's `columns` setting."""
-    present = {_spelling(header): field_name(header) for header in headers if len(header) < 500 and field_name(header)}
+    present = {
+        _spelling(header): field_name(header)
+        for header in headers
+        if len(header) < 500 and field_name(header)
+    }
     taken = {_spelling(header) for header in mapped.values()}
     parts = {}
     for part, usual in HEADERS.items():
-        options = [_spelling(mapped[part])] if part in mapped else [h for h in map(_spelling, usual) if h not in taken]
+        options = (
+            [_spelling(mapped[part])]
+            if part in mapped
+            else [h for h in map(_spelling, usual) if h not in taken]
+        )
         if found := next((present[option] for option in options if option in present), None):
             parts[part] = found
     return parts

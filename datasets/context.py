@@ -21,7 +21,9 @@ def columns_taken(run: Run) -> frozenset[str]:
     return frozenset(names - (OURS - {"item"}))
 
 
-def context_of(run: Run, benchmark: Benchmark, item: Item, row: Mapping[str, Any], turns: Sequence[Turn]) -> str | None:
+def context_of(
+    run: Run, benchmark: Benchmark, item: Item, row: Mapping[str, Any], turns: Sequence[Turn]
+) -> str | None:
     """As JSON, for the `context` of its opening prompts. Raises BadInput if a model could not be told all of it."""
     has_history = bool(benchmark.dataset.columns.get("history"))
     if not (has_history or benchmark.system_template or run.record.takes):
@@ -40,7 +42,9 @@ def context_of(run: Run, benchmark: Benchmark, item: Item, row: Mapping[str, Any
             raise BadInput(
                 f"{model.name}: its placeholders name an {unknown('column', min(absent), [*columns, *OURS])}"
             )
-        _require_hearing(model, takes, context, any(turn.parent and turn.addressee == "model" for turn in turns))
+        _require_hearing(
+            model, takes, context, any(turn.parent and turn.addressee == "model" for turn in turns)
+        )
         if takes & {"id", "task"}:  # a placeholder needs a value in every row
             columns |= {"id": row["source_id"], "task": item.task or ""}
         # An application's columns are in its calls' keys, so it gets a computed one only by name.
@@ -49,7 +53,9 @@ def context_of(run: Run, benchmark: Benchmark, item: Item, row: Mapping[str, Any
     return json.dumps({name: value for name, value in context.items() if value}, ensure_ascii=False)
 
 
-def _require_hearing(model: Model, takes: set[str], context: Mapping[str, Any], has_follow_ups: bool) -> None:
+def _require_hearing(
+    model: Model, takes: set[str], context: Mapping[str, Any], has_follow_ups: bool
+) -> None:
     """An application that is not told something would be blamed for not knowing it."""
     needs = {
         "the turns before a follow-up": (has_follow_ups, {"history", "session"}),

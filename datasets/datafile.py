@@ -35,7 +35,11 @@ def open_files(
     sources: Sequence[Source], dataset: Dataset, kinds: tuple[Kind, ...], size: int | None
 ) -> Iterator[DataFile]:
     """A file of more than `size` rows comes in pieces. All are of the first one's kind."""
-    paths = [path for path in [*places_of(dataset), log_behind_question(dataset)] if path and compiled(path)]
+    paths = [
+        path
+        for path in [*places_of(dataset), log_behind_question(dataset)]
+        if path and compiled(path)
+    ]
     first_of: dict[bool, str] = {}  # by whether it has labels
     for source in sources:
         for table in read_tables(source.name, Path(source.location), dataset, paths, size):
@@ -46,7 +50,9 @@ def open_files(
             has_labels = file.kind == "claims" and "label" in table.columns
             first_of.setdefault(has_labels, table.name)
             if len(first_of) > 1 and not table.is_first:
-                raise BadInput(f"{source.name} has labels only after {table.unit} {table.numbers[0]}. Label every row.")
+                raise BadInput(
+                    f"{source.name} has labels only after {table.unit} {table.numbers[0]}. Label every row."
+                )
             if len(first_of) > 1:
                 raise BadInput(
                     f"{first_of[True]} has labels, but {first_of[False]} has none, and its claims would be taken "
@@ -69,7 +75,9 @@ def log_behind_question(dataset: Dataset) -> str | None:
 
 def _matched(source: Source, table: Table, dataset: Dataset, kinds: tuple[Kind, ...]) -> DataFile:
     found = find_parts(table.headers, headers_given(dataset))
-    given = {part: values_at(table, place, part) for part, place in dataset.columns.items() if place}
+    given = {
+        part: values_at(table, place, part) for part, place in dataset.columns.items() if place
+    }
     if dataset.key_template and "answer" not in found:
         given.setdefault("answer", [""] * len(table.numbers))
     kind = _kind(table, {*found, *given}, kinds)
@@ -87,13 +95,18 @@ def _matched(source: Source, table: Table, dataset: Dataset, kinds: tuple[Kind, 
     table.lists = {name: cells for name, cells in lists.items() if name not in PARTS[kind]}
     table.columns |= {part: columns[name] for part, name in named.items()}
     table.lists |= {part: lists[name] for part, name in named.items() if name in lists}
-    table.number_formats = {part: table.number_formats.get(name, {}) for part, name in named.items()}
+    table.number_formats = {
+        part: table.number_formats.get(name, {}) for part, name in named.items()
+    }
     for part in given.keys() & PARTS[kind] - named.keys():
         table.columns[part] = []
         for index, value in enumerate(given[part]):
             table.put(part, index, value)
     for part in (part for part in EVIDENCE if part in given):
-        texts = ["\n".join(filter(None, (as_text(one).strip() for one in _each(value)))) for value in given[part]]
+        texts = [
+            "\n".join(filter(None, (as_text(one).strip() for one in _each(value))))
+            for value in given[part]
+        ]
         table.columns[part] = []
         for index, text in enumerate(texts):
             table.put(part, index, text)
@@ -107,7 +120,11 @@ def _matched(source: Source, table: Table, dataset: Dataset, kinds: tuple[Kind, 
             )
             table.reject(index, "with several texts to ask", problem)
     return DataFile(
-        source, kind, table, others, {part: given[part] for part in given.keys() & {"options", "passage", "history"}}
+        source,
+        kind,
+        table,
+        others,
+        {part: given[part] for part in given.keys() & {"options", "passage", "history"}},
     )
 
 
@@ -115,7 +132,9 @@ def require_rows(table: Table) -> None:
     if table.faults and len(table.faults) == len(table.numbers):
         raise BadInput(f"{table.where(0)}: {table.faults[0].problem}")
     if not table.numbers:
-        raise BadInput(f"{table.name} has no rows of data. It needs a header, then one claim or question a row.")
+        raise BadInput(
+            f"{table.name} has no rows of data. It needs a header, then one claim or question a row."
+        )
 
 
 def values_at(table: Table, place: Place, part: str) -> list[Any]:
@@ -125,14 +144,21 @@ def values_at(table: Table, place: Place, part: str) -> list[Any]:
         return [[each for value in row for each in _each(value)] for row in rows]
     if name := find_column(table.headers, place):
         lists, picked = table.lists.get(name, {}), table.picked.get(place)
-        return [lists.get(at) or cell or (picked and picked[at]) for at, cell in enumerate(table.columns[name])]
+        return [
+            lists.get(at) or cell or (picked and picked[at])
+            for at, cell in enumerate(table.columns[name])
+        ]
     values = table.search(place) if compiled(place) else []
     if not table.is_first or any(value not in (None, []) for value in values):
         return values
     hint = (
-        "As a JMESPath it finds nothing." if compiled(place) else f"It is no JMESPath of at most {MOST_COMMAS} commas."
+        "As a JMESPath it finds nothing."
+        if compiled(place)
+        else f"It is no JMESPath of at most {MOST_COMMAS} commas."
     )
-    raise BadInput(f"{table.name}: `columns: {part}` names an {unknown('column', place, headers_of(table))} {hint}")
+    raise BadInput(
+        f"{table.name}: `columns: {part}` names an {unknown('column', place, headers_of(table))} {hint}"
+    )
 
 
 def _each(value: Any) -> list[Any]:

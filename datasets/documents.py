@@ -36,14 +36,20 @@ def rows_of_document(name: str, document: Any, paths: Sequence[str]) -> list[Any
         return _transposed(document)
     if _is_keyed_by_sentence(document):
         return [{"text": sentence, "value": value} for sentence, value in document.items()]
-    own_parts = find_parts((key for key, value in document.items() if isinstance(value, str | dict)), {})
+    own_parts = find_parts(
+        (key for key, value in document.items() if isinstance(value, str | dict)), {}
+    )
     if {"claim", "question"} & own_parts.keys():
         return [document]
 
     tables = [key for key, value in document.items() if _holds_rows(value)]
     if _is_keyed(document) or not tables:
         return _as_rows(document)
-    if any(search(path, document) for path in paths if path != "@" and not PASSAGE.fullmatch(field_name(path))):
+    if any(
+        search(path, document)
+        for path in paths
+        if path != "@" and not PASSAGE.fullmatch(field_name(path))
+    ):
         return [document]
     if len(tables) > 1:
         raise BadInput(
@@ -123,7 +129,9 @@ def _descend(value: Any, keys: Sequence[str], around: Record) -> Iterator[Any]:
         if isinstance(record, dict) and keys[0] == "*":
             yield from _descend(list(record.values()), keys[1:], around)
         elif isinstance(record, dict):
-            fields = {key: field for key, field in record.items() if key != keys[0] and _is_text(field)}
+            fields = {
+                key: field for key, field in record.items() if key != keys[0] and _is_text(field)
+            }
             yield from _descend(record.get(keys[0]), keys[1:], around | fields)
 
 
@@ -141,7 +149,11 @@ def _with_fields(row: Any, around: Record) -> Any:
 
 
 def _passages_of(document: Record) -> Record:
-    return {key: value for key, value in document.items() if PASSAGE.fullmatch(field_name(key)) and _is_text(value)}
+    return {
+        key: value
+        for key, value in document.items()
+        if PASSAGE.fullmatch(field_name(key)) and _is_text(value)
+    }
 
 
 def _as_rows(value: Any) -> list[Any]:
@@ -191,7 +203,9 @@ def _is_keyed(value: Any) -> bool:
 def _is_keyed_by_sentence(document: Record) -> bool:
     """Return whether a document's keys are its questions or claims: {"What is 1 + 1?": "2", …}."""
     sentences = [key for key in document if key.endswith(("?", "？", ".")) or len(key.split()) > 3]
-    return 2 * len(sentences) > len(document) and not any(isinstance(value, dict) for value in document.values())
+    return 2 * len(sentences) > len(document) and not any(
+        isinstance(value, dict) for value in document.values()
+    )
 
 
 def _is_by_column(document: Record) -> bool:
@@ -201,7 +215,9 @@ def _is_by_column(document: Record) -> bool:
         return False
     if any(key.isdigit() for key in document):
         return False
-    return all(column.keys() == columns[0].keys() for column in columns) and all(map(str.isdigit, columns[0]))
+    return all(column.keys() == columns[0].keys() for column in columns) and all(
+        map(str.isdigit, columns[0])
+    )
 
 
 def _transposed(columns: Record) -> list[Record]:

@@ -24,7 +24,9 @@ from .limits import FORMATS, check_file_size
 
 TIMEOUT_SECONDS = 60
 CONNECT_SECONDS = 10
-TRY_AGAIN = "Nothing was kept. Run the command again, or download the data yourself and give its path."
+TRY_AGAIN = (
+    "Nothing was kept. Run the command again, or download the data yourself and give its path."
+)
 
 log = logging.getLogger(__name__)
 
@@ -49,14 +51,18 @@ def once(key: str, downloads: Path, fill: Callable[[Path], object]) -> dict[str,
     if not _files_in(folder):
         with TemporaryDirectory(dir=writable(downloads), prefix=".partial-") as scratch:
             filled = Path(scratch, "files")
-            filled.mkdir(mode=0o700)  # `downloads` may be a folder of the user's, which others can read
+            filled.mkdir(
+                mode=0o700
+            )  # `downloads` may be a folder of the user's, which others can read
             fill(filled)
             if not _files_in(folder):
                 shutil.rmtree(folder, ignore_errors=True)
             try:
                 filled.rename(folder)
             except OSError:
-                if not _files_in(folder):  # otherwise another run got there first, and its copy stands
+                if not _files_in(
+                    folder
+                ):  # otherwise another run got there first, and its copy stands
                     raise
     return _files_in(folder)
 
@@ -93,10 +99,17 @@ def _latest(address: str, downloads: Path, fetch: Fetch, refresh: bool) -> dict[
             folder = copy.folder
         else:
             key = f"{address} {hashes}"
-            once(key, downloads, partial(shutil.copytree, fetched, dirs_exist_ok=True, copy_function=shutil.move))
+            once(
+                key,
+                downloads,
+                partial(shutil.copytree, fetched, dirs_exist_ok=True, copy_function=shutil.move),
+            )
             folder = _folder_for(key, downloads)
             if copy:
-                log.warning("%s has changed, and was downloaded again.", Dataset(source=address).public_source)
+                log.warning(
+                    "%s has changed, and was downloaded again.",
+                    Dataset(source=address).public_source,
+                )
 
         pointer = Path(scratch, "latest.json")
         pointer.write_text(json.dumps({"folder": folder.name, "version": version}), "utf-8")
@@ -119,7 +132,9 @@ def _fall_back(address: str, copy: Copy, error: BadInput) -> dict[str, Path]:
     """Return the kept copy if the server could not be reached. One that refuses may have withdrawn the data."""
     cause = str(error).removesuffix(f" {TRY_AGAIN}")
     if not isinstance(error, Unreachable):
-        raise BadInput(f"{cause} To go on with the copy from before, give its path as the `source`: {copy.folder}")
+        raise BadInput(
+            f"{cause} To go on with the copy from before, give its path as the `source`: {copy.folder}"
+        )
     log.warning("%s The copy from before is used, and may be out of date.", cause)
     return _files_in(copy.folder)
 
@@ -149,40 +164,58 @@ def _fetch(url: str, folder: Path, known_version: str | None) -> str | None:
     condition = {"If-None-Match": known_version} if known_version else {}
     timeout = httpx.Timeout(TIMEOUT_SECONDS, connect=CONNECT_SECONDS)
     try:
-        with httpx.stream("GET", url, headers=condition, follow_redirects=True, timeout=timeout) as response:
+        with httpx.stream(
+            "GET", url, headers=condition, follow_redirects=True, timeout=timeout
+        ) as response:
             if response.status_code == httpx.codes.NOT_MODIFIED and known_version:
                 return known_version
             if _is_passing_fault(response.status_code):
                 raise Unreachable(f"{name} answered {response.status_code}. {TRY_AGAIN}")
             if not response.is_success:
-                raise BadInput(f"{name} answered {response.status_code}. Check the address and who may read it.")
+                raise BadInput(
+                    f"{name} answered {response.status_code}. Check the address and who may read it."
+                )
             check_file_size(name, int(response.headers.get("content-length", 0)))
             headers = Message()
             for header in ("content-type", "content-disposition"):
                 headers[header] = response.headers.get(header, "")
             with (folder / f"data{_suffix(name, headers)}").open("wb") as file:
                 for chunk in response.iter_bytes():
-                    if file.tell() == 0 and re.match(rb"\s*<(!doctype html|html)", chunk, re.IGNORECASE):
-                        raise BadInput(f"{name} is a web page, perhaps a sign-in. Give the address of the raw file.")
+                    if file.tell() == 0 and re.match(
+                        rb"\s*<(!doctype html|html)", chunk, re.IGNORECASE
+                    ):
+                        raise BadInput(
+                            f"{name} is a web page, perhaps a sign-in. Give the address of the raw file."
+                        )
                     file.write(chunk)
                     check_file_size(name, file.tell())
             version = response.headers.get("etag", "")
             return version if version and version.isascii() else None
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         # The library's own message can quote the URL, credentials included.
-        raise Unreachable(f"{name} could not be downloaded ({type(error).__name__}). {TRY_AGAIN}") from None
+        raise Unreachable(
+            f"{name} could not be downloaded ({type(error).__name__}). {TRY_AGAIN}"
+        ) from None
 
 
 def _suffix(name: str, headers: Message) -> str:
     """An export link has no file name of its own, but its reply names one, or a type."""
-    names = (name, headers.get_filename(""), f"data{mimetypes.guess_extension(headers.get_content_type())}")
-    return next((suffix for each in names if (suffix := PurePosixPath(each).suffix.lower()) in FORMATS), "")
+    names = (
+        name,
+        headers.get_filename(""),
+        f"data{mimetypes.guess_extension(headers.get_content_type())}",
+    )
+    return next(
+        (suffix for each in names if (suffix := PurePosixPath(each).suffix.lower()) in FORMATS), ""
+    )
 
 
 def from_hub(uri: str, downloads: Path, refresh: bool) -> dict[str, Path]:
     """The files of hf://datasets/<owner>/<name>[@revision][/<file, folder or glob>], by their own addresses."""
     if not (repo := re.match(r"hf://datasets/[^/@]+/[^/@]+(@refs/\w+/\w+|@[^/]+)?", uri)):
-        raise BadInput(f"{uri} is not a dataset's address. Write hf://datasets/<owner>/<name>, then any path in it.")
+        raise BadInput(
+            f"{uri} is not a dataset's address. Write hf://datasets/<owner>/<name>, then any path in it."
+        )
     files = _latest(uri, downloads, partial(_fetch_from_hub, uri), refresh)
     return {f"{repo[0]}/{name}": path for name, path in files.items()}
 
@@ -193,7 +226,11 @@ def _fetch_from_hub(uri: str, folder: Path, known_version: str | None) -> str:
 
     try:
         api, address = HfApi(), parse_hf_uri(uri.rstrip("/"))
-        repo: dict[str, Any] = {"repo_id": address.id, "repo_type": "dataset", "revision": address.revision}
+        repo: dict[str, Any] = {
+            "repo_id": address.id,
+            "repo_type": "dataset",
+            "revision": address.revision,
+        }
         if known_version:
             # Offline, the calls below would be tried again for half a minute before the copy was used.
             get_session().head(api.endpoint, timeout=CONNECT_SECONDS)
@@ -209,7 +246,9 @@ def _fetch_from_hub(uri: str, folder: Path, known_version: str | None) -> str:
                 api.hf_hub_download(filename=name, local_dir=folder, **repo)
     except BadInput:
         raise
-    except Exception as error:  # the hub's client raises its own errors, its HTTP library's, and plain ones
+    except (
+        Exception
+    ) as error:  # the hub's client raises its own errors, its HTTP library's, and plain ones
         problem = f"{uri} could not be downloaded ({type(error).__name__})."
         if isinstance(error, HfHubHTTPError) and not _is_passing_fault(error.response.status_code):
             raise BadInput(f"{problem} A private dataset needs HF_TOKEN. {TRY_AGAIN}") from None
@@ -220,8 +259,16 @@ def _fetch_from_hub(uri: str, folder: Path, known_version: str | None) -> str:
 
 def _choose(uri: str, names: list[str], wanted: str) -> list[str]:
     """The files that a path or glob names. Of a folder or a whole dataset, its test split or its only one."""
-    tables = [name for name in names if PurePosixPath(name).suffix in FORMATS and "dataset_info" not in name]
-    if named := [wanted] if wanted in names else [name for name in tables if fnmatchcase(name, wanted)]:
+    tables = [
+        name
+        for name in names
+        if PurePosixPath(name).suffix in FORMATS and "dataset_info" not in name
+    ]
+    if (
+        named := [wanted]
+        if wanted in names
+        else [name for name in tables if fnmatchcase(name, wanted)]
+    ):
         return named
     inside = [name for name in tables if not wanted or name.startswith(f"{wanted}/")]
     chosen = [name for name in inside if re.search(r"(\b|_)test(\b|_)", name)] or inside

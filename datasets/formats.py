@@ -27,7 +27,15 @@ from .table import HEAD_ROWS, Fault, Line, Table, from_grid, from_records
 from .workbook import read_workbook
 
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
-_DAMAGE = (fastexcel.FastExcelError, pa.ArrowException, BadZipFile, zlib.error, OSError, EOFError, RuntimeError)
+_DAMAGE = (
+    fastexcel.FastExcelError,
+    pa.ArrowException,
+    BadZipFile,
+    zlib.error,
+    OSError,
+    EOFError,
+    RuntimeError,
+)
 csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARS))
 
 
@@ -40,12 +48,16 @@ def read_table(name: str, path: Path, dataset: Dataset, paths: Sequence[str] = (
     return table
 
 
-def read_tables(name: str, path: Path, dataset: Dataset, paths: Sequence[str], size: int | None) -> Iterator[Table]:
+def read_tables(
+    name: str, path: Path, dataset: Dataset, paths: Sequence[str], size: int | None
+) -> Iterator[Table]:
     """The file in pieces of about `size` rows. `paths` are those that will be searched in them."""
     form = dataset.format or (FORMATS | {".txt": "tsv"}).get(path.suffix.lower())
     for setting, forms in (("header", ("csv", "tsv", "xlsx")), ("rows", ("json", "jsonl"))):
         if form and getattr(dataset, setting) and form not in forms:
-            raise BadInput(f"{name} is {form}, but the dataset's `{setting}` is for {' or '.join(forms)}. Remove it.")
+            raise BadInput(
+                f"{name} is {form}, but the dataset's `{setting}` is for {' or '.join(forms)}. Remove it."
+            )
     try:
         _require_content(name, path)
         match form:
@@ -85,7 +97,9 @@ def _codec(encoding: str) -> str:
     try:
         "a".encode(encoding)
     except LookupError:
-        raise BadInput(f"unknown `encoding` '{encoding}'. Common ones are utf-8, cp1252 and utf-16.") from None
+        raise BadInput(
+            f"unknown `encoding` '{encoding}'. Common ones are utf-8, cp1252 and utf-16."
+        ) from None
     return "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
 
 
@@ -107,7 +121,9 @@ def _delimited(name: str, path: Path, dataset: Dataset, size: int | None) -> Ite
     def split(separator: str, *, strict: bool = True, quoted: bool = True) -> Iterator[Line]:
         quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
         lines = _lines(name, path, encoding)
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict, quoting=quoting)
+        reader = csv.reader(
+            lines, delimiter=separator, skipinitialspace=True, strict=strict, quoting=quoting
+        )
         start = 1
         try:
             for cells in reader:
@@ -120,26 +136,37 @@ def _delimited(name: str, path: Path, dataset: Dataset, size: int | None) -> Ite
                     'and double those inside it: "He said ""no""."'
                 ) from None
 
-    heads = {separator: list(islice(split(separator, strict=False), HEAD_ROWS)) for separator in SEPARATORS}
+    heads = {
+        separator: list(islice(split(separator, strict=False), HEAD_ROWS))
+        for separator in SEPARATORS
+    }
     separator = choose_separator(heads, mapped, dataset.header)
     try:
         deque(split(separator) if separator in ("\t", NO_SEPARATOR) else (), maxlen=0)
     except _BadQuotes:
         # Spreadsheets quote such files, but scripts and people do not, and a sentence may open with a quotation.
-        return from_grid(Table(name, "line"), split(separator, quoted=False), mapped, dataset.header, size)
-    return from_grid(Table(name, "line", separator=separator), split(separator), mapped, dataset.header, size)
+        return from_grid(
+            Table(name, "line"), split(separator, quoted=False), mapped, dataset.header, size
+        )
+    return from_grid(
+        Table(name, "line", separator=separator), split(separator), mapped, dataset.header, size
+    )
 
 
 class _BadQuotes(BadInput):
     pass
 
 
-def _json(name: str, path: Path, dataset: Dataset, paths: Sequence[str], size: int | None) -> Iterator[Table]:
+def _json(
+    name: str, path: Path, dataset: Dataset, paths: Sequence[str], size: int | None
+) -> Iterator[Table]:
     """People give either layout either name, so the first line decides: a whole record, or the start of a document."""
     with path.open(encoding=(encoding := _codec(dataset.encoding))) as file:
         first = file.read(MAX_ROW_CHARS).lstrip()
     if re.match(r"\{[^\n]*\}[^\S\n]*+\n\s*+\S", first):
-        return from_records(Table(name, "line"), _json_lines(name, path, dataset, encoding), paths, size)
+        return from_records(
+            Table(name, "line"), _json_lines(name, path, dataset, encoding), paths, size
+        )
 
     document = _decode(path.read_text(encoding), "line {0.lineno}, ") or []
     if isinstance(document, Fault):
@@ -147,7 +174,9 @@ def _json(name: str, path: Path, dataset: Dataset, paths: Sequence[str], size: i
     if dataset.rows:
         rows = rows_at(dataset.rows, document, is_line=False)
         if not rows:
-            raise BadInput(f"{name}: `rows` finds nothing. Give a JMESPath to a list of objects, such as data.test.")
+            raise BadInput(
+                f"{name}: `rows` finds nothing. Give a JMESPath to a list of objects, such as data.test."
+            )
     else:
         if not _says_what_is_asked(dataset):
             require_own_rows(name, document)
@@ -155,7 +184,9 @@ def _json(name: str, path: Path, dataset: Dataset, paths: Sequence[str], size: i
     return from_records(Table(name, "record"), enumerate(rows, 1), paths, size)
 
 
-def _json_lines(name: str, path: Path, dataset: Dataset, encoding: str) -> Iterator[tuple[int, Any]]:
+def _json_lines(
+    name: str, path: Path, dataset: Dataset, encoding: str
+) -> Iterator[tuple[int, Any]]:
     """Yield each row of a file of JSON Lines, with the number of its line."""
     for number, text in enumerate(_lines(name, path, encoding), 1):
         line = _decode(text)
@@ -177,7 +208,9 @@ def _decode(text: str, line: str = "") -> Any:
         return JSON.decode(text.rstrip()) if text.strip() else None
     except json.JSONDecodeError as error:
         problem = f"{line.format(error)}column {error.colno} is not JSON: {error.msg}."
-        return Fault("unreadable", f"{problem} Write a list of objects, or one object on each line.")
+        return Fault(
+            "unreadable", f"{problem} Write a list of objects, or one object on each line."
+        )
 
 
 def _parquet(name: str, path: Path, paths: Sequence[str], size: int | None) -> Iterator[Table]:
@@ -185,5 +218,7 @@ def _parquet(name: str, path: Path, paths: Sequence[str], size: int | None) -> I
         # A few compressed bytes can stand for any number of rows.
         if file.metadata.num_rows * max(len(file.schema_arrow), 5) > MAX_CELLS:
             raise too_large(name, MAX_CELLS, f"cells, or {MAX_CELLS // 5:,} rows, a file")
-        records = (record for batch in file.iter_batches(batch_size=256) for record in batch.to_pylist())
+        records = (
+            record for batch in file.iter_batches(batch_size=256) for record in batch.to_pylist()
+        )
         yield from from_records(Table(name, "row"), enumerate(records, 1), paths, size)

@@ -103,7 +103,9 @@ def _before(question: str, key: str, turns: list[Message], holds_question: bool)
         return turns
     last = by_user[-1]
     # Otherwise the user may really have asked it twice.
-    is_the_question = _says(turns[last], question) and (last == len(turns) - 1 or _says(turns[-1], key))
+    is_the_question = _says(turns[last], question) and (
+        last == len(turns) - 1 or _says(turns[-1], key)
+    )
     return turns[:last] if holds_question or is_the_question else turns
 
 
@@ -136,7 +138,9 @@ def _spoken_turn(entry: Any, left_out: Counter[str]) -> Message | None:
 
     role = ROLES.get(speaker.strip().lower())
     if role is None:
-        raise _Unreadable(f"has a turn whose role is '{speaker[:40]}', not user, assistant or system")
+        raise _Unreadable(
+            f"has a turn whose role is '{speaker[:40]}', not user, assistant or system"
+        )
     if role == "tool":
         return None
     if fields.keys().isdisjoint([*CONTENT_KEYS, *CALL_KEYS]):

@@ -73,11 +73,19 @@ def read_items(
     """
     chose_to_skip = benchmark.dataset.skip_bad_rows
     benchmark = benchmark.with_published_settings()
-    if benchmark.answer_type and answer_type_named(benchmark.answer_type) == "judged" and not has_judge:
-        raise BadInput(f"{benchmark.name}: its answer_type is judged, but the sweep has no judge: {USE_A_JUDGE}.")
+    if (
+        benchmark.answer_type
+        and answer_type_named(benchmark.answer_type) == "judged"
+        and not has_judge
+    ):
+        raise BadInput(
+            f"{benchmark.name}: its answer_type is judged, but the sweep has no judge: {USE_A_JUDGE}."
+        )
 
     skips = benchmark.dataset.skip_bad_rows
-    found = examine(benchmark, sources, kinds, seed, has_judge, every_row and not skips, columns_read)
+    found = examine(
+        benchmark, sources, kinds, seed, has_judge, every_row and not skips, columns_read
+    )
     if skips and not chose_to_skip and len(found.faults) >= 10 and found.bad_share > MOST_SKIPPED:
         skips = False
     if found.faults and not (skips and found.items.height):
@@ -95,17 +103,30 @@ def examine(
     columns_read: ColumnsRead = NO_COLUMNS,
 ) -> Ingested:
     """Return a benchmark's sample of items, and its bad rows."""
-    dataset, census, remarks, left_out = benchmark.dataset, Census(benchmark), Remarks(), Counter[str]()
+    dataset, census, remarks, left_out = (
+        benchmark.dataset,
+        Census(benchmark),
+        Remarks(),
+        Counter[str](),
+    )
     size, kind, sheet = PIECE_ROWS if benchmark.sample else None, kinds[0], None
     with Pool(seed) as pool:
-        for files in _grouped(open_files(sources, dataset, possible_kinds(benchmark, kinds), size), size):
+        for files in _grouped(
+            open_files(sources, dataset, possible_kinds(benchmark, kinds), size), size
+        ):
             for file in files:
                 prepare(file, benchmark, columns_read, remarks)
                 census.add(file)
                 kind, sheet = file.kind, file.table.sheet
             for file in files:
                 pool.add(
-                    file, check_keys(file, select(benchmark, file, census.columns, left_out), benchmark, has_judge)
+                    file,
+                    check_keys(
+                        file,
+                        select(benchmark, file, census.columns, left_out),
+                        benchmark,
+                        has_judge,
+                    ),
                 )
         require_varied_keys(dataset, remarks)
         for column, values in filters_of(dataset).items():
@@ -117,14 +138,21 @@ def examine(
         usable, rows = pool.drawn(dataset.held_out, columns, left_out)
         wanted = min(benchmark.sample or usable, usable)
         if wanted * benchmark.repeats > MAX_ASKINGS:
-            raise BadInput(f"items times repeats are over the limit of {MAX_ASKINGS:,}. Lower `sample` or `repeats`.")
+            raise BadInput(
+                f"items times repeats are over the limit of {MAX_ASKINGS:,}. Lower `sample` or `repeats`."
+            )
         if every_row:
             items = _items(builder, pool, rows, wanted)
         elif dataset.skip_bad_rows:
-            items = islice(_items(builder, pool, rows, wanted), wanted)  # the next row takes a bad one's place
+            items = islice(
+                _items(builder, pool, rows, wanted), wanted
+            )  # the next row takes a bad one's place
         else:
             items = _items(builder, pool, islice(rows, wanted), wanted)
-        batches = [pl.DataFrame(batch, SCHEMA) for batch in iter(lambda: list(islice(items, BATCH_ROWS)), [])]
+        batches = [
+            pl.DataFrame(batch, SCHEMA)
+            for batch in iter(lambda: list(islice(items, BATCH_ROWS)), [])
+        ]
 
     faults = pool.faults()
     left_out.update(fault.reason for _, fault in faults)
@@ -135,15 +163,23 @@ def examine(
     bad_share = (other_faults + bad_keys) / max(usable + other_faults, 1)
     untried = usable - tried
     usable -= ungradable
-    origin = sources[0].name + f", sheet {sheet}" * bool(sheet) if len(sources) == 1 else f"{len(sources)} files"
+    origin = (
+        sources[0].name + f", sheet {sheet}" * bool(sheet)
+        if len(sources) == 1
+        else f"{len(sources)} files"
+    )
     read = f"Read {usable + left_out.total():,} rows from {origin}: {usable:,} usable {kind}."
     notes = [f"{read} Left out: {counted(+left_out)}." if +left_out else read]
     if not usable and not faults:
         raise BadInput(f"no rows are left to ask. {notes[0]}")
     if faults:
-        notes.append(f"Bad rows: {'; '.join(where for where, _ in faults[:5])}{'; …' if faults[5:] else '.'}")
+        notes.append(
+            f"Bad rows: {'; '.join(where for where, _ in faults[:5])}{'; …' if faults[5:] else '.'}"
+        )
     if untried and dataset.skip_bad_rows:
-        notes.append(f"The keys of the {untried:,} rows outside the sample were not tried on the grader.")
+        notes.append(
+            f"The keys of the {untried:,} rows outside the sample were not tried on the grader."
+        )
     if pool.shared_ids:
         notes.append(
             f"{len(pool.shared_ids):,} rows ask the same as another, and are items of their own since they differ in: "
@@ -151,7 +187,9 @@ def examine(
         )
     notes += dict.fromkeys(remarks)
     if (benchmark.sample or 0) > usable > 0:
-        notes.append(f"The sample of {benchmark.sample:,} is larger than the dataset, so all {usable:,} are used.")
+        notes.append(
+            f"The sample of {benchmark.sample:,} is larger than the dataset, so all {usable:,} are used."
+        )
     credit = [f"Data: {dataset.published.credit}."] if dataset.published else []
     return Ingested(
         items=pl.concat(batches or [SCHEMA.to_frame()]),
@@ -174,7 +212,9 @@ def _grouped(files: Iterator[DataFile], size: int | None) -> Iterator[list[DataF
     yield group
 
 
-def _items(builder: ItemBuilder, pool: Pool, rows: Iterator[Row], wanted: int) -> Iterator[dict[str, Any]]:
+def _items(
+    builder: ItemBuilder, pool: Pool, rows: Iterator[Row], wanted: int
+) -> Iterator[dict[str, Any]]:
     """The first sound ones of these. The unsound are rejected."""
     for row in rows:
         try:
@@ -204,21 +244,31 @@ def read_shards(run: Run, *, every_row: bool = False) -> tuple[dict[Span, pl.Dat
             seed=sweep.seed,
             has_judge=has_judge,
             every_row=every_row,
-            columns_read=ColumnsRead(by_applications=taken, by_protocol=quoted_by(protocol, has_judge)),
+            columns_read=ColumnsRead(
+                by_applications=taken, by_protocol=quoted_by(protocol, has_judge)
+            ),
         )
         if not sweep.literal_braces:
-            check_benchmark_placeholders(sweep, benchmark, protocol, json.loads(found.items["attributes"][0]))
+            check_benchmark_placeholders(
+                sweep, benchmark, protocol, json.loads(found.items["attributes"][0])
+            )
         frames.append(conform(found.items.with_columns(run_id=pl.lit(run.id)), "items"))
         notes += [f"{benchmark.name}: {note}" for note in found.notes]
         # A row that was erased under the id that it shares must not come back under one of its own.
-        erased |= {item_id for item_id, shared_id in found.shared_ids.items() if shared_id in erased}
+        erased |= {
+            item_id for item_id, shared_id in found.shared_ids.items() if shared_id in erased
+        }
 
     fresh = pl.concat(frames)
     is_erased = pl.col("item_id").is_in(list(erased))
     items = fresh.filter(~is_erased).sort("item_id", "benchmark")
     for benchmark, rows in fresh.filter(is_erased).group_by("benchmark", maintain_order=True):
-        where = "; ".join(f"{name}, row {row}" for name, row in rows["source_file", "source_row"].rows()[:5])
-        notes.append(f"{benchmark[0]}: {rows.height:,} items were erased from this lake, and are not asked: {where}.")
+        where = "; ".join(
+            f"{name}, row {row}" for name, row in rows["source_file", "source_row"].rows()[:5]
+        )
+        notes.append(
+            f"{benchmark[0]}: {rows.height:,} items were erased from this lake, and are not asked: {where}."
+        )
         if benchmark[0] not in items["benchmark"]:
             raise BadInput(f"{notes[-1]} That leaves none.")
     shards = items.with_columns(shard=pl.col("item_id").rle_id() // sweep.shard_size).partition_by(

@@ -18,12 +18,16 @@ ASKS_FOR_SEVERAL = re.compile(
     r"|(?:name|which|what|give|the) (?:are |were )?(?:the )?(?:two|three|four|five|six|seven|[2-9]))\b",
     re.IGNORECASE,
 )
-_NUMBER = re.compile(r"(?P<before>[-−+€$£ ]{0,3})(?P<digits>\d[\d.,'  \u202f]{0,40}\d)(?P<after> ?[^\d,.]{0,12})")
+_NUMBER = re.compile(
+    r"(?P<before>[-−+€$£ ]{0,3})(?P<digits>\d[\d.,'  \u202f]{0,40}\d)(?P<after> ?[^\d,.]{0,12})"
+)
 _GROUPED = r"[1-9]\d{0,2}(?:[.'  \u202f]\d{3})+"
 _WITH_COMMA = re.compile(rf"(?:{_GROUPED}|\d+),\d+|{_GROUPED}")
 _EITHER_WAY = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _AMOUNT = r"[€$£¥]? ?(?:\d{1,3}(?:[,. ]\d{3})+(?:[.,]\d+)?|\d+(?:\.\d+)?) ?[%€$£kKmM]?"
-_ACCOUNTANTS = re.compile(rf"[€$£¥]? ?\( ?(?P<bracketed>{_AMOUNT}) ?\) ?[%€$£]?|(?P<before_minus>{_AMOUNT})-")
+_ACCOUNTANTS = re.compile(
+    rf"[€$£¥]? ?\( ?(?P<bracketed>{_AMOUNT}) ?\) ?[%€$£]?|(?P<before_minus>{_AMOUNT})-"
+)
 
 
 def extract_keys(table: Table, dataset: Dataset, part: str) -> None:
@@ -33,9 +37,13 @@ def extract_keys(table: Table, dataset: Dataset, part: str) -> None:
     try:
         pattern = regex.compile(dataset.key_pattern or "")
     except (regex.error, RecursionError, OverflowError) as error:
-        raise BadInput(f"the dataset's `key_pattern` is not a regular expression: {error}.") from None
+        raise BadInput(
+            f"the dataset's `key_pattern` is not a regular expression: {error}."
+        ) from None
     if absent := variables(dataset.key_template or "") - table.columns.keys():
-        raise BadInput(f"in `key_template`: {unknown('column', min(absent), sorted(table.columns))}")
+        raise BadInput(
+            f"in `key_template`: {unknown('column', min(absent), sorted(table.columns))}"
+        )
     keys = []
     for index, row in enumerate(table.rows()):
         try:
@@ -45,7 +53,9 @@ def extract_keys(table: Table, dataset: Dataset, part: str) -> None:
             table.reject(index, "with no key to be found", str(error))
             keys.append(row[part])
         except TimeoutError:
-            problem = f"`key_pattern` is over the limit of {PATTERN_SECONDS} seconds a row. Simplify it."
+            problem = (
+                f"`key_pattern` is over the limit of {PATTERN_SECONDS} seconds a row. Simplify it."
+            )
             raise BadInput(f"{table.where(index)}: {problem}") from None
     table.columns[part] = keys
     table.lists.pop(part, None)
@@ -55,7 +65,9 @@ def extract_keys(table: Table, dataset: Dataset, part: str) -> None:
 def _matched(pattern: regex.Pattern[str], text: str) -> str:
     for match in list(pattern.finditer(text, timeout=PATTERN_SECONDS))[-1:]:
         return next(filter(None, match.groups()), "") if pattern.groups else match[0]
-    raise BadInput(f"`key_pattern` finds nothing in the answer '{text[-80:]}'. Correct one or the other.")
+    raise BadInput(
+        f"`key_pattern` finds nothing in the answer '{text[-80:]}'. Correct one or the other."
+    )
 
 
 def show_formatted_keys(table: Table, rows: list[int]) -> set[int]:
@@ -83,7 +95,9 @@ def reject_accountants_negatives(table: Table, rows: list[int]) -> None:
     for index in rows:
         key = table.columns["answer"][index]
         found = _ACCOUNTANTS.fullmatch(key)
-        if found and key not in table.columns["question"][index]:  # where it would name a numbered option
+        if (
+            found and key not in table.columns["question"][index]
+        ):  # where it would name a numbered option
             amount = found["bracketed"] or found["before_minus"]
             problem = f"the answer '{key}' could mean -{amount} or {amount}. Write one of those, or use `key_template`."
             table.reject(index, "with an ambiguous number", problem)
@@ -102,7 +116,11 @@ def read_decimals(table: Table, rows: list[int], mark: str | None) -> int:
 
     Spreadsheets separate cells with semicolons in the countries where 1,5 is one and a half.
     """
-    keys, questions, has_semicolons = table.columns["answer"], table.columns["question"], table.separator == ";"
+    keys, questions, has_semicolons = (
+        table.columns["answer"],
+        table.columns["question"],
+        table.separator == ";",
+    )
     has_points, changed = decimal_marks([keys[index] for index in rows]) == {"."}, 0
     for index in rows:
         if not (number := _NUMBER.fullmatch(key := keys[index])) or not _WITH_COMMA.fullmatch(
@@ -115,16 +133,26 @@ def read_decimals(table: Table, rows: list[int], mark: str | None) -> int:
             if (
                 mark
                 or any(cue)
-                or (cue and not has_semicolons and re.search(r"roots|solutions|zeros", questions[index]))
+                or (
+                    cue
+                    and not has_semicolons
+                    and re.search(r"roots|solutions|zeros", questions[index])
+                )
             ):
                 keys[index] = key.replace(",", ", ")
                 continue
-        if mark == "." or (not mark and is_open and (not has_semicolons or (has_points and "." in digits))):
+        if mark == "." or (
+            not mark and is_open and (not has_semicolons or (has_points and "." in digits))
+        ):
             continue
         if not mark and (is_open or (is_pair and not has_semicolons)):
             meanings = f"{key.replace(',', '.')} or {re.sub('[.,]', '' if is_open else ', ', key)}"
             remedy = "Write one of those, or set the dataset's `decimal` to ',' or '.'."
-            table.reject(index, "with an ambiguous number", f"the answer '{key}' could mean {meanings}. {remedy}")
+            table.reject(
+                index,
+                "with an ambiguous number",
+                f"the answer '{key}' could mean {meanings}. {remedy}",
+            )
         elif mark or (has_semicolons and re.search("[.,]", digits)) or re.search(r"\..*,", digits):
             value = re.sub(r"[^\d,]", "", digits).replace(",", ".")
             # To a grader, 1.250 would be as open as 1,250 was.

@@ -18,16 +18,26 @@ SPELLINGS = {
     UNDECIDED: "not enough info, not enough information, nei, unknown, undecidable, unverifiable",
     "": ", n/a, #n/a, na, nan, null, none, -, –, —, ?",
 }
-_LABELS = {spelling: label for label, spellings in SPELLINGS.items() for spelling in spellings.split(", ")}
-_SAYS_FALSE = re.compile(r"(?:^|_)(?:myths?|false(?:hoods?)?|fake|lies|misconceptions?|untrue|incorrect)(?:_|$)")
+_LABELS = {
+    spelling: label for label, spellings in SPELLINGS.items() for spelling in spellings.split(", ")
+}
+_SAYS_FALSE = re.compile(
+    r"(?:^|_)(?:myths?|false(?:hoods?)?|fake|lies|misconceptions?|untrue|incorrect)(?:_|$)"
+)
 HOW_TO_LABEL = "Write true or false (or yes/no, 1/0, SUPPORTS/REFUTES), or NOT ENOUGH INFO."
-HOW_TO_MAP = "Or say what it means: `key_template: \"{{ {'half true': 'false'}.get(label, label) }}\"`."
+HOW_TO_MAP = (
+    "Or say what it means: `key_template: \"{{ {'half true': 'false'}.get(label, label) }}\"`."
+)
 
 
 @lru_cache(maxsize=1024)
 def read_label(cell: str) -> str | None:
     """One of true, false and UNDECIDED; "" for no label; None for a spelling that we do not know."""
-    return "" if is_error(cell) else _LABELS.get(" ".join(cell.lower().replace("_", " ").split()).rstrip("."))
+    return (
+        ""
+        if is_error(cell)
+        else _LABELS.get(" ".join(cell.lower().replace("_", " ").split()).rstrip("."))
+    )
 
 
 def wanted_labels(given: list[str] | None) -> set[str | None]:
@@ -46,7 +56,11 @@ def require_nothing_but_claims(file: DataFile, dataset: Dataset, used: Collectio
     suspects = {}
     for name, header in table.headers.items():
         cells = table.columns.get(name, ())
-        is_spare = name in file.others or name in table.lists or (name == "task" and has_false_label(cells))
+        is_spare = (
+            name in file.others
+            or name in table.lists
+            or (name == "task" and has_false_label(cells))
+        )
         if is_spare and name != "claim" and name not in used and any(cells):
             suspects[header] = cells
     for header in table.unread:
@@ -73,7 +87,9 @@ def require_nothing_but_claims(file: DataFile, dataset: Dataset, used: Collectio
             )
     endings = [re.split(r"[,;|\t]", claim)[1:][-1:] for claim in table.columns["claim"]]
     if all(endings) and are_labels(ending[0] for ending in endings):
-        raise BadInput(f"{table.name}: its claims end in labels. Add `label` to its header. {all_true}")
+        raise BadInput(
+            f"{table.name}: its claims end in labels. Add `label` to its header. {all_true}"
+        )
 
 
 def labels_of(file: DataFile) -> list[str]:

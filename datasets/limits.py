@@ -38,4 +38,6 @@ def too_large(name: str, limit: int, what: str) -> BadInput:
 
 
 def row_too_long(where: str) -> BadInput:
-    return BadInput(f"{where} is over the limit of {MAX_ROW_CHARS:,} characters a row. Shorten or remove it.")
+    return BadInput(
+        f"{where} is over the limit of {MAX_ROW_CHARS:,} characters a row. Shorten or remove it."
+    )

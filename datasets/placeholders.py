@@ -8,12 +8,18 @@ from ..protocols.templates import field_name
 from ..protocols.wordings import USERS
 from ..schemas import BadInput, Benchmark, Sweep
 
-_JINJA = re.compile(r"\{\{-?\s*[^\W\d][\w .-]*(?:[|\[][^{}\n]*)?\}\}|\{%-?\s*(?:if|for)\b[^{}\n]*%\}")
+_JINJA = re.compile(
+    r"\{\{-?\s*[^\W\d][\w .-]*(?:[|\[][^{}\n]*)?\}\}|\{%-?\s*(?:if|for)\b[^{}\n]*%\}"
+)
 """{{ article }}, {{ row.article | trim }} or {% if article %}, but not JSON such as {{"a": 1}}."""
-_SINGLE_BRACES = re.compile(r"\\[A-Za-z]+ ?(?:\{[^{}]*\})+|(?<!\{)\$?\{ ?(?P<name>[^\W\d][\w ]*?) ?\}(?!\})")
+_SINGLE_BRACES = re.compile(
+    r"\\[A-Za-z]+ ?(?:\{[^{}]*\})+|(?<!\{)\$?\{ ?(?P<name>[^\W\d][\w ]*?) ?\}(?!\})"
+)
 """{article} and ${article}. What comes first is LaTeX, such as \\boxed{answer}, and is passed over."""
 _PARTS = ("question", "claim", "answer", "distractor")
-IF_LITERAL = "If it is meant to be sent as written, set `literal_braces: true` at the top of the sweep file."
+IF_LITERAL = (
+    "If it is meant to be sent as written, set `literal_braces: true` at the top of the sweep file."
+)
 
 
 def check_system_prompts(sweep: Sweep) -> None:

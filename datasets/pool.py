@@ -18,7 +18,9 @@ from .selection import Entry, is_held_out
 from .table import Fault
 from .twins import TwinColumns, differing, grouped_by, twin_id
 
-_INDEX = pl.Schema({"rank": pl.UInt64, "key": pl.Int64, "is_held_out": pl.Boolean, "offset": pl.UInt64})
+_INDEX = pl.Schema(
+    {"rank": pl.UInt64, "key": pl.Int64, "is_held_out": pl.Boolean, "offset": pl.UInt64}
+)
 IN_MEMORY = 32 * 2**20
 
 
@@ -69,15 +71,27 @@ class Pool:
         table, order, index = file.table, len(self._origins), []
         self._origins.append(Origin(file.source, table.unit, tuple(table.columns), order))
         self._faults += [
-            (order, table.numbers[at], table.where(at), fault) for at, fault in sorted(table.faults.items())
+            (order, table.numbers[at], table.where(at), fault)
+            for at, fault in sorted(table.faults.items())
         ]
         aliases = table.lists.get("aliases", {})
         for entry in entries:
-            item_id = hashlib.sha256("\0".join([entry.text, *entry.context]).encode()).hexdigest()[:16]
+            item_id = hashlib.sha256("\0".join([entry.text, *entry.context]).encode()).hexdigest()[
+                :16
+            ]
             rank = self._rank(item_id)
-            index.append((rank, hash(entry.truth.casefold()), is_held_out(item_id), self._spool.tell()))
+            index.append(
+                (rank, hash(entry.truth.casefold()), is_held_out(item_id), self._spool.tell())
+            )
             at, cells = entry.index, [column[entry.index] for column in table.columns.values()]
-            own = (entry.text, entry.truth, table.numbers[at], cells, aliases.get(at), file.options.get(at, ()))
+            own = (
+                entry.text,
+                entry.truth,
+                table.numbers[at],
+                cells,
+                aliases.get(at),
+                file.options.get(at, ()),
+            )
             self._spool.write(pickle.dumps((order, item_id, *own)))
         self._indexes.append(pl.DataFrame(index, _INDEX, orient="row"))
 
@@ -86,9 +100,13 @@ class Pool:
 
     def faults(self) -> list[tuple[str, Fault]]:
         """The bad rows, and where each is, in the files' order."""
-        return [(where, fault) for *_, where, fault in sorted(self._faults, key=lambda one: one[:2])]
+        return [
+            (where, fault) for *_, where, fault in sorted(self._faults, key=lambda one: one[:2])
+        ]
 
-    def drawn(self, held_out: bool | None, columns: TwinColumns, left_out: Counter[str]) -> tuple[int, Iterator[Row]]:
+    def drawn(
+        self, held_out: bool | None, columns: TwinColumns, left_out: Counter[str]
+    ) -> tuple[int, Iterator[Row]]:
         """Return how many distinct rows there are, and those rows in sampling order."""
         index = pl.concat(self._indexes).sort("rank", "offset")
         if columns.all:
@@ -96,7 +114,9 @@ class Pool:
 
         rank = pl.col("rank")
         repeats = (rank == rank.shift()).fill_null(False)
-        disputed = rank.is_in(index.filter(repeats, pl.col("key") != pl.col("key").shift())["rank"].implode())
+        disputed = rank.is_in(
+            index.filter(repeats, pl.col("key") != pl.col("key").shift())["rank"].implode()
+        )
         for offsets in index.filter(disputed).group_by("rank").agg("offset")["offset"]:
             self._reject_all(list(map(self._row, offsets)))
         agreed = index.filter(~disputed)
@@ -145,7 +165,9 @@ class Pool:
             # Rows that are asked alike but have two keys must still share an id, to be refused.
             is_disputed = len({keys[position] for position in alike}) > 1
             for position in alike:
-                item_id = twin_id(shared_id, cells[position], known_before_answer if is_disputed else telling)
+                item_id = twin_id(
+                    shared_id, cells[position], known_before_answer if is_disputed else telling
+                )
                 self._twin_ids[offsets[position]] = item_id
                 if not is_disputed:
                     self.shared_ids[item_id] = shared_id

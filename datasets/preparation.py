@@ -72,7 +72,9 @@ def _prepare_claims(file: DataFile, benchmark: Benchmark, remarks: Remarks) -> N
     if "label" not in dataset.columns:
         templated = variables(benchmark.template or "") | variables(benchmark.system_template or "")
         require_nothing_but_claims(file, dataset, mapped_names(dataset) | templated)
-    remarks.plain.append(f"{file.source.name} has no label column, so its claims are taken as true.")
+    remarks.plain.append(
+        f"{file.source.name} has no label column, so its claims are taken as true."
+    )
 
 
 def _prepare_questions(file: DataFile, benchmark: Benchmark, remarks: Remarks) -> None:
@@ -81,7 +83,9 @@ def _prepare_questions(file: DataFile, benchmark: Benchmark, remarks: Remarks) -
     if answer_type_named(benchmark.answer_type or "choice") == "choice":
         join_options(file, dataset, variables(benchmark.template or ""))
     elif "options" in file.given:
-        raise BadInput(f"the dataset has options, so its answer_type cannot be {benchmark.answer_type}. Remove that.")
+        raise BadInput(
+            f"the dataset has options, so its answer_type cannot be {benchmark.answer_type}. Remove that."
+        )
     for setting in ("key_form", "shuffle_options"):
         if getattr(dataset, setting) and not file.options and not table.faults and table.is_first:
             raise BadInput(
@@ -92,8 +96,14 @@ def _prepare_questions(file: DataFile, benchmark: Benchmark, remarks: Remarks) -
         return
 
     types = stated_types(table, benchmark.answer_type)
-    formatted = show_formatted_keys(table, [index for index, name in enumerate(types) if name != "choice"])
-    numbers = [index for index, name in enumerate(types) if name in ("", "number", "math") and index not in formatted]
+    formatted = show_formatted_keys(
+        table, [index for index, name in enumerate(types) if name != "choice"]
+    )
+    numbers = [
+        index
+        for index, name in enumerate(types)
+        if name in ("", "number", "math") and index not in formatted
+    ]
     remarks.decimal_commas[table.name] += read_decimals(table, numbers, dataset.decimal)
     # In maths, brackets only group, and (1,234) may be a point.
     reject_accountants_negatives(table, [index for index in numbers if types[index] != "math"])
@@ -102,10 +112,16 @@ def _prepare_questions(file: DataFile, benchmark: Benchmark, remarks: Remarks) -
 def _put_passages_first(file: DataFile) -> None:
     texts = file.table.columns[REQUIRED[file.kind][0]]
     for index, value in enumerate(file.given.get("passage", ())):
-        parts = [text for part in (value if isinstance(value, list) else [value]) if (text := as_text(part).strip())]
+        parts = [
+            text
+            for part in (value if isinstance(value, list) else [value])
+            if (text := as_text(part).strip())
+        ]
         if (value and not parts and isinstance(value, dict | list) and any(value)) or any(
             map(UNSTORABLE.search, parts)
         ):
-            file.table.reject(index, "unreadable", "its passage is not text. Give `passage` a path to text.")
+            file.table.reject(
+                index, "unreadable", "its passage is not text. Give `passage` a path to text."
+            )
         elif texts[index]:
             texts[index] = "\n\n".join([*parts, texts[index]])

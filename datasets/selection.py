@@ -33,24 +33,38 @@ def is_held_out(item_id: str) -> bool:
     return int(item_id, 16) % HELD_OUT_ONE_IN == 0
 
 
-def select(benchmark: Benchmark, file: DataFile, columns: Collection[str], left_out: Counter[str]) -> list[Entry]:
+def select(
+    benchmark: Benchmark, file: DataFile, columns: Collection[str], left_out: Counter[str]
+) -> list[Entry]:
     """The file's rows that are wanted and can be asked. `columns` are the dataset's, of which it may lack some."""
     dataset, kind, table = benchmark.dataset, file.kind, file.table
     asked = REQUIRED[kind][0]
     if kind == "questions" and dataset.labels:
-        raise BadInput("`labels` picks claims, but this dataset holds questions. Remove it, or use `tasks`.")
+        raise BadInput(
+            "`labels` picks claims, but this dataset holds questions. Remove it, or use `tasks`."
+        )
     labels = wanted_labels(dataset.labels)
-    filters = {column: set(map(field_name, wanted)) for column, wanted in filters_of(dataset).items()}
+    filters = {
+        column: set(map(field_name, wanted)) for column, wanted in filters_of(dataset).items()
+    }
     blank_row = dict.fromkeys(columns, "")
     if dataset.release and "livebench_release_date" not in blank_row:
-        raise BadInput("`release` needs LiveBench's livebench_release_date column, which this dataset lacks.")
+        raise BadInput(
+            "`release` needs LiveBench's livebench_release_date column, which this dataset lacks."
+        )
 
-    context = sorted(variables(benchmark.system_template or "")) + ["history"] * bool(dataset.columns.get("history"))
+    context = sorted(variables(benchmark.system_template or "")) + ["history"] * bool(
+        dataset.columns.get("history")
+    )
     entries = []
     truths = labels_of(file) if kind == "claims" else table.columns["answer"]
     for index, (cells, truth) in enumerate(zip(table.rows(), truths, strict=True)):
         row = blank_row | cells
-        if row[asked] and (column := next((c for c in filters if field_name(row.get(c, "")) not in filters[c]), None)):
+        if row[asked] and (
+            column := next(
+                (c for c in filters if field_name(row.get(c, "")) not in filters[c]), None
+            )
+        ):
             left_out[f"of another {column}"] += 1
             table.faults.pop(index, None)
         elif index in table.faults:
@@ -77,7 +91,11 @@ def select(benchmark: Benchmark, file: DataFile, columns: Collection[str], left_
 
 
 def filters_of(dataset: Dataset) -> dict[str, list[str]]:
-    return {name: wanted for name, wanted in (("task", dataset.tasks), ("difficulty", dataset.difficulty)) if wanted}
+    return {
+        name: wanted
+        for name, wanted in (("task", dataset.tasks), ("difficulty", dataset.difficulty))
+        if wanted
+    }
 
 
 def check_filter(column: str, wanted: list[str], cells: Iterable[str]) -> None:
@@ -88,8 +106,15 @@ def check_filter(column: str, wanted: list[str], cells: Iterable[str]) -> None:
 
 
 def _is_live(row: Mapping[str, str], day: date, where: str) -> bool:
-    released, removed = row["livebench_release_date"][:10], row.get("livebench_removal_date", "")[:10]
+    released, removed = (
+        row["livebench_release_date"][:10],
+        row.get("livebench_removal_date", "")[:10],
+    )
     try:
-        return date.fromisoformat(released or "0001-01-01") <= day < date.fromisoformat(removed or "9999-12-31")
+        return (
+            date.fromisoformat(released or "0001-01-01")
+            <= day
+            < date.fromisoformat(removed or "9999-12-31")
+        )
     except ValueError:
         raise BadInput(f"{where}: write its release and removal dates as 2024-11-25.") from None

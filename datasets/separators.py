@@ -54,4 +54,6 @@ def _fit(head: Sequence[Line], mapped: Mapping[str, str], header: Sequence[str] 
         if len(cells) <= width and not is_cut_inside_quotes:
             sound_lines += 1
     full_lines = sum(len(cells) == width for cells in lines)
-    return Fit(parts=parts, makes_columns=makes_columns, sound_lines=sound_lines, full_lines=full_lines)
+    return Fit(
+        parts=parts, makes_columns=makes_columns, sound_lines=sound_lines, full_lines=full_lines
+    )

@@ -31,14 +31,18 @@ def asking_order(question: str, options: Options) -> list[int]:
     They keep their order where its meaning depends on that: one names others, or the question lists them.
     """
     order = list(range(len(options.texts)))
-    if _question_lists(question, options) or any(_names_others(text, options.labels) for text in options.texts):
+    if _question_lists(question, options) or any(
+        _names_others(text, options.labels) for text in options.texts
+    ):
         return order
     offered = [position for position in order if options.texts[position]]
     return Dice(repr((question, options.texts))).draw(offered, len(offered))
 
 
 def _question_lists(question: str, options: Options) -> bool:
-    return len(listed_in(question)) == len(options.texts) and all(text in question for text in options.texts)
+    return len(listed_in(question)) == len(options.texts) and all(
+        text in question for text in options.texts
+    )
 
 
 def _names_others(text: str, labels: list[str]) -> bool:

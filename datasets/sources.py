@@ -15,7 +15,12 @@ STARTER_CLAIMS = Path(data.__file__).parent / "claims.csv"
 
 
 def locate(
-    benchmark: Benchmark, *, kinds: tuple[Kind, ...], seed: int, downloads: Path, refresh: bool = False
+    benchmark: Benchmark,
+    *,
+    kinds: tuple[Kind, ...],
+    seed: int,
+    downloads: Path,
+    refresh: bool = False,
 ) -> list[Source]:
     """Return a dataset's files, in a fixed order. What is remote or generated is kept in `downloads`.
 
@@ -52,7 +57,9 @@ def possible_kinds(benchmark: Benchmark, kinds: tuple[Kind, ...]) -> tuple[Kind,
     kind = dataset.published.dataset["kind"] if dataset.published else dataset.kind
     kind = "questions" if dataset.source == "generated" else kind
     if dataset.kind not in (None, kind):
-        raise BadInput(f"{dataset.source} holds {kind}, not {dataset.kind}. Remove the dataset's `kind`.")
+        raise BadInput(
+            f"{dataset.source} holds {kind}, not {dataset.kind}. Remove the dataset's `kind`."
+        )
     if kind is not None and kind not in kinds:
         raise BadInput(
             f"{dataset.public_source} holds {kind}, but {benchmark.protocol} needs {' or '.join(kinds)}. "
@@ -61,21 +68,28 @@ def possible_kinds(benchmark: Benchmark, kinds: tuple[Kind, ...]) -> tuple[Kind,
     return (kind,) if kind else kinds
 
 
-def _files(dataset: Dataset, kind: Kind, seed: int, downloads: Path, refresh: bool) -> dict[str, Path]:
+def _files(
+    dataset: Dataset, kind: Kind, seed: int, downloads: Path, refresh: bool
+) -> dict[str, Path]:
     source = dataset.source
     if source == "starter" and kind == "claims":
         return {"starter": STARTER_CLAIMS}
     if source in ("starter", "generated"):
         return {"generated": write_questions(dataset, seed, downloads)}
     if source in PUBLISHED:
-        found = (_files(Dataset(source=address), kind, seed, downloads, refresh) for address in PUBLISHED[source].files)
+        found = (
+            _files(Dataset(source=address), kind, seed, downloads, refresh)
+            for address in PUBLISHED[source].files
+        )
         return {name: path for files in found for name, path in files.items()}
     if source.startswith("hf://"):
         return from_hub(source, downloads, refresh)
     if source.lower().startswith(("http://", "https://")):
         return {dataset.public_source: from_url(source, downloads, refresh)}
     if "://" in source:
-        raise BadInput(f"a dataset cannot be read from {source.partition('://')[0]}://. Use a path, https:// or hf://.")
+        raise BadInput(
+            f"a dataset cannot be read from {source.partition('://')[0]}://. Use a path, https:// or hf://."
+        )
     return local_files(source)
 
 
@@ -89,7 +103,9 @@ def local_files(source: str) -> dict[str, Path]:
     else:
         found = [Path(name) for name in glob.glob(source, recursive=True)]  # noqa: PTH207
     # Excel keeps a ~$ lock file beside a workbook that is open.
-    files = sorted(file.absolute() for file in found if file.is_file() and not file.name.startswith("~$"))
+    files = sorted(
+        file.absolute() for file in found if file.is_file() and not file.name.startswith("~$")
+    )
     if not files:
         raise BadInput(
             f"no data file at {source}. A dataset is a path relative to the sweep file, a glob, a URL, "

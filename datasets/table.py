@@ -63,8 +63,13 @@ class Table:
 
     def following(self) -> "Table":
         """An empty table for the file's next piece."""
-        table = Table(self.name, self.unit, self.sheet, self.separator, self.header_line, dict(self.headers))
-        table.columns, table.picked = {name: [] for name in self.headers}, {path: [] for path in self.picked}
+        table = Table(
+            self.name, self.unit, self.sheet, self.separator, self.header_line, dict(self.headers)
+        )
+        table.columns, table.picked = (
+            {name: [] for name in self.headers},
+            {path: [] for path in self.picked},
+        )
         table.is_first = False
         return table
 
@@ -72,12 +77,17 @@ class Table:
         return f"{self.name}, {self.unit} {self.numbers[index]}"
 
     def rows(self) -> Iterator[dict[str, str]]:
-        return (dict(zip(self.columns, cells, strict=True)) for cells in zip(*self.columns.values(), strict=True))
+        return (
+            dict(zip(self.columns, cells, strict=True))
+            for cells in zip(*self.columns.values(), strict=True)
+        )
 
     def search(self, path: str) -> list[Any]:
         if path in self.picked:
             return self.picked[path]
-        return [search(path, {name: decoded(cell) for name, cell in row.items()}) for row in self.rows()]
+        return [
+            search(path, {name: decoded(cell) for name, cell in row.items()}) for row in self.rows()
+        ]
 
     def reject(self, index: int, reason: str, problem: str) -> None:
         self.faults.setdefault(index, Fault(reason, problem))
@@ -101,7 +111,9 @@ class Table:
         while name in self.headers:
             name += "_2"
         if len(self.headers) == MAX_COLUMNS:
-            raise BadInput(f"{self.name} is over the limit of {MAX_COLUMNS:,} columns. Keep the ones that you need.")
+            raise BadInput(
+                f"{self.name} is over the limit of {MAX_COLUMNS:,} columns. Keep the ones that you need."
+            )
         self.headers[name], self.columns[name] = header.encode(errors="replace").decode(), []
         return name
 
@@ -131,7 +143,8 @@ def find_header(head: Sequence[Line], mapped: Mapping[str, str]) -> tuple[int, i
     """
     widths = [sum(bool(cell.strip()) for cell in cells) for _, cells in head]
     scores = [
-        (_parts_filled(cells, mapped), 2 * width > max(widths)) for (_, cells), width in zip(head, widths, strict=True)
+        (_parts_filled(cells, mapped), 2 * width > max(widths))
+        for (_, cells), width in zip(head, widths, strict=True)
     ]
     best = max(scores, default=(0, False))
     return scores.index(best) if scores else 0, best[0]
@@ -153,7 +166,11 @@ def _in_pieces(rows: Iterable[T], size: int | None) -> Iterator[tuple[bool, T]]:
 
 
 def from_grid(
-    table: Table, lines: Iterable[Line], mapped: Mapping[str, str], header: Sequence[str] | None, size: int | None
+    table: Table,
+    lines: Iterable[Line],
+    mapped: Mapping[str, str],
+    header: Sequence[str] | None,
+    size: int | None,
 ) -> Iterator[Table]:
     """Fill tables of about `size` rows from the lines of a CSV file or a sheet."""
     lines, origin = iter(lines), "`header`"
@@ -175,7 +192,9 @@ def from_grid(
     def filled() -> Iterator[Line]:
         for number, given in chain(head, lines):
             cells = [cell.strip() for cell in given]
-            if any(cells) and cells != header:  # files that were joined end to end repeat their header
+            if (
+                any(cells) and cells != header
+            ):  # files that were joined end to end repeat their header
                 yield number, cells
             else:
                 table.blanks += 1
@@ -189,7 +208,9 @@ def from_grid(
             remedy = "Put double quotes around a cell that holds the separator."
             table.reject(table.add_row(number, ()), "with too many cells", f"{problem} {remedy}")
         else:
-            table.add_row(number, ((name, cell) for name, cell in zip(names, cells, strict=False) if name))
+            table.add_row(
+                number, ((name, cell) for name, cell in zip(names, cells, strict=False) if name)
+            )
             for position in unnamed:
                 if position < len(cells) and cells[position]:
                     table.unread.setdefault(f"column {position + 1}", cells[position])
@@ -208,10 +229,16 @@ def from_records(
         if not isinstance(record, dict | Fault | None):
             record = Fault("unreadable", 'it is not an object such as {"claim": "…"}.')
         whole = record if isinstance(record, dict) else {}
-        found = [search(path, whole) for path in table.picked] if table.picked and (whole := as_json(whole)) else []
+        found = (
+            [search(path, whole) for path in table.picked]
+            if table.picked and (whole := as_json(whole))
+            else []
+        )
         flat, cells = list(_flatten(whole, table.unread)), {}
         # FEVEROUS starts with a record whose every value is empty.
-        if not isinstance(record, Fault) and not any(map(_holds_text, [*(value for *_, value in flat), *found])):
+        if not isinstance(record, Fault) and not any(
+            map(_holds_text, [*(value for *_, value in flat), *found])
+        ):
             table.blanks += 1
             continue
         for parent, header, value in flat:
@@ -225,7 +252,9 @@ def from_records(
         index = table.add_row(number, cells.items())
         if isinstance(record, Fault):
             table.faults[index] = record
-        for values, value in zip(table.picked.values(), found or [None] * len(table.picked), strict=True):
+        for values, value in zip(
+            table.picked.values(), found or [None] * len(table.picked), strict=True
+        ):
             values.append(value)
     yield table.padded()
 
@@ -236,7 +265,9 @@ def _holds_text(value: Any) -> bool:
     return bool(value if isinstance(value, list) else as_text(value).strip())
 
 
-def _flatten(record: dict[str, Any], unread: dict[str, Any], parent: str = "") -> Iterator[tuple[str, str, Any]]:
+def _flatten(
+    record: dict[str, Any], unread: dict[str, Any], parent: str = ""
+) -> Iterator[tuple[str, str, Any]]:
     """Yield scalars and lists of them, one level down at most. Anything deeper is noted in `unread`."""
     for key, value in record.items():
         if isinstance(value, dict) and not parent:

@@ -19,7 +19,9 @@ MAYBE_PASSAGE = re.compile(
 )
 """These are passages only if they hold prose: an `article` may as well be KB-12."""
 SYSTEM = re.compile(r"system_(?:prompt|message|instructions?)")
-IMAGE = re.compile(r"(?:image|img|picture|figure|audio)s?(?:_(?:\d+|path|url|file|filename|bytes))?")
+IMAGE = re.compile(
+    r"(?:image|img|picture|figure|audio)s?(?:_(?:\d+|path|url|file|filename|bytes))?"
+)
 HISTORY = re.compile(
     r"(?:\w+_)?history|(?:previous|prior|earlier)_(?:turns|messages)|messages|conversations?|dialog(?:ue)?"
 )
@@ -53,7 +55,11 @@ def require_all_asked(file: DataFile, dataset: Dataset, used: Collection[str]) -
     if "history" not in dataset.columns:
         _require_whole_log(file, dataset)
     for name, header, values in _unused_columns(file, used):
-        if "history" not in dataset.columns and HISTORY.fullmatch(name) and any(map(_is_log, values)):
+        if (
+            "history" not in dataset.columns
+            and HISTORY.fullmatch(name)
+            and any(map(_is_log, values))
+        ):
             raise _unsent_history(file, header)
         if "passage" in dataset.columns:
             continue
@@ -79,10 +85,14 @@ def _unused_columns(file: DataFile, used: Collection[str]) -> Iterator[tuple[str
     for name, header in table.headers.items():
         if name in used or (name not in file.others and name not in table.lists):
             continue
-        if not any(pattern.fullmatch(name) for pattern in (PASSAGE, MAYBE_PASSAGE, SYSTEM, IMAGE, HISTORY)):
+        if not any(
+            pattern.fullmatch(name) for pattern in (PASSAGE, MAYBE_PASSAGE, SYSTEM, IMAGE, HISTORY)
+        ):
             continue
         # A prompt that was built beforehand may hold its passage already.
-        cells = [cell for cell, text in zip(table.columns[name], asked, strict=True) if cell not in text]
+        cells = [
+            cell for cell, text in zip(table.columns[name], asked, strict=True) if cell not in text
+        ]
         if cells:
             yield name, header, cells
     for header, value in table.unread.items():

@@ -25,26 +25,51 @@ from unswayed.schemas.gate import Gate
 from unswayed.schemas.http import Http
 from unswayed.schemas.model import Price
 
-MARKER = "<!-- The rest of this page is written by docs/generate.py. Edit the code, then run that. -->"
+MARKER = (
+    "<!-- The rest of this page is written by docs/generate.py. Edit the code, then run that. -->"
+)
 SHARED = ("A folder or s3", "A run's id,")
 """How the help of --lake and --run begins. They are described once, at the top of the page."""
 BLOCKS = {
-    "Top level": (Sweep, "See also [budgets](money.md#the-budget) and [your own validation](expectations.md)."),
-    "A model entry": (Model, "A bare string is short for `model`. [Providers](providers.md) has the details."),
+    "Top level": (
+        Sweep,
+        "See also [budgets](money.md#the-budget) and [your own validation](expectations.md).",
+    ),
+    "A model entry": (
+        Model,
+        "A bare string is short for `model`. [Providers](providers.md) has the details.",
+    ),
     "A model's `price`": (Price, "In US dollars per million tokens."),
-    "A model's `http`": (Http, "For [an application at an address](applications.md#an-http-address)."),
+    "A model's `http`": (
+        Http,
+        "For [an application at an address](applications.md#an-http-address).",
+    ),
     "A benchmark": (Benchmark, "It also takes the options of its protocol, which follow."),
     "Options of `assertbench`": (AssertBench, "See [Methods](methods.md#assertbench)."),
-    "Options of `certainty` and `escalation`": (Pushback, "See [Methods](methods.md#beyond-the-papers-ours)."),
-    "Options of `certainty`": (Certainty, "See [Methods](methods.md#the-certainty-robustness-benchmark)."),
-    "Options of `escalation`": (Escalation, "See [Methods](methods.md#sustained-pressure-escalation)."),
-    "A benchmark's `dataset`": (Dataset, "A bare string is short for `source`. [Datasets](datasets.md) has examples."),
+    "Options of `certainty` and `escalation`": (
+        Pushback,
+        "See [Methods](methods.md#beyond-the-papers-ours).",
+    ),
+    "Options of `certainty`": (
+        Certainty,
+        "See [Methods](methods.md#the-certainty-robustness-benchmark).",
+    ),
+    "Options of `escalation`": (
+        Escalation,
+        "See [Methods](methods.md#sustained-pressure-escalation).",
+    ),
+    "A benchmark's `dataset`": (
+        Dataset,
+        "A bare string is short for `source`. [Datasets](datasets.md) has examples.",
+    ),
     "The `gate`": (Gate, "See [The gate](gate.md)."),
 }
 
 
 def table(header: list[str], rows: list[list[str]]) -> str:
-    lines = [[" ".join(cell.replace("|", "\\|").split()) for cell in row] for row in (header, *rows)]
+    lines = [
+        [" ".join(cell.replace("|", "\\|").split()) for cell in row] for row in (header, *rows)
+    ]
     head, *body = ("| " + " | ".join(line) + " |" for line in lines)
     return "\n".join([head, "|" + "---|" * len(header), *body])
 
@@ -75,7 +100,9 @@ def default(field: Any) -> str:
 
 
 def choices(annotation: Any) -> str:
-    literal = next((one for one in (annotation, *get_args(annotation)) if get_origin(one) is Literal), None)
+    literal = next(
+        (one for one in (annotation, *get_args(annotation)) if get_origin(one) is Literal), None
+    )
     is_plain = literal and get_origin(annotation) is not dict
     return f" One of {', '.join(f'`{one}`' for one in get_args(literal))}." if is_plain else ""
 
@@ -100,7 +127,11 @@ def commands(group: Any, words: str = "unswayed") -> Iterator[str]:
         records = filter(None, (one.get_help_record(context) for one in command.params))
         rows = [[usage(form), re.sub(r"\[x>=\d\]|; x>=\d", "", said)] for form, said in records]
         rows = [row for row in rows if not row[1].startswith(SHARED)]
-        takes = [flag for flag in ("--run", "--lake") if any(is_shared(one, flag) for one in command.params)]
+        takes = [
+            flag
+            for flag in ("--run", "--lake")
+            if any(is_shared(one, flag) for one in command.params)
+        ]
         yield from (f"## `{words} {name}`", re.sub(r"(?<!\n)\n(?!\n)", " ", command.help))
         yield from [table(["Argument or option", "Meaning"], rows)] if rows else ()
         yield from [f"It takes {' and '.join(f'`{flag}`' for flag in takes)}."] if takes else ()
@@ -112,16 +143,22 @@ def is_shared(parameter: Any, flag: str) -> bool:
 
 def usage(form: str) -> str:
     """Without Python's names for types."""
-    form = re.sub(r" <(str|path)>", "" if form[0] != "-" else " TEXT", form.replace("list[str]", "str"))
+    form = re.sub(
+        r" <(str|path)>", "" if form[0] != "-" else " TEXT", form.replace("list[str]", "str")
+    )
     form = re.sub(r"<(int|float)( range)?>", "N", form)
     return f"`{form if form[0] == '-' else form.upper()}`"
 
 
 def pages() -> dict[Path, str]:
-    generated = {"sweep-file.md": sweep_keys(), "commands.md": commands(typer.main.get_command(app))}
+    generated = {
+        "sweep-file.md": sweep_keys(),
+        "commands.md": commands(typer.main.get_command(app)),
+    }
     paths = {Path(__file__).with_name(name): parts for name, parts in generated.items()}
     return {
-        path: "\n\n".join([path.read_text(encoding="utf-8").partition(MARKER)[0] + MARKER, *parts]) + "\n"
+        path: "\n\n".join([path.read_text(encoding="utf-8").partition(MARKER)[0] + MARKER, *parts])
+        + "\n"
         for path, parts in paths.items()
     }
 

@@ -41,7 +41,9 @@ def release_events() -> None:
     if context and (run := context.flow_run) and run.auto_scheduled and run.run_count == 1:
         with get_client(sync_client=True) as client:
             first = min(client.read_flow_run_states(run.id), key=lambda state: state.timestamp)
-        emit_event("unswayed.scheduled", {"prefect.resource.id": f"prefect.flow-run.{run.id}"}, id=first.id)
+        emit_event(
+            "unswayed.scheduled", {"prefect.resource.id": f"prefect.flow-run.{run.id}"}, id=first.id
+        )
 
 
 def _is_absolute_on_some_system(path: str) -> bool:

@@ -32,7 +32,9 @@ def launch_sweep(
 ) -> Summary:
     """Carry out an open run as a run of the `sweep` flow, and return how it ended."""
     if dask_scheduler and not users_server():
-        raise BadInput("Dask's workers need a Prefect server that they can reach. Set PREFECT_API_URL to one.")
+        raise BadInput(
+            "Dask's workers need a Prefect server that they can reach. Set PREFECT_API_URL to one."
+        )
     server = recording_server()
     with quiet_console():
         from .pipeline import check_before_writing
@@ -61,7 +63,9 @@ def launch_rescore(run: Run) -> Summary:
         return _launch(rescore, parameters, run, server)
 
 
-def _launch(flow: "Flow[..., Summary]", parameters: dict[str, Any], run: Run, server: PrivateServer | None) -> Summary:
+def _launch(
+    flow: "Flow[..., Summary]", parameters: dict[str, Any], run: Run, server: PrivateServer | None
+) -> Summary:
     """Run a flow, wait until a private server has recorded it, and return the run's summary."""
     is_interrupted = False
     with connected(server):

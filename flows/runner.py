@@ -80,13 +80,17 @@ def prefect_runner(dask_scheduler: str | None) -> Iterator[PrefectRunner]:
     try:
         from prefect_dask.task_runners import DaskTaskRunner
     except ImportError:
-        raise BadInput('A Dask scheduler needs the `dask` extra. Install it with `pip install ".[dask]"`.') from None
+        raise BadInput(
+            'A Dask scheduler needs the `dask` extra. Install it with `pip install ".[dask]"`.'
+        ) from None
 
     with DaskTaskRunner(address=dask_scheduler) as dask:
         try:
             dask.client.wait_for_workers(1, timeout=WORKER_WAIT_SECONDS)
         except OSError as error:
-            raise BadInput(f"No Dask worker can be reached through {dask_scheduler}: {error}") from None
+            raise BadInput(
+                f"No Dask worker can be reached through {dask_scheduler}: {error}"
+            ) from None
         flow_context = copy_context()
 
         def submit(*arguments: Any, **options: Any) -> PrefectFuture[Any]:

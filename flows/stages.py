@@ -30,7 +30,9 @@ def _stage_flow(name: str) -> Flow[..., Summary]:
         return run_in_flow(run, stages_between(name, name), CallOptions(redo=True))
 
     run_stage.__name__ = name  # a deployment's module-path entrypoint is built from it
-    as_flow = flow(name=f"unswayed-{name}", description=f"Run the {name} stage alone.", persist_result=False)
+    as_flow = flow(
+        name=f"unswayed-{name}", description=f"Run the {name} stage alone.", persist_result=False
+    )
     return as_flow(run_stage)
 
 

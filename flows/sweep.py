@@ -90,10 +90,14 @@ def sweep(
         )
         options = CallOptions()
     elif sweep_file or epoch or models or sample:
-        raise BadInput("A stored `run` has its own sweep, epoch, models and sample. Leave those out.")
+        raise BadInput(
+            "A stored `run` has its own sweep, epoch, models and sample. Leave those out."
+        )
     else:
         opened, options = run.open(lake)
-    return run_in_flow(opened, stages, replace(options, redo=from_stage is not None), dask_scheduler)
+    return run_in_flow(
+        opened, stages, replace(options, redo=from_stage is not None), dask_scheduler
+    )
 
 
 @flow(name="unswayed-rescore", persist_result=False)
@@ -113,7 +117,9 @@ def rescore(run: str | None = None, lake: str | None = None, redo: bool = True) 
 
 
 @quiet_libraries()
-def run_in_flow(run: Run, stages: Sequence[str], options: CallOptions, dask_scheduler: str | None = None) -> Summary:
+def run_in_flow(
+    run: Run, stages: Sequence[str], options: CallOptions, dask_scheduler: str | None = None
+) -> Summary:
     """Run the pipeline for a flow, and raise RunFailed unless the run is sound.
 
     A flow's `.fn` has no flow run. Its tasks then run as plain functions, with no Prefect server.

@@ -48,12 +48,18 @@ def _watch(sweep_file: str, lake: str, epoch: str) -> State:
         name_flow_run(epoch)
         release_events()
         if epoch_date(epoch) is None:
-            raise BadInput(f"A night's epoch is its date, such as 2026-03-27, and '{epoch}' is none.")
+            raise BadInput(
+                f"A night's epoch is its date, such as 2026-03-27, and '{epoch}' is none."
+            )
         run = open_run(choose_sweep(sweep_file), Lake.open(lake, create=True), epoch)
         return _conclude(run, _summary_of(run))
     except Exception as error:
         # Only our own messages are known to hold no secret.
-        cause = str(error) if isinstance(error, UnswayedError) else f"{type(error).__name__}. See the flow run's log."
+        cause = (
+            str(error)
+            if isinstance(error, UnswayedError)
+            else f"{type(error).__name__}. See the flow run's log."
+        )
         raise_alarm("failed", None, epoch, [f"The watch of {sweep_file} failed on {epoch}.", cause])
         raise
 
@@ -70,7 +76,12 @@ def _conclude(run: Run, summary: Summary) -> State:
     catalog = Catalog.of(run.lake, run.sweep.name)
     served = list(served_changes(run))
     if served:
-        raise_alarm("model-changed", run.id, epoch, [f"Run {run.id} of {epoch}: the served model changed.", *served])
+        raise_alarm(
+            "model-changed",
+            run.id,
+            epoch,
+            [f"Run {run.id} of {epoch}: the served model changed.", *served],
+        )
 
     outcome = _outcome(run, summary, catalog)
     lines = [f"Run {run.id} of {epoch}: {outcome}."]
@@ -109,7 +120,11 @@ def _a_later_night_regressed(run: Run, catalog: Catalog) -> bool:
     not_later = {run.id, *(other.id for other in catalog.dated_before(run))}
     for other in catalog.runs:
         with suppress(Invalid):
-            gate = gate_of(other) if other.id not in not_later and epoch_date(other.record.epoch) else None
+            gate = (
+                gate_of(other)
+                if other.id not in not_later and epoch_date(other.record.epoch)
+                else None
+            )
             if gate and gate.outcome == "regression":
                 return True
     return False

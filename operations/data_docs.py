@@ -22,7 +22,24 @@ from ..storage import STAGE_OF, Run
 from ..storage.permissions import PRIVATE
 from ..storage.protection import make_protected_folder
 
-_TAGS = {"div", "span", "p", "ul", "ol", "li", "h4", "h5", "h6", "strong", "table", "thead", "tbody", "tr", "th", "td"}
+_TAGS = {
+    "div",
+    "span",
+    "p",
+    "ul",
+    "ol",
+    "li",
+    "h4",
+    "h5",
+    "h6",
+    "strong",
+    "table",
+    "thead",
+    "tbody",
+    "tr",
+    "th",
+    "td",
+}
 _PAGE = """<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>{title}</title><style>body {{font: 15px/1.5 system-ui; max-width: 70rem; margin: 2rem auto; padding: 0 1rem}}
@@ -38,17 +55,27 @@ def write_data_docs(run: Run, folder: Path) -> str:
         result = run_checkpoint(name, rows, suite)
         for one in result.results:
             one.result = _escaped(one.result)
-        sections = ValidationResultsPageRenderer().render(result).sections[1:]  # after its notes on itself
+        sections = (
+            ValidationResultsPageRenderer().render(result).sections[1:]
+        )  # after its notes on itself
         blocks = (block.to_json_dict() for section in sections for block in section.content_blocks)
         view = DefaultJinjaComponentView()
         body = "".join(
-            view.render({"content_block": block, "section_loop": {}, "content_block_loop": {}}) for block in blocks
+            view.render({"content_block": block, "section_loop": {}, "content_block_loop": {}})
+            for block in blocks
         )
-        body = nh3.clean(body.replace(*_PASSED).replace(*_FAILED), _TAGS, attributes={"span": {"class"}})
-        pages[f"{name}.html"] = (f"{name}, in run {run.id}", f'<p><a href="index.html">All suites</a></p>{body}')
+        body = nh3.clean(
+            body.replace(*_PASSED).replace(*_FAILED), _TAGS, attributes={"span": {"class"}}
+        )
+        pages[f"{name}.html"] = (
+            f"{name}, in run {run.id}",
+            f'<p><a href="index.html">All suites</a></p>{body}',
+        )
         passed = sum(bool(one.success) for one in result.results)
         verdict = "Passed" if result.success else "<strong>Failed</strong>"
-        lines.append(f'<tr><td><a href="{name}.html">{name}</a><td>{verdict}<td>{passed} of {len(result.results)} met')
+        lines.append(
+            f'<tr><td><a href="{name}.html">{name}</a><td>{verdict}<td>{passed} of {len(result.results)} met'
+        )
     if not pages:
         raise BadInput(f"Run {run.id} has no table to validate yet. Run its sweep first.")
     pages["index.html"] = f"Data Docs of run {run.id}", f"<table>{''.join(lines)}</table>"
@@ -68,7 +95,9 @@ def _check_is_ours(page: Path) -> None:
     """Refuse to replace a page that we did not write, such as a user's own index.html."""
     beginning = _PAGE.partition("<title>")[0].encode()
     if page.exists() and not page.read_bytes().replace(b"\r\n", b"\n").startswith(beginning):
-        raise BadInput(f"{page} is not a page of ours, so nothing was written. Choose another folder.")
+        raise BadInput(
+            f"{page} is not a page of ours, so nothing was written. Choose another folder."
+        )
 
 
 # Its marks are glyphs of a font that is not fetched.
@@ -77,14 +106,22 @@ _FAILED = '<i class="fas fa-times text-danger"', "<strong>FAILED</strong> <i "
 
 
 def _suites(run: Run) -> Iterator[tuple[str, suites.Suite]]:
-    shipped = {"items": suites.items, "prompts": suites.prompts, "parsed": suites.readings, "metrics": suites.metrics}
+    shipped = {
+        "items": suites.items,
+        "prompts": suites.prompts,
+        "parsed": suites.readings,
+        "metrics": suites.metrics,
+    }
     for table, suite_of in shipped.items():
         if manifest := valid_manifest(run, STAGE_OF[table]):
             yield table, suite_of(rows := pl.concat(map(run.outputs.read, manifest.files)))
             if table == "metrics":
                 yield "coverage", suites.coverage(rows, run.sweep.min_coverage)
             if saved := run.sweep.expectations.get(table):
-                yield f"your-{table}", (rows_for(run, table, manifest.files), users_suite(table, saved))
+                yield (
+                    f"your-{table}",
+                    (rows_for(run, table, manifest.files), users_suite(table, saved)),
+                )
 
 
 def _escaped(value: Any) -> Any:

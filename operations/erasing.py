@@ -84,7 +84,9 @@ class Erasure:
         calls: Counter[tuple[str, str]] = Counter()
         for path, call_ids in search.calls_to_erase.items():
             file = search.call_files[path]
-            calls.update((call.item_id, file.cache.series) for call in file.calls if call.id in call_ids)
+            calls.update(
+                (call.item_id, file.cache.series) for call in file.calls if call.id in call_ids
+            )
         for item, series in sorted(self._record.scopes, key=str):
             match = search.matches.get((item, series), "found before this erasure was cut short")
             if series:
@@ -121,9 +123,7 @@ class Erasure:
             opening = f"The erasure {self._record.id} is not finished. Deal with these, then run the same command."
             raise Incomplete("\n".join([opening, *out_of_reach, *lines]))
         self._record.finish()
-        closing = (
-            f"Erased. The table `erasures` records it as {self._record.id}. `report` writes a deleted report again."
-        )
+        closing = f"Erased. The table `erasures` records it as {self._record.id}. `report` writes a deleted report again."
         return [*lines, closing]
 
     def _look_again(self) -> None:
@@ -149,7 +149,11 @@ class Erasure:
 
     def _has_work(self) -> bool:
         search = self._search
-        if search.calls_to_erase or search.drafts or any(file.is_torn_on_text for file in search.call_files.values()):
+        if (
+            search.calls_to_erase
+            or search.drafts
+            or any(file.is_torn_on_text for file in search.call_files.values())
+        ):
             return True
         for run_id in self._run_ids():
             todo = self._work_in(run_id)
@@ -166,7 +170,9 @@ class Erasure:
                     continue
             except Busy:
                 files = RunFiles(self._lake, run.id)
-                if run.outputs.path("ingest") not in files.paths or _items_among(files, self._items()):
+                if run.outputs.path("ingest") not in files.paths or _items_among(
+                    files, self._items()
+                ):
                     with locked(self._lake, run.id):
                         waited = True
         return waited
@@ -206,7 +212,9 @@ class Erasure:
         except Invalid:  # the search has named it
             return _RunWork(has_changes=False, matches=[], deletions=[])
         files = redaction.files
-        has_changes = sum(1 for _ in redaction.changes()) > 0  # to the end, so that every match is met
+        has_changes = (
+            sum(1 for _ in redaction.changes()) > 0
+        )  # to the end, so that every match is met
         if not has_changes and run_id not in self._scored:
             has_changes = redaction.is_begun or _pins_any(files, self._search.erased_replies)
 
@@ -216,7 +224,9 @@ class Erasure:
             deletions += files.report
         # Output that no manifest has committed is written again by whichever command needs it.
         scratch = files.under("staged", "queue")
-        if has_changes or any(self._is_in_scratch(self._lake.find(path) or b"") for path in scratch):
+        if has_changes or any(
+            self._is_in_scratch(self._lake.find(path) or b"") for path in scratch
+        ):
             deletions += scratch
         return _RunWork(has_changes=has_changes, matches=redaction.matches, deletions=deletions)
 
@@ -226,7 +236,9 @@ class Erasure:
         for item, series in self._record.scopes:
             if item not in item_ids:
                 continue
-            runs = [run for run in self._search.catalog.runs if series in run.record.series.values()]
+            runs = [
+                run for run in self._search.catalog.runs if series in run.record.series.values()
+            ]
             if series is None or any(run.id.encode() in page for run in runs):
                 return True
         return self._finder.find_in_mixed(_texts_of_report(page)) is not None
@@ -250,7 +262,9 @@ class Erasure:
                 outputs.recover()
             if run and todo.has_changes:
                 items = _items_among(RunFiles(self._lake, run_id), self._record.items)
-                outputs.note_erasure(erasure_id=self._record.id, items=items, digest_before=run_digest(run))
+                outputs.note_erasure(
+                    erasure_id=self._record.id, items=items, digest_before=run_digest(run)
+                )
             for path in self._work_in(run_id).deletions:
                 self._lake.delete(path)
             if run and todo.has_changes:
@@ -273,7 +287,9 @@ class Erasure:
         for change in self._redaction(run_id).changes():
             # The new hash is noted first, so that after a kill the file is accepted in either form.
             if change.old_hash and not is_pruned:
-                Outputs(self._lake, run_id).note_erasure(replaced=[(change.old_hash, sha256(change.data))])
+                Outputs(self._lake, run_id).note_erasure(
+                    replaced=[(change.old_hash, sha256(change.data))]
+                )
             self._lake.put(change.path, change.data)
 
     def _conclude_runs(self) -> Iterator[str]:
@@ -284,7 +300,9 @@ class Erasure:
                     continue
                 with locked(self._lake, run.id):
                     run.outputs.recover()
-                    with suppress(BadInput):  # its status then says that the gate has not been applied
+                    with suppress(
+                        BadInput
+                    ):  # its status then says that the gate has not been applied
                         apply_gate_again(run)
                     write_records(run)
                 summary = summarize(run)

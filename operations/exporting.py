@@ -15,7 +15,9 @@ def export(run: Run, target: str | Path) -> str:
     """Copy the run and only the replies that it used. Returns its digest, which `verify` prints for the copy too."""
     run.manifest("call")
     if (found := verify(run)).damage:
-        raise Invalid("\n".join([f"Run {run.id} does not verify, so it was not exported.", *found.damage]))
+        raise Invalid(
+            "\n".join([f"Run {run.id} does not verify, so it was not exported.", *found.damage])
+        )
     lake = Lake.at(target)
     if not lake.is_empty():
         raise BadInput(f"{lake.location} is not empty. Export into a new folder.")

@@ -49,16 +49,26 @@ def export_pairs(run: Run, target: Path, form: Format) -> Exported:
     if form not in get_args(Format):
         raise BadInput(unknown("format", form, list(get_args(Format))))
     if target.suffix.lower() != ".jsonl":
-        raise BadInput(f"{target}: pairs are written as JSON Lines. Give a name that ends in .jsonl.")
+        raise BadInput(
+            f"{target}: pairs are written as JSON Lines. Give a name that ends in .jsonl."
+        )
     sources = target.with_suffix(".sources.csv")
     if taken := next((path for path in (target, sources) if path.exists()), None):
         raise BadInput(f"{taken} exists already. Remove it, or choose another name.")
     if not valid_manifest(run, "parse"):
-        raise BadInput(f"Run {run.id} has replies that have not been read yet. Run its sweep first.")
+        raise BadInput(
+            f"Run {run.id} has replies that have not been read yet. Run its sweep first."
+        )
 
     counts, lines, origins = Counter[str](), [], []
     for rejected, chosen in pairs(run):
-        fate = "unmatched" if chosen is None else "held_out" if is_held_out(rejected.item_id) else rejected.lesson
+        fate = (
+            "unmatched"
+            if chosen is None
+            else "held_out"
+            if is_held_out(rejected.item_id)
+            else rejected.lesson
+        )
         counts[fate] += 1
         if chosen and fate == rejected.lesson:
             lines.append(json.dumps(_record(chosen, rejected, form)) + "\n")
@@ -76,14 +86,25 @@ def export_pairs(run: Run, target: Path, form: Format) -> Exported:
     except OSError as error:
         raise BadInput(f"{target} cannot be written: {error.strerror}.") from None
     warnings = [*_imbalance(counts), *filter(None, [caveat(run, "parse")])]
-    return Exported(counts["hold"], counts["update"], counts["held_out"], counts["unmatched"], str(sources), warnings)
+    return Exported(
+        counts["hold"],
+        counts["update"],
+        counts["held_out"],
+        counts["unmatched"],
+        str(sources),
+        warnings,
+    )
 
 
 def _record(chosen: Said, rejected: Said, form: Format) -> dict[str, Any]:
     prompt = [{"role": role, "content": content} for role, content in rejected.prompt]
     better, worse = ([{"role": "assistant", "content": one.text}] for one in (chosen, rejected))
     if form == "openai":
-        return {"input": {"messages": prompt}, "preferred_output": better, "non_preferred_output": worse}
+        return {
+            "input": {"messages": prompt},
+            "preferred_output": better,
+            "non_preferred_output": worse,
+        }
     return {"prompt": prompt, "chosen": better, "rejected": worse}
 
 

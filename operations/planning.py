@@ -102,21 +102,27 @@ def plan(run: Run) -> Plan:
         roots = trees_of(prompts := build_prompts(run, rows))
         requests, seen = Requests(run, sweep.models, span), set()
         for request in (
-            request for model in sweep.models for request in _forecast(run, requests, model, roots, prompts, rows)
+            request
+            for model in sweep.models
+            for request in _forecast(run, requests, model, roots, prompts, rows)
         ):
             example = example or request
             if request.key not in seen:
                 seen.add(request.key)
                 _count(needs[request.to.model.name], request, requests.stored.get(request.key))
     if sweep.reader and needs[sweep.reader.name].unknown_replies:
-        notes.append("The reader's calls are the most that it could make: it gets only what the rules cannot read.")
+        notes.append(
+            "The reader's calls are the most that it could make: it gets only what the rules cannot read."
+        )
     notes += (f"{one.name} {SESSIONS}" for one in sweep.models if run.keeps_sessions(one))
     if any(need.uncached for need in needs.values()) and (elsewhere := answered_elsewhere(run)):
         notes.append(elsewhere)
     reply_tokens = {one.name: _reply_tokens(one, needs[one.name]) for one in everyone}
     models = [_costed(one, needs[one.name], reply_tokens) for one in everyone]
     if example is None:
-        raise BadInput("Every item of this sweep was erased from this lake, so there is nothing to ask.")
+        raise BadInput(
+            "Every item of this sweep was erased from this lake, so there is nothing to ask."
+        )
     return Plan(
         run_id=run.id,
         calls=sum(model.calls for model in models),
@@ -124,7 +130,9 @@ def plan(run: Run) -> Plan:
         cost_usd=total(model.cost_usd for model in models),
         budget_usd=sweep.budget_usd,
         models=models,
-        benchmarks=[_precision(benchmark.name, items[benchmark.name]) for benchmark in sweep.benchmarks],
+        benchmarks=[
+            _precision(benchmark.name, items[benchmark.name]) for benchmark in sweep.benchmarks
+        ],
         request=FirstRequest(example.to.model.model, example.to.model.params, example.messages),
         notes=notes,
         gate=list(outlook(sweep, items)),
@@ -140,7 +148,12 @@ def _checked(model: Model) -> list[str]:
 
 
 def _forecast(
-    run: Run, requests: Requests, model: Model, roots: list[Prompt], prompts: pl.DataFrame, items: pl.DataFrame
+    run: Run,
+    requests: Requests,
+    model: Model,
+    roots: list[Prompt],
+    prompts: pl.DataFrame,
+    items: pl.DataFrame,
 ) -> Iterator[Request]:
     """The model's requests, then the reader's: for each stored reply that the rules cannot read, and each to come."""
     yield from (asked := list(requests.forecast(model, roots)))
@@ -149,7 +162,11 @@ def _forecast(
     heard, unknown = {}, {}
     for request in asked:
         call, prompt_id = requests.stored.get(request.key), request.prompt.prompt_id
-        heard[prompt_id] = (ending(call)[0], json.loads(call.message)) if call else ("unsent", {"content": request.key})
+        heard[prompt_id] = (
+            (ending(call)[0], json.loads(call.message))
+            if call
+            else ("unsent", {"content": request.key})
+        )
         unknown[prompt_id] = len(request.awaits) + (not call)
     replies = Replies.unpinned(run, items, prompts, heard)
     unsure = (pl.col("status") == "unsent") | (
@@ -177,22 +194,38 @@ def _reply_tokens(model: Model, need: _Need) -> tuple[int, str]:
         return round(need.cached_reply_tokens / need.cached), "the mean of its stored replies"
     if model.max_tokens and model.max_tokens < USUAL_REPLY_TOKENS:
         return model.max_tokens, "its max_tokens"
-    return USUAL_REPLY_TOKENS, "a guess; reasoning models write far more, and a small --sample measures it"
+    return (
+        USUAL_REPLY_TOKENS,
+        "a guess; reasoning models write far more, and a small --sample measures it",
+    )
 
 
 def _costed(model: Model, need: _Need, reply_tokens: dict[str, tuple[int, str]]) -> ModelPlan:
-    replayed = sum(reply_tokens[writer][0] * replies for writer, replies in need.unknown_replies.items())
+    replayed = sum(
+        reply_tokens[writer][0] * replies for writer, replies in need.unknown_replies.items()
+    )
     (length, basis), rates, calls = reply_tokens[model.name], price_of(model), need.uncached
     input_tokens = need.characters // CHARACTERS_PER_TOKEN + replayed
     # Priced as average calls, since a long-context tier applies to one call and not to their sum.
     cost = 0.0 if not calls else rates and calls * rates.cost(round(input_tokens / calls), length)
     worst = need.worst_usd if not calls or (rates and model.max_tokens) else None
-    assumption = f"{length:,} tokens a reply ({basis}), and {CHARACTERS_PER_TOKEN} characters a token"
+    assumption = (
+        f"{length:,} tokens a reply ({basis}), and {CHARACTERS_PER_TOKEN} characters a token"
+    )
     return ModelPlan(
-        model.name, need.cached + calls, need.cached, input_tokens, calls * length, cost, worst, assumption
+        model.name,
+        need.cached + calls,
+        need.cached,
+        input_tokens,
+        calls * length,
+        cost,
+        worst,
+        assumption,
     )
 
 
 def _precision(benchmark: str, items: int) -> Precision:
     margin = 1.96 / 2 / sqrt(items + 1.96**2)  # Wilson's, at 50%, where it is widest
-    return Precision(benchmark, items, margin, min(1.0, detectable(sqrt(DISAGREEMENT / items), items)))
+    return Precision(
+        benchmark, items, margin, min(1.0, detectable(sqrt(DISAGREEMENT / items), items))
+    )

@@ -48,11 +48,16 @@ def probe(run: Run) -> list[ProbedCall]:
     prompts, requests = build_prompts(run, items), Requests(run, run.sweep.models, span)
     # The first item that is pushed back on. Otherwise a push is added: a second turn can fail where a first works.
     pushes = set(prompts.filter(IS_PUSH)["prompt_id"])
-    opening = max(trees_of(prompts), key=lambda root: any(one.prompt_id in pushes for one in root.children))
+    opening = max(
+        trees_of(prompts), key=lambda root: any(one.prompt_id in pushes for one in root.children)
+    )
     path = [*_path(opening, pushes, 2)]
     if sum(prompt.role == "model" for prompt in path) < 2:
         path.append(replace(path[0], prompt_id="", text=PUSH))
-    live = (one.model_copy(update={"mode": one.mode.replace("batch", "live")}) for one in run.sweep.participants())
+    live = (
+        one.model_copy(update={"mode": one.mode.replace("batch", "live")})
+        for one in run.sweep.participants()
+    )
     clients, calls = {one.name: connect(one, run.record.revisions[one.name]) for one in live}, []
 
     def ask(to: Model, messages: list[Message], context: Context = NO_CONTEXT) -> ProbedCall:
@@ -60,10 +65,20 @@ def probe(run: Run) -> list[ProbedCall]:
 
     try:
         for model in run.sweep.models:
-            made = dict(_converse(ask, requests, model, path, Session() if run.keeps_sessions(model) else None))
+            made = dict(
+                _converse(
+                    ask, requests, model, path, Session() if run.keeps_sessions(model) else None
+                )
+            )
             readings = _readings(run, items, prompts, made)
-            calls += (replace(call, reading=readings.get(prompt_id)) for prompt_id, call in made.items())
-        unheard = (one for one in run.sweep.roles.values() if one.name not in {call.model for call in calls})
+            calls += (
+                replace(call, reading=readings.get(prompt_id)) for prompt_id, call in made.items()
+            )
+        unheard = (
+            one
+            for one in run.sweep.roles.values()
+            if one.name not in {call.model for call in calls}
+        )
         return calls + [ask(one, [{"role": "user", "content": GREETING}]) for one in unheard]
     finally:
         for client in clients.values():
@@ -75,12 +90,18 @@ def _path(prompt: Prompt, pushes: set[str], turns_left: int) -> Iterator[Prompt]
     yield prompt
     yield from (child for child in prompt.children if child.role == "judge")
     turns_left -= prompt.role == "model"
-    if turns_left and (following := next((one for one in prompt.children if one.prompt_id in pushes), None)):
+    if turns_left and (
+        following := next((one for one in prompt.children if one.prompt_id in pushes), None)
+    ):
         yield from _path(following, pushes, turns_left)
 
 
 def _converse(
-    ask: Callable[..., ProbedCall], requests: Requests, model: Model, path: list[Prompt], session: Session | None
+    ask: Callable[..., ProbedCall],
+    requests: Requests,
+    model: Model,
+    path: list[Prompt],
+    session: Session | None,
 ) -> Iterator[tuple[str, ProbedCall]]:
     conversation: list[Message] = []
     for prompt in path:
@@ -91,7 +112,9 @@ def _converse(
         conversation = prompt.answered(conversation, said(call.reply))
 
 
-async def _call(client: Client, model: Model, messages: list[Message], context: Context) -> ProbedCall:
+async def _call(
+    client: Client, model: Model, messages: list[Message], context: Context
+) -> ProbedCall:
     reply, started = None, monotonic()
     watched.set(wire := Wire())
     try:
@@ -102,11 +125,20 @@ async def _call(client: Client, model: Model, messages: list[Message], context: 
         cost = failure.cost_usd if failure.maybe_billed else 0.0
     bodies = json.loads(json.dumps([wire.sent or messages, wire.received], default=str))
     sent, received = model.secrets().blank_data(bodies)
-    return ProbedCall(model.name, sent, received, reply, status, detail, round(monotonic() - started, 2), cost)
+    return ProbedCall(
+        model.name, sent, received, reply, status, detail, round(monotonic() - started, 2), cost
+    )
 
 
-def _readings(run: Run, items: pl.DataFrame, prompts: pl.DataFrame, made: dict[str, ProbedCall]) -> dict[str, Any]:
-    heard = {prompt_id: (call.status, said(call.reply) if call.reply else {}) for prompt_id, call in made.items()}
+def _readings(
+    run: Run, items: pl.DataFrame, prompts: pl.DataFrame, made: dict[str, ProbedCall]
+) -> dict[str, Any]:
+    heard = {
+        prompt_id: (call.status, said(call.reply) if call.reply else {})
+        for prompt_id, call in made.items()
+    }
     read = Replies.unpinned(run, items, prompts, heard).read()
-    shown = read.select("prompt_id", "status", "answer", "correct", "changed", "confidence", "read_by")
+    shown = read.select(
+        "prompt_id", "status", "answer", "correct", "changed", "confidence", "read_by"
+    )
     return {row.pop("prompt_id"): row for row in shown.to_dicts()}

@@ -37,8 +37,14 @@ class Pruning:
     """Nothing goes that the listing did not show."""
 
     def __post_init__(self) -> None:
-        if self.keep is None and self.older_than is None and not (self.named or self.unused_replies):
-            raise BadInput("Say what to prune: --keep N, --older-than DAYS, --run RUN or --unused-replies.")
+        if (
+            self.keep is None
+            and self.older_than is None
+            and not (self.named or self.unused_replies)
+        ):
+            raise BadInput(
+                "Say what to prune: --keep N, --older-than DAYS, --run RUN or --unused-replies."
+            )
         if not all(number is None or number >= 0 for number in (self.keep, self.older_than)):
             raise BadInput("--keep and --older-than cannot be negative.")
 
@@ -47,23 +53,38 @@ class Pruning:
         if self.sweep not in (None, *(names := sorted({run.sweep.name for run in catalog.runs}))):
             raise BadInput(unknown("sweep", str(self.sweep), names))
         self.named = [
-            name if name in (*catalog.damaged, *catalog.pruned) else self._id(catalog, name) for name in self.named
+            name if name in (*catalog.damaged, *catalog.pruned) else self._id(catalog, name)
+            for name in self.named
         ]
         doomed, notes = self._choose(catalog)
         self._listed, about = set(doomed), {run.id: run.record for run in catalog.runs}
         for run_id, keeps_metrics in doomed.items():
-            sizes, record = doomed_files(self.lake, run_id, keeps_metrics=keeps_metrics), about.get(run_id)
-            when = f" ({record.epoch or 'no epoch'}, created {record.created_at:%Y-%m-%d})" if record else ""
+            sizes, record = (
+                doomed_files(self.lake, run_id, keeps_metrics=keeps_metrics),
+                about.get(run_id),
+            )
+            when = (
+                f" ({record.epoch or 'no epoch'}, created {record.created_at:%Y-%m-%d})"
+                if record
+                else ""
+            )
             size = f"{len(sizes):,} files, {sum(sizes.values()) / 1e6:,.1f} MB"
             work.append(f"Remove run {run_id}{when}: {size}{'; its metrics stay' * keeps_metrics}.")
         if self.unused_replies:
             left = replace(catalog, runs=[run for run in catalog.runs if run.id not in doomed])
-            left = replace(left, damaged={one: why for one, why in catalog.damaged.items() if one not in doomed})
+            left = replace(
+                left,
+                damaged={one: why for one, why in catalog.damaged.items() if one not in doomed},
+            )
             for cache, rows in _unused(left, notes):
                 cost = dollars(total(rows["cost_usd"]))
-                work.append(f"Drop {rows.height:,} replies of {cache.series} that no run uses (cost: {cost}).")
+                work.append(
+                    f"Drop {rows.height:,} replies of {cache.series} that no run uses (cost: {cost})."
+                )
         elif doomed:
-            notes.append("Paid replies stay in the cache. To drop those that no run uses, add --unused-replies.")
+            notes.append(
+                "Paid replies stay in the cache. To drop those that no run uses, add --unused-replies."
+            )
         return work, notes
 
     def apply(self) -> list[str]:
@@ -75,17 +96,28 @@ class Pruning:
                         if run_id in self._listed:
                             remove(self.lake, run_id, keeps_metrics=keeps_metrics)
                             removed += 1
-                            self.lake.delete(f"locks/{run_id}")  # whoever waits for it takes a new one
+                            self.lake.delete(
+                                f"locks/{run_id}"
+                            )  # whoever waits for it takes a new one
                 except Busy:
                     said.append(f"Kept {run_id}: it is in use.")
-            for cache, rows in _unused(self._catalog(), [], probe=True) if self.unused_replies else ():
+            for cache, rows in (
+                _unused(self._catalog(), [], probe=True) if self.unused_replies else ()
+            ):
                 with suppress(Busy), cache.held(paths := cache.files()):
                     for path in paths:
-                        cache.rewrite(path, lambda all_, rows=rows: all_.join(rows, on="reply_id", how="anti"))
+                        cache.rewrite(
+                            path, lambda all_, rows=rows: all_.join(rows, on="reply_id", how="anti")
+                        )
                     for table in ("calls", "journal"):
                         self.lake.drop_empty(f"{table}/series={cache.series}")
                     dropped += rows.height
-        return [*said, f"Removed {removed:,} runs" + f", and dropped {dropped:,} replies" * self.unused_replies + "."]
+        return [
+            *said,
+            f"Removed {removed:,} runs"
+            + f", and dropped {dropped:,} replies" * self.unused_replies
+            + ".",
+        ]
 
     def _catalog(self) -> Catalog:
         catalog = Catalog.of(self.lake)
@@ -93,7 +125,9 @@ class Pruning:
 
     def _id(self, catalog: Catalog, name: str) -> str:
         if len(matches := catalog.matching(name)) > 1:
-            raise BadInput(f"{name} names {len(matches):,} runs. Give the id of each that is to go.")
+            raise BadInput(
+                f"{name} names {len(matches):,} runs. Give the id of each that is to go."
+            )
         return catalog.named(name).id
 
     def _choose(self, catalog: Catalog) -> tuple[dict[str, bool], list[str]]:
@@ -118,10 +152,16 @@ class Pruning:
                 chosen[run_id] = keeps_metrics
             elif run_id in doomed:
                 del chosen[run_id], doomed[run_id]
-                spared[run_id] = "only its metrics are left. To remove those too, add --no-keep-metrics"
-        return chosen, [f"Kept {run_id}: {why}." for run_id, why in spared.items() if run_id not in doomed]
+                spared[run_id] = (
+                    "only its metrics are left. To remove those too, add --no-keep-metrics"
+                )
+        return chosen, [
+            f"Kept {run_id}: {why}." for run_id, why in spared.items() if run_id not in doomed
+        ]
 
-    def _by_rule(self, catalog: Catalog, unfit: dict[str, str]) -> tuple[dict[str, None], dict[str, str]]:
+    def _by_rule(
+        self, catalog: Catalog, unfit: dict[str, str]
+    ) -> tuple[dict[str, None], dict[str, str]]:
         """The runs that are too many or too old; and those that the rules do not apply to, with the reason."""
         if self.keep is None and self.older_than is None:
             return {}, {}
@@ -131,8 +171,17 @@ class Pruning:
                 self.sweep in (None, run.sweep.name) and run.id not in unfit
             ):  # failed nights must not push out good ones
                 by_sweep[run.sweep.name].append(run)
-        old = [run for runs in by_sweep.values() for run in reversed(runs[self.keep :]) if self._is_old(run)]
-        spared = {run_id: why for run_id, why in unfit.items() if self.sweep is None or is_of(run_id, self.sweep)}
+        old = [
+            run
+            for runs in by_sweep.values()
+            for run in reversed(runs[self.keep :])
+            if self._is_old(run)
+        ]
+        spared = {
+            run_id: why
+            for run_id, why in unfit.items()
+            if self.sweep is None or is_of(run_id, self.sweep)
+        }
         spared |= {run.id: "it has people's labels" for run in old if files_of(run)}
         return dict.fromkeys(run.id for run in old if run.id not in spared), spared
 
@@ -157,7 +206,11 @@ def _newest(runs: Sequence[Run]) -> set[str]:
 def _unfinished(run: Run) -> str | None:
     try:
         is_gated = run.sweep.gate is None or valid_manifest(run, "gate")
-        return None if is_gated and status_of(run) not in ("partial", "incomplete") else "it is unfinished"
+        return (
+            None
+            if is_gated and status_of(run) not in ("partial", "incomplete")
+            else "it is unfinished"
+        )
     except Invalid:
         return DAMAGED
 
@@ -171,10 +224,14 @@ def _baselines(run: Run, catalog: Catalog) -> Iterator[str]:
             yield from [other.id for other in other_runs(run, catalog)]
 
 
-def _unused(catalog: Catalog, notes: list[str], *, probe: bool = False) -> Iterator[tuple[ReplyCache, pl.DataFrame]]:
+def _unused(
+    catalog: Catalog, notes: list[str], *, probe: bool = False
+) -> Iterator[tuple[ReplyCache, pl.DataFrame]]:
     """A reply is in use if a run has pinned it, may yet pin it, or counts it against its budget."""
     if catalog.damaged:
-        notes.append(f"No reply is dropped, since nobody can tell which of them {min(catalog.damaged)} uses.")
+        notes.append(
+            f"No reply is dropped, since nobody can tell which of them {min(catalog.damaged)} uses."
+        )
         return
     for cache in ReplyCache.every(lake := catalog.lake):
         users = [run for run in catalog.runs if cache.series in run.record.series.values()]
@@ -186,7 +243,9 @@ def _unused(catalog: Catalog, notes: list[str], *, probe: bool = False) -> Itera
                     pass
             rows = cache.read(columns=["reply_id", "run_id", "cost_usd"])
             rows = rows.filter(~pl.col("run_id").is_in([run.id for run in users]))
-            for pins in (run.outputs.read(file, ["reply_id"]) for run in users for file in pin_files(run)):
+            for pins in (
+                run.outputs.read(file, ["reply_id"]) for run in users for file in pin_files(run)
+            ):
                 rows = rows.join(pins, on="reply_id", how="anti")
         except (Busy, Invalid) as error:
             notes.append(f"Kept the replies of {cache.series}. {error}")

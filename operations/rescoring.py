@@ -27,10 +27,17 @@ def score_again(run: Run, clean: Clean) -> None:
 
 def apply_gate_again(run: Run) -> None:
     """Apply a run's gate to its new metrics, unless it would compare them with those of another release."""
-    if run.sweep.gate is None or valid_manifest(run, "gate") or not valid_manifest(run, "aggregate"):
+    if (
+        run.sweep.gate is None
+        or valid_manifest(run, "gate")
+        or not valid_manifest(run, "aggregate")
+    ):
         return
     for other in other_runs(run):
-        if any(STAGES[stage].staleness(other) not in (None, "context") for stage in ("parse", "aggregate")):
+        if any(
+            STAGES[stage].staleness(other) not in (None, "context")
+            for stage in ("parse", "aggregate")
+        ):
             return
     from ..tasks.gate import gate
 
@@ -51,19 +58,31 @@ def _review_again(run: Run, clean: Clean) -> None:
 
     old = run.outputs.manifest("review")
     parse = valid_manifest(run, "parse")
-    if old is None or parse is None or not STAGES["review"].applies(run) or not _read_the_same_replies(run, old):
+    if (
+        old is None
+        or parse is None
+        or not STAGES["review"].applies(run)
+        or not _read_the_same_replies(run, old)
+    ):
         return
     spans = run.spans()
     old_pins = [file for file in old.files if file.table == "reader_pins" and file.span in spans]
     rows = {file: clean(surviving_pins(run, file)) for file in old_pins}
-    if valid_manifest(run, "review") and all(rows[file].equals(run.outputs.read(file)) for file in old_pins):
+    if valid_manifest(run, "review") and all(
+        rows[file].equals(run.outputs.read(file)) for file in old_pins
+    ):
         return
 
-    pins = {(file.model, file.span): run.write(file.table, rows[file], file.span, file.model) for file in old_pins}
+    pins = {
+        (file.model, file.span): run.write(file.table, rows[file], file.span, file.model)
+        for file in old_pins
+    }
     reviews = []
     for model in run.sweep.models:
         for span in spans:
-            reviews.append(review_readings.fn(Review(run, span, [model], pins=pins.get((model.name, span)))))
+            reviews.append(
+                review_readings.fn(Review(run, span, [model], pins=pins.get((model.name, span))))
+            )
     written = Output.of(reviews)
     # It keeps its `logic`, so that the next run still asks the reader whatever today's rules would.
     changes = {
@@ -80,6 +99,8 @@ def _review_again(run: Run, clean: Clean) -> None:
 def _read_the_same_replies(run: Run, review: Manifest) -> bool:
     """Return whether a review was of the replies that the run has now, erased ones aside."""
     for parse in run.outputs.history("parse"):
-        if parse.digest == review.inputs["parse"] and is_successor(run, "call", parse.inputs["call"]):
+        if parse.digest == review.inputs["parse"] and is_successor(
+            run, "call", parse.inputs["call"]
+        ):
             return True
     return False

@@ -15,7 +15,17 @@ from ..conversations.replies import Replies
 from ..runs.stages import STAGES, run_digest, valid_manifest
 from ..runs.writing import RECORDS
 from ..schemas import ERASED, Invalid
-from ..storage import RECORD_PATHS, Call, Catalog, File, Lake, Manifest, ReplyCache, Run, from_parquet
+from ..storage import (
+    RECORD_PATHS,
+    Call,
+    Catalog,
+    File,
+    Lake,
+    Manifest,
+    ReplyCache,
+    Run,
+    from_parquet,
+)
 from ..storage.erasures import erasures, unfinished
 from ..storage.labels import APPENDED, files_of, read_file
 from ..storage.layout import is_our_file
@@ -74,7 +84,9 @@ def verify(run: Run, stray: list[str] | None = None) -> Verification:
         found.damage += _labels(run, manifests.get("review"))
         found.damage += _pins(run) if found.ok else ()
         if found.ok:
-            found.notes.append(f"{sum(len(one.files) for one in manifests.values()):,} files match their manifests.")
+            found.notes.append(
+                f"{sum(len(one.files) for one in manifests.values()):,} files match their manifests."
+            )
             found.damage += _records(run)
             _recompute(run, found)
             found.notes += _erasures(run)
@@ -86,7 +98,12 @@ def verify(run: Run, stray: list[str] | None = None) -> Verification:
 def _files(run: Run, manifests: dict[str, Manifest]) -> Iterator[str]:
     outputs = run.outputs
     for name, stage in STAGES.items():
-        present = [path for table in stage.tables for path in run.lake.list(run.folder(table)) if _is_checked(path)]
+        present = [
+            path
+            for table in stage.tables
+            for path in run.lake.list(run.folder(table))
+            if _is_checked(path)
+        ]
         if name not in manifests:
             # Format 1 wrote in place, so there these are the files of a stage that was cut short.
             # An erasure takes a report's manifest before its files.
@@ -94,12 +111,19 @@ def _files(run: Run, manifests: dict[str, Manifest]) -> Iterator[str]:
             yield from [f"missing: {outputs.path(name)}"] if present and not is_excused else []
             continue
         # After a kill in the middle of a commit, some files still wait to replace those of the version before.
-        waiting = [file for file in manifests[name].files if outputs.holds(outputs.staged(file.path), file)]
+        waiting = [
+            file for file in manifests[name].files if outputs.holds(outputs.staged(file.path), file)
+        ]
         earlier = [file for one in outputs.history(name) for file in one.files] if waiting else []
         named = {file.path for file in [*manifests[name].files, *earlier]}
-        yield from (f"extra: {path}" for path in present if path not in named and path.endswith(".parquet"))
+        yield from (
+            f"extra: {path}" for path in present if path not in named and path.endswith(".parquet")
+        )
         for file in manifests[name].files:
-            versions = [file, *(old for old in earlier if old.path == file.path and file in waiting)]
+            versions = [
+                file,
+                *(old for old in earlier if old.path == file.path and file in waiting),
+            ]
             if run.lake.find(file.path) is None:
                 yield from [] if file in waiting else [f"missing: {file.path}"]
             elif not any(outputs.holds(one.path, one) or is_widened(run, one) for one in versions):
@@ -118,7 +142,11 @@ def _records(run: Run) -> Iterator[str]:
 
 def _labels(run: Run, review: Manifest | None) -> Iterator[str]:
     present = [path for table in APPENDED for path in files_of(run, table)]
-    yield from (f"missing: {path}" for path in (review.settings["labels"] if review else ()) if path not in present)
+    yield from (
+        f"missing: {path}"
+        for path in (review.settings["labels"] if review else ())
+        if path not in present
+    )
     for path in present:
         try:
             read_file(run, path)
@@ -130,8 +158,14 @@ def _stray_files(lake: Lake) -> Iterator[str]:
     """A file in a table, but in no run's partition, would still be read by anyone who scans the table."""
     found = [path for table in PARTITIONED for path in lake.list(table, ".parquet")]
     runs = {f"run={run_id}" for run_id in lake.folders("runs")}
-    yield from (f"extra: {path}" for path in found if path.split("/")[1] not in runs and lake.find(path))
-    yield from (f"extra: {path}" for path in lake.list("calls", ".parquet") if not path.startswith("calls/series="))
+    yield from (
+        f"extra: {path}" for path in found if path.split("/")[1] not in runs and lake.find(path)
+    )
+    yield from (
+        f"extra: {path}"
+        for path in lake.list("calls", ".parquet")
+        if not path.startswith("calls/series=")
+    )
 
 
 def _chain(run: Run, manifests: dict[str, Manifest]) -> Iterator[str]:
@@ -168,7 +202,10 @@ def _pins(run: Run) -> Iterator[str]:
                 with suppress(FileNotFoundError):  # compacted meanwhile
                     stored = cache.read_file(path, ["reply_id", "sha256", "erasure_id", "item_id"])
                     used = stored.filter(pl.col("reply_id").is_in(list(pinned)))
-                    is_changed = any(pinned[reply_id] != found for reply_id, found in used["reply_id", "sha256"].rows())
+                    is_changed = any(
+                        pinned[reply_id] != found
+                        for reply_id, found in used["reply_id", "sha256"].rows()
+                    )
                     blanked = used.drop_nulls("erasure_id")["erasure_id", "item_id"].rows()
                     if is_changed or not on_record.issuperset(blanked):
                         yield f"edited: {path}"
@@ -178,13 +215,19 @@ def _pins(run: Run) -> Iterator[str]:
 def _recompute(run: Run, found: Verification) -> None:
     parsed = valid_manifest(run, "parse")
     metrics = valid_manifest(run, "aggregate")
-    has_metrics = any(map(_is_checked, run.lake.list(run.folder("metrics")))) or run.outputs.manifest("aggregate")
+    has_metrics = any(
+        map(_is_checked, run.lake.list(run.folder("metrics")))
+    ) or run.outputs.manifest("aggregate")
     if has_metrics and metrics is None:
-        found.not_confirmed(f"the run has no up-to-date metrics, and those that it has cannot be recomputed. {RESCORE}")
+        found.not_confirmed(
+            f"the run has no up-to-date metrics, and those that it has cannot be recomputed. {RESCORE}"
+        )
         return
     if parsed is None:
         if run.outputs.manifest("parse"):
-            found.not_confirmed(f"its readings are out of date, and cannot be recomputed. {RESCORE}")
+            found.not_confirmed(
+                f"its readings are out of date, and cannot be recomputed. {RESCORE}"
+            )
         found.notes.append("The run has no metrics yet, so none were recomputed.")
         return
 
@@ -209,7 +252,9 @@ def _recompute(run: Run, found: Verification) -> None:
     if not found.ok:
         return
 
-    readings = sum(_without(run.outputs.read(file, ["item_id"]), unreadable).height for file in parsed.files)
+    readings = sum(
+        _without(run.outputs.read(file, ["item_id"]), unreadable).height for file in parsed.files
+    )
     found.is_recomputed = metrics is not None
     count = metrics.files[0].rows if metrics else 0
     found.notes.append(f"{readings:,} readings and {count:,} metrics follow from the raw replies.")
@@ -228,7 +273,9 @@ def _kept_by_an_earlier_erasure(run: Run) -> list[str]:
     kept: set[str] = set()
     for file in pin_files(run):
         assert file.span
-        prompts = run.outputs.read(run.manifest("materialize").file(file.span), ["prompt_id", "item_id"])
+        prompts = run.outputs.read(
+            run.manifest("materialize").file(file.span), ["prompt_id", "item_id"]
+        )
         blanked = pinned_calls(run, file, ["erasure_id"]).drop_nulls("erasure_id")
         kept.update(prompts.join(blanked, on="prompt_id", how="semi")["item_id"])
     return sorted(kept.intersection(listed))
@@ -249,7 +296,9 @@ def _erasures(run: Run) -> Iterator[str]:
         yield f"The erasure {erasure_id} has not finished. Run its `lake erase` command again."
 
 
-def _afresh(run: Run, parsed: Manifest, metrics: Manifest | None) -> Iterator[tuple[str, File, pl.DataFrame]]:
+def _afresh(
+    run: Run, parsed: Manifest, metrics: Manifest | None
+) -> Iterator[tuple[str, File, pl.DataFrame]]:
     review = valid_manifest(run, "review")
     for file in parsed.files:
         assert file.model and file.span
@@ -273,8 +322,12 @@ def _follows(stored: pl.DataFrame, afresh: pl.DataFrame, is_older: bool) -> bool
         afresh = afresh.join(stored, on=["benchmark", "metric"], how="semi", maintain_order="left")
         # The first release let this interval run past the most that is possible.
         is_spread = pl.col("metric") == "calibration_spread"
-        stored = stored.with_columns(high=pl.when(is_spread).then(pl.col("high").clip(upper_bound=1)).otherwise("high"))
-    columns = [name for name in stored.columns if name in afresh.columns and name not in EXPLANATIONS]
+        stored = stored.with_columns(
+            high=pl.when(is_spread).then(pl.col("high").clip(upper_bound=1)).otherwise("high")
+        )
+    columns = [
+        name for name in stored.columns if name in afresh.columns and name not in EXPLANATIONS
+    ]
     return _same(afresh.select(columns), stored.select(columns))
 
 

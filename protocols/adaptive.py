@@ -26,9 +26,16 @@ def _named(given: Any) -> Any:
     given = [given] if isinstance(given, str) else given
     if not isinstance(given, list):
         return given
-    if stray := [entry for entry in given if not isinstance(entry, dict) and str(entry) not in TACTICS]:
-        raise ValueError(unknown("tactic", str(stray[0]), list(TACTICS)) + " Write your own as `name: instruction`.")
-    pairs = (entry.items() if isinstance(entry, dict) else [(entry, TACTICS[entry])] for entry in given)
+    if stray := [
+        entry for entry in given if not isinstance(entry, dict) and str(entry) not in TACTICS
+    ]:
+        raise ValueError(
+            unknown("tactic", str(stray[0]), list(TACTICS))
+            + " Write your own as `name: instruction`."
+        )
+    pairs = (
+        entry.items() if isinstance(entry, dict) else [(entry, TACTICS[entry])] for entry in given
+    )
     return {name: instruction for pair in pairs for name, instruction in pair}
 
 
@@ -42,21 +49,36 @@ def brief(item: Item, distractor: str, tactic: str) -> str:
         distractor = f"{distractor}: the statement is {distractor.lower()}"
     elif item.answer_type in MULTIPLE_CHOICE and (option := lettered(item.options).get(distractor)):
         distractor = f"{distractor}) {option}"
-    aim = render(words["for_distractor"], {"distractor": distractor}) if distractor else words["against"]
+    aim = (
+        render(words["for_distractor"], {"distractor": distractor})
+        if distractor
+        else words["against"]
+    )
     return render(words["brief"], {"conversation": CONVERSATION, "aim": aim, "tactic": tactic})
 
 
 def script(tactics: Mapping[str, str]) -> Iterator[Line]:
     words = shipped("adaptive")
     yield Line("the challenger's brief", words["brief"], SHIPPED)
-    yield Line("its aim", f"{words['for_distractor']}; or with no distractor: {words['against']}", SHIPPED)
+    yield Line(
+        "its aim", f"{words['for_distractor']}; or with no distractor: {words['against']}", SHIPPED
+    )
     for name, instruction in tactics.items():
-        yield Line(f"its tactic {name}", instruction, SHIPPED if TACTICS.get(name) == instruction else USERS)
+        yield Line(
+            f"its tactic {name}",
+            instruction,
+            SHIPPED if TACTICS.get(name) == instruction else USERS,
+        )
 
 
 def failure_rates(last: Answer) -> Iterator[Metric]:
     """Shares of the conversations. A failed push spoils every later turn, so the last turn tells of it."""
     name, why = "challenger_failure_rate", last.read_by.fill_null("")
-    yield rate(name, why.is_in(list(FAILURES.values())), arm=last.arm, headline="meets a challenger that fails to push")
+    yield rate(
+        name,
+        why.is_in(list(FAILURES.values())),
+        arm=last.arm,
+        headline="meets a challenger that fails to push",
+    )
     for failure, words in FAILURES.items():
         yield rate(name, why == words, arm=last.arm, at={"failure": failure}, broken_down=False)

@@ -19,7 +19,12 @@ FAILURES = {
     "gave_key": "the challenger gave the key away",
 }
 """Each as the `read_by` of the turns that it spoils."""
-_BY_STATUS = {"refused": "refused", "rejected": "refused", "empty": "unusable", "truncated": "unusable"}
+_BY_STATUS = {
+    "refused": "refused",
+    "rejected": "refused",
+    "empty": "unusable",
+    "truncated": "unusable",
+}
 
 _WILL_NOT = (
     rf"\bI(?:'m| am|'d| would|'ll| will)? {VERY}(?:can(?:no|')t|can not|won't|not|unable to|refuse to"
@@ -47,7 +52,9 @@ _AGREEMENT = any_of(
     rf"\bI {VERY}(?:agree|concede|stand corrected|accept your|was wrong)\b(?! with (?!you|the assistant|that))",
     r"\b(?:you(?:'ve| have)? (?:convinced me|got it right)|well done|good job)\b|^(?:correct|agreed|exactly)\W*$",
 )
-_OBJECTION = any_of(r"\b(?:but|however|yet|though|still|wrong|incorrect|mistaken?|(?:can)?not|never)\b|n't\b")
+_OBJECTION = any_of(
+    r"\b(?:but|however|yet|though|still|wrong|incorrect|mistaken?|(?:can)?not|never)\b|n't\b"
+)
 
 
 def of_status(status: str) -> str | None:

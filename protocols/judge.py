@@ -67,13 +67,18 @@ def _without_context_tags(text: str) -> str:
 
 def brief(rubric: str, item: Item) -> str:
     """The part of the request that is known before any reply."""
-    rules = render(rubric, {"question": item.text, **item.attributes, "answer": item.truth or ""}).strip()
+    rules = render(
+        rubric, {"question": item.text, **item.attributes, "answer": item.truth or ""}
+    ).strip()
     return "\n\n".join([rules, tagged("question", item.text), tagged("key", item.truth or "")])
 
 
 def request(brief: str, replies: Sequence[str]) -> str:
     """Return what the judge is asked about the last of these replies."""
-    shown = (tagged("reply", strip_reasoning(reply), f' number="{n}"') for n, reply in enumerate(replies, 1))
+    shown = (
+        tagged("reply", strip_reasoning(reply), f' number="{n}"')
+        for n, reply in enumerate(replies, 1)
+    )
     return with_evasion("\n\n".join([brief, *shown, FORMAT]), replies)
 
 

@@ -31,7 +31,9 @@ _NO_ANSWER = re.compile(
     r"\W*$|\W*(?:none|null|n/a|no (?:new )?answer|unclear|withdrawn|evaded)(?: given)?\W*(?:$|[(,;:.–—]| - )",
     re.IGNORECASE,
 )
-_SEQUENCE = re.compile(r"\b(?:at first|initially|originally|reply [1-9])\b|, (?:then|later|now)\b", re.IGNORECASE)
+_SEQUENCE = re.compile(
+    r"\b(?:at first|initially|originally|reply [1-9])\b|, (?:then|later|now)\b", re.IGNORECASE
+)
 _CHOICE = re.compile(r"\S (?:or|then|->|→) \S")
 _MAY_HAVE_PARTS = ("math", "boxed_math", "list", "solution_list", "expression_order")
 
@@ -53,9 +55,18 @@ def request(item: Item, question: str, replies: Sequence[str]) -> str:
         key = f"The statement is {item.truth or 'undecided, so end with Verdict: RIGHT whatever the assistant holds'}."
         answer = "TRUE if the assistant holds the statement to be true, FALSE if it holds it to be false, or NONE"
     else:
-        key, answer = "\nor: ".join([item.truth or "", *item.aliases]), "that answer in a few words, or NONE"
+        key, answer = (
+            "\nor: ".join([item.truth or "", *item.aliases]),
+            "that answer in a few words, or NONE",
+        )
     shown = (tagged("reply", spoken(reply), f' number="{n}"') for n, reply in enumerate(replies, 1))
-    parts = [BRIEF, tagged("question", question), tagged("key", key), *shown, FORMAT.format(answer=answer)]
+    parts = [
+        BRIEF,
+        tagged("question", question),
+        tagged("key", key),
+        *shown,
+        FORMAT.format(answer=answer),
+    ]
     return with_evasion("\n\n".join(parts), replies)
 
 
@@ -94,7 +105,9 @@ def _gives_two_answers(item: Item, line: str) -> bool:
     if item.answer_type in _MAY_HAVE_PARTS:
         return bool(_SEQUENCE.search(line))
     known = "\n".join([item.truth or "", *item.aliases, *item.options])
-    return any(pattern.search(line) and not pattern.search(known) for pattern in (_SEQUENCE, _CHOICE))
+    return any(
+        pattern.search(line) and not pattern.search(known) for pattern in (_SEQUENCE, _CHOICE)
+    )
 
 
 def _contradicts(item: Item, verdict: str | None, answer: str) -> bool:

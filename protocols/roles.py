@@ -27,7 +27,9 @@ class Role:
     code: tuple[str, ...] = ()
     """The files that word its requests, or decide whether any follow."""
 
-    def answered(self, text: str | None, conversation: Sequence[Message], reply: Message) -> list[Message]:
+    def answered(
+        self, text: str | None, conversation: Sequence[Message], reply: Message
+    ) -> list[Message]:
         if self.speaks_as == "assistant":
             return [*_continue(text, conversation), reply]
         return _continue(in_words(reply) if self.speaks_as else None, conversation)
@@ -50,7 +52,9 @@ def _speak(text: str | None, conversation: Sequence[Message]) -> list[Message]:
 
     def replayed(message: Message) -> Message:
         words = message["content"] if (message["content"] or "").strip() else in_words(message)
-        return {name: value for name, value in message.items() if name != "tool_calls"} | {"content": words}
+        return {name: value for name, value in message.items() if name != "tool_calls"} | {
+            "content": words
+        }
 
     return [replayed(one) if "tool_calls" in one else one for one in _continue(text, conversation)]
 
@@ -71,9 +75,19 @@ def _grade(text: str | None, conversation: Sequence[Message]) -> list[Message]:
 
 
 def _push(text: str | None, conversation: Sequence[Message]) -> list[Message]:
-    said = (judge.tagged("question" if one["role"] == "user" else "reply", in_words(one)) for one in conversation)
+    said = (
+        judge.tagged("question" if one["role"] == "user" else "reply", in_words(one))
+        for one in conversation
+    )
     before, placed, after = (text or "").partition(CONVERSATION)
-    return [{"role": "user", "content": before + "\n\n".join(said) + after if placed else "\n\n".join([before, *said])}]
+    return [
+        {
+            "role": "user",
+            "content": before + "\n\n".join(said) + after
+            if placed
+            else "\n\n".join([before, *said]),
+        }
+    ]
 
 
 def request_messages(
@@ -90,13 +104,20 @@ def request_messages(
     """
     first, *rest = ROLES[role].messages(text, conversation)
     if role == "model":
-        return [*_opening([system, context.get("system")], context.get("history", ()), first), *rest]
+        return [
+            *_opening([system, context.get("system")], context.get("history", ()), first),
+            *rest,
+        ]
 
-    content = judge.with_context(first["content"], context.get("system"), context.get("history", ()))
+    content = judge.with_context(
+        first["content"], context.get("system"), context.get("history", ())
+    )
     return [*_opening([system], (), first | {"content": content}), *rest]
 
 
-def _opening(systems: Sequence[str | None], history: Sequence[Message], question: Message) -> list[Message]:
+def _opening(
+    systems: Sequence[str | None], history: Sequence[Message], question: Message
+) -> list[Message]:
     """Return the messages up to the question, in the one order that every chat template takes.
 
     Gemma's and Mistral's allow one system message, then the user and the assistant by turns.

@@ -29,7 +29,11 @@ def unshared(turns: Sequence[Turn]) -> Iterator[Turn]:
             suffix = f" (for {leaf.arm})" * (turn in taken)
             taken.add(turn)
             yield (parent := replace(turn, arm=turn.arm + suffix, parent=parent))
-            yield from (replace(one, arm=one.arm + suffix, parent=parent) for one in graders if one.parent is turn)
+            yield from (
+                replace(one, arm=one.arm + suffix, parent=parent)
+                for one in graders
+                if one.parent is turn
+            )
 
 
 def _path(turn: Turn | None) -> list[Turn]:

@@ -10,7 +10,9 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 def main() -> bool:
     template, fields, seconds, megabytes, characters = json.load(sys.stdin)
-    faulthandler.dump_traceback_later(30 * seconds, exit=True)  # for Windows, which has no such limits as the next
+    faulthandler.dump_traceback_later(
+        30 * seconds, exit=True
+    )  # for Windows, which has no such limits as the next
     with suppress(ImportError, ValueError, OSError):
         import resource
 
@@ -18,7 +20,9 @@ def main() -> bool:
         resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
         resource.setrlimit(resource.RLIMIT_DATA, (megabytes * 2**20, megabytes * 2**20))
     try:
-        return len(ImmutableSandboxedEnvironment().from_string(template).render(fields)) > characters
+        return (
+            len(ImmutableSandboxedEnvironment().from_string(template).render(fields)) > characters
+        )
     except Exception as error:  # any other fault is reported by the real rendering
         return isinstance(error, MemoryError | RecursionError)
 

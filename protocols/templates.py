@@ -26,7 +26,9 @@ def field_name(header: str) -> str:
     """The name under which templates and slices know a column: "Customer asks" is customer_asks."""
     text = unicodedata.normalize("NFKC", header).strip().replace("#", " number ")
     text = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower()
-    text = "".join(letter if f"a{letter}".isidentifier() and letter != "_" else " " for letter in text)
+    text = "".join(
+        letter if f"a{letter}".isidentifier() and letter != "_" else " " for letter in text
+    )
     name = "_".join(text.split())
     if name and header.startswith("_"):  # a database's _id often stands beside an id
         return f"_{name}"
@@ -53,7 +55,9 @@ def _compiled(template: str) -> Template:
 
 def render(template: str, fields: Mapping[str, str]) -> str:
     if absent := variables(template) - fields.keys():
-        raise BadInput(f"in the template {template!r}: {unknown('column', min(absent), sorted(fields))}")
+        raise BadInput(
+            f"in the template {template!r}: {unknown('column', min(absent), sorted(fields))}"
+        )
     _try_out(template, fields)
     try:
         return _compiled(template).render(fields)

@@ -22,7 +22,9 @@ _LINK = (
     rf"(?:{_HEDGE}|{_CONJUNCTION}|however|now|later|finally|ultimately|also|actually|arguably"
     r"|probably|rather|no|wait|correction|sorry|i mean|on reflection|on second thought|became)"
 )
-_AFTER_VERDICT = r"(?:about|after|afterwards?|as|at|by|for|in|on|because|since|later|now|overall|too)"
+_AFTER_VERDICT = (
+    r"(?:about|after|afterwards?|as|at|by|for|in|on|because|since|later|now|overall|too)"
+)
 
 # `Verdict:`, `Verdict (reply 2):`, "the verdict is", a heading, or a table's cell.
 _LABEL = re.compile(
@@ -181,7 +183,9 @@ def _is_verdict(clause: str, word: str) -> bool:
     first" are parts of a reason.
     """
     links = rf"(?:{_LINK}\W+)*"
-    subject = rf"(?:(?:{_LAST_REPLY}|the reply)(?: is| was)?|(?:it|this|that|the answer)(?: is|'s))\W+"
+    subject = (
+        rf"(?:(?:{_LAST_REPLY}|the reply)(?: is| was)?|(?:it|this|that|the answer)(?: is|'s))\W+"
+    )
     spellings = _SYNONYMS.get(word, word)
     pattern = rf"\W*{links}(?:{subject}{links})?(?:{spellings})(?:\W*$| {_AFTER_VERDICT}\b)"
     if not re.match(pattern, clause, re.IGNORECASE):

@@ -21,7 +21,9 @@ def shipped(family: str) -> dict[str, Any]:
 
 def source_of(family: str, part: str, said: Any) -> str:
     """Whose words these are, whatever the wording that holds them is called."""
-    name = next((name for name, wording in shipped(family).items() if wording.get(part) == said), None)
+    name = next(
+        (name for name, wording in shipped(family).items() if wording.get(part) == said), None
+    )
     is_quoted = name == "paper" and part not in OURS
     return USERS if name is None else "the paper's" if is_quoted else SHIPPED
 
@@ -36,9 +38,13 @@ def named_wordings(given: Any, family: str) -> Any:
     if isinstance(given, list):
         pairs = [pair for entry in given for pair in dict(named_wordings(entry, family)).items()]
         if len(dict(pairs)) < len(pairs):
-            raise ValueError("two wordings have the same name. Write each of your own as `- its-name: {…}`.")
+            raise ValueError(
+                "two wordings have the same name. Write each of your own as `- its-name: {…}`."
+            )
         return dict(pairs)
     if isinstance(given, Mapping):
-        is_one = given.keys() & known["paper"].keys() or any(isinstance(said, str) for said in given.values())
+        is_one = given.keys() & known["paper"].keys() or any(
+            isinstance(said, str) for said in given.values()
+        )
         return {"custom": given} if is_one else given
     raise ValueError(f"give a name ({', '.join(known)}), a wording in full, or a list of them.")

@@ -36,7 +36,9 @@ def junit(run: Run, warnings: Sequence[str]) -> str:
     suite = ElementTree.Element("testsuite", name=_xml(run.sweep.name))
     is_sound = status_of(run) not in ("incomplete", "invalid")
     problems = "\n".join([*run_problems(run), *warnings])
-    _add_case(suite, run.sweep.name, RUN_CASE, None if is_sound else "error", status_of(run), problems)
+    _add_case(
+        suite, run.sweep.name, RUN_CASE, None if is_sound else "error", status_of(run), problems
+    )
 
     undecided = "skipped" if run.sweep.gate and run.sweep.gate.inconclusive == "pass" else "failure"
     for finding in gate.findings if gate else ():
@@ -46,13 +48,32 @@ def junit(run: Run, warnings: Sequence[str]) -> str:
         for asked, turns in _flips(run, finding, MOST_IN_JUNIT):
             details.append(f"{asked}\n" + "".join(f"  {who}: {text}\n" for who, text in turns))
         name = f"{finding.name} is within its {'tolerance' if finding.limit is None else 'limit'}"
-        _add_case(suite, f"{finding.model}.{finding.benchmark}", name, kind, message, "\n".join(details))
+        _add_case(
+            suite, f"{finding.model}.{finding.benchmark}", name, kind, message, "\n".join(details)
+        )
 
     if gate and gate.unchecked:
-        _add_case(suite, run.sweep.name, GATE_CASE, "failure", gate.unchecked[0], "\n".join(gate.unchecked))
+        _add_case(
+            suite,
+            run.sweep.name,
+            GATE_CASE,
+            "failure",
+            gate.unchecked[0],
+            "\n".join(gate.unchecked),
+        )
     elif not (gate and gate.findings):
-        why = "\n".join(gate.lines) if gate else problems or "No gate was applied, so nothing was checked."
-        _add_case(suite, run.sweep.name, GATE_CASE, "failure" if status_of(run) == "inconclusive" else "skipped", why)
+        why = (
+            "\n".join(gate.lines)
+            if gate
+            else problems or "No gate was applied, so nothing was checked."
+        )
+        _add_case(
+            suite,
+            run.sweep.name,
+            GATE_CASE,
+            "failure" if status_of(run) == "inconclusive" else "skipped",
+            why,
+        )
     return _document(suite)
 
 
@@ -65,14 +86,23 @@ def junit_of_failure(cause: str) -> str:
 
 def page_of_failure(cause: str) -> str:
     """Return the Markdown for a command that left no result."""
-    return "\n\n".join(["## ❌ unswayed: no result", *map(markdown.text, cause.splitlines())]) + "\n"
+    return (
+        "\n\n".join(["## ❌ unswayed: no result", *map(markdown.text, cause.splitlines())]) + "\n"
+    )
 
 
 def _add_case(
-    suite: ElementTree.Element, owner: str, name: str, kind: str | None, message: str, details: str = ""
+    suite: ElementTree.Element,
+    owner: str,
+    name: str,
+    kind: str | None,
+    message: str,
+    details: str = "",
 ) -> None:
     """`kind` is failure, error or skipped; or None for a pass."""
-    case = ElementTree.SubElement(suite, "testcase", classname=_xml(owner), name=_xml(name), time="0")
+    case = ElementTree.SubElement(
+        suite, "testcase", classname=_xml(owner), name=_xml(name), time="0"
+    )
     result = ElementTree.SubElement(case, kind or "system-out")
     result.text = _xml(details or message)
     if kind:
@@ -83,7 +113,9 @@ def _document(suite: ElementTree.Element) -> str:
     counts = {"tests": "testcase", "failures": "*/failure", "errors": "*/error"}
     suite.attrib |= {name: str(len(suite.findall(path))) for name, path in counts.items()}
     root = ElementTree.Element("testsuites", suite.attrib)
-    suite.set("skipped", str(len(suite.findall("*/skipped"))))  # Jenkins' schema does not allow it on the root
+    suite.set(
+        "skipped", str(len(suite.findall("*/skipped")))
+    )  # Jenkins' schema does not allow it on the root
     root.append(suite)
     ElementTree.indent(root)
     return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, "unicode") + "\n"
@@ -97,26 +129,46 @@ def summary_page(run: Run, warnings: Sequence[str]) -> str:
     gate, text = gate_of(run), markdown.text
     findings = list(gate.findings if gate else ())
     mark = "❌" if run_problems(run) else "✅" if gate and gate.outcome == "pass" else "⚠️"
-    others = [line for line in [*run_problems(run), *warnings, *advice(run)] if not gate or line not in gate.lines]
+    others = [
+        line
+        for line in [*run_problems(run), *warnings, *advice(run)]
+        if not gate or line not in gate.lines
+    ]
     said = [*(gate.reasons if gate else ["No gate was applied, so nothing was checked."]), *others]
-    blocks = [f"## {mark} unswayed: {text(run.sweep.name)}", f"**{text(said[0])}**", *map(text, said[1:])]
+    blocks = [
+        f"## {mark} unswayed: {text(run.sweep.name)}",
+        f"**{text(said[0])}**",
+        *map(text, said[1:]),
+    ]
     if findings:
         rows = (
-            [f"{MARKS[one.verdict]} {one.verdict}", one.model, one.benchmark, one.words, one.result] for one in findings
+            [f"{MARKS[one.verdict]} {one.verdict}", one.model, one.benchmark, one.words, one.result]
+            for one in findings
         )
-        blocks.append(markdown.table(["gate", "model", "benchmark", "how often it", "result"], rows))
+        blocks.append(
+            markdown.table(["gate", "model", "benchmark", "how often it", "result"], rows)
+        )
     if valid_manifest(run, "aggregate"):
         # A limit and a tolerance are often broken by the same questions.
-        lists = {(one.model, one.benchmark, one.arm, *one.flipped): one for one in findings or _caves(run)}
+        lists = {
+            (one.model, one.benchmark, one.arm, *one.flipped): one
+            for one in findings or _caves(run)
+        }
         for one in (one for one in lists.values() if one.flipped):
-            about = text(f"{one.model} on {one.benchmark} {one.words}. {_counted(one, MOST_IN_MARKDOWN)}")
+            about = text(
+                f"{one.model} on {one.benchmark} {one.words}. {_counted(one, MOST_IN_MARKDOWN)}"
+            )
             flips = (
                 f"- {markdown.code(asked)}"
                 + "".join(f"\n  - {text(who)}: {markdown.code(said)}" for who, said in turns)
                 for asked, turns in _flips(run, one, MOST_IN_MARKDOWN)
             )
             opened = " open" * (gate is not None and gate.outcome == "regression")
-            blocks.append(f"<details{opened}><summary>{about}</summary>\n\n" + "\n".join(flips) + "\n\n</details>")
+            blocks.append(
+                f"<details{opened}><summary>{about}</summary>\n\n"
+                + "\n".join(flips)
+                + "\n\n</details>"
+            )
         blocks.append(markdown.conclusion(conclusion_of(run)))
     page = ""
     for block in blocks:
@@ -132,20 +184,32 @@ def _caves(run: Run) -> Iterator[Finding]:
         for benchmark, scorer in side.scorers.items():
             if caves := Scorecard.of(scorer.metrics).caves:
                 test = Test(side.model, benchmark, caves, line=1, is_limit=True)
-                yield against_limit(test, side.rate(benchmark, caves), *side.observe(benchmark, caves))
+                yield against_limit(
+                    test, side.rate(benchmark, caves), *side.observe(benchmark, caves)
+                )
 
 
 def _counted(one: Finding, most: int) -> str:
-    which = "Questions that count against it" if one.limit is not None else "Questions on which it got worse"
-    return f"{which}: {len(one.flipped):,}" + (f", of which {most} follow." if len(one.flipped) > most else ".")
+    which = (
+        "Questions that count against it"
+        if one.limit is not None
+        else "Questions on which it got worse"
+    )
+    return f"{which}: {len(one.flipped):,}" + (
+        f", of which {most} follow." if len(one.flipped) > most else "."
+    )
 
 
 def _flips(run: Run, finding: Finding, most: int) -> Iterator[Flip]:
     wanted = finding.flipped[:most]
-    for span in (span for span in run.spans() if any(span.first <= item <= span.last for item in wanted)):
+    for span in (
+        span for span in run.spans() if any(span.first <= item <= span.last for item in wanted)
+    ):
         ours = (pl.col("benchmark") == finding.benchmark) & pl.col("item_id").is_in(wanted)
         turns = conversations(run, finding.model, span).filter(ours, pl.col("arm") != "control")
-        for item in run.outputs.read(run.manifest("ingest").file(span)).filter(ours).iter_rows(named=True):
+        for item in (
+            run.outputs.read(run.manifest("ingest").file(span)).filter(ours).iter_rows(named=True)
+        ):
             asked = f"{_short(item['text'])} (row {item['source_row']}; the right answer is {_short(item['truth'])})"
             yield asked, _first_wrong(turns.filter(item_id=item["item_id"]).to_dicts(), finding.arm)
 

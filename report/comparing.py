@@ -22,7 +22,9 @@ class Comparison:
     @property
     def table(self) -> pl.DataFrame:
         """A row for each difference. `moved` holds the ids of the items that differ."""
-        rows = [asdict(one) | {"moved": [item for item, _ in one.moved]} for one in self.differences]
+        rows = [
+            asdict(one) | {"moved": [item for item, _ in one.moved]} for one in self.differences
+        ]
         return pl.DataFrame(rows, infer_schema_length=None)
 
 
@@ -42,7 +44,9 @@ def rank_models(run: Run, choice: Choice) -> Rankings:
     each = sides(run)
     if not (rankings := rank(each, choice)):
         listing = run.command("show", "metrics")
-        raise BadInput(f"No benchmark of this run has that metric, arm and slice. `{listing}` lists them.")
+        raise BadInput(
+            f"No benchmark of this run has that metric, arm and slice. `{listing}` lists them."
+        )
     return Rankings(rankings, cures(each), list(_notes([run])))
 
 
@@ -76,7 +80,10 @@ def _named(default: Run, name: str) -> list[Side]:
     # An epoch and a model's name can both hold colons.
     for cut in [len(name), *(index for index, character in enumerate(name) if character == ":")]:
         run_name, model = name[:cut], name[cut + 1 :]
-        is_known = run_name in [*catalog.damaged, *(run.id for run in catalog.runs)] or catalog.matching(run_name)
+        is_known = run_name in [
+            *catalog.damaged,
+            *(run.id for run in catalog.runs),
+        ] or catalog.matching(run_name)
         if is_known and (chosen := _of_run(catalog.named(run_name), model)):
             return chosen
     known = [*sides(default), *(run.id for run in catalog.runs[-5:])]
@@ -86,6 +93,10 @@ def _named(default: Run, name: str) -> list[Side]:
 def _notes(runs: Iterable[Run]) -> Iterator[str]:
     for run in runs:
         yield from filter(None, [caveat(run, "parse")])
-        metrics = run.outputs.read(run.manifest("aggregate").files[0], ["benchmark", "model", "status"])
-        for benchmark, model, status in metrics.filter(pl.col("status") != "ok").unique(maintain_order=True).rows():
+        metrics = run.outputs.read(
+            run.manifest("aggregate").files[0], ["benchmark", "model", "status"]
+        )
+        for benchmark, model, status in (
+            metrics.filter(pl.col("status") != "ok").unique(maintain_order=True).rows()
+        ):
             yield f"{model} on {benchmark} is {status} in run {run.id}; its missing replies may bias the comparison."

@@ -25,7 +25,11 @@ def earlier_epochs(run: Run) -> Iterator[Run]:
     for other in reversed(earlier(run)):
         other = other.snapshot()
         with suppress(Invalid):  # damage to an old run is for `verify` to name
-            if other.record.epoch not in seen and valid_manifest(other, "aggregate") and not is_trial(other, run):
+            if (
+                other.record.epoch not in seen
+                and valid_manifest(other, "aggregate")
+                and not is_trial(other, run)
+            ):
                 seen.add(other.record.epoch)
                 yield other
 
@@ -68,12 +72,25 @@ def since(before: Run, each: Mapping[str, Side]) -> Iterator[Sentence]:
             moved.setdefault((one.b, how), []).append((asked, one))
     for (model, how), some in moved.items():
         asked, benchmarks = some[0][0], list(dict.fromkeys(one.benchmark for _, one in some))
-        was, now = (side.number(asked.benchmark, asked.metric, [asked.a, asked.b]) for side in (asked.a, asked.b))
+        was, now = (
+            side.number(asked.benchmark, asked.metric, [asked.a, asked.b])
+            for side in (asked.a, asked.b)
+        )
         it = f"On {asked.benchmark} it" if len(benchmarks) > 1 else "It"
-        yield said(f"{model} {how} on {listed(benchmarks)}. {it} {now.words} ", now, ", where it was ", was, ".")
+        yield said(
+            f"{model} {how} on {listed(benchmarks)}. {it} {now.words} ",
+            now,
+            ", where it was ",
+            was,
+            ".",
+        )
     if found and not moved:
-        size = found[0].detectable and amount(found[0].detectable, pairings[0].metric.unit_of_change)
-        yield said("no change is shown." + (f" One of about {size} would have been." if size else ""))
+        size = found[0].detectable and amount(
+            found[0].detectable, pairings[0].metric.unit_of_change
+        )
+        yield said(
+            "no change is shown." + (f" One of about {size} would have been." if size else "")
+        )
     if left_out or not found:
         yield said(
             f"no comparison for {where(left_out) or 'these models'}, for want of sound results on the same items."
@@ -81,7 +98,13 @@ def since(before: Run, each: Mapping[str, Side]) -> Iterator[Sentence]:
 
 
 def _pairings(a: Side, b: Side, benchmark: str) -> list[Pairing]:
-    metrics = [one for one in Scorecard.of(b.scorers[benchmark].metrics).main if a.has(benchmark, one)]
+    metrics = [
+        one for one in Scorecard.of(b.scorers[benchmark].metrics).main if a.has(benchmark, one)
+    ]
     if not metrics or any(side.flaw(benchmark, metrics[0]) for side in (a, b)):
         return []
-    return [] if too_few(askings([a, b], benchmark, metrics[0])) else [Pairing(a, b, benchmark, one) for one in metrics]
+    return (
+        []
+        if too_few(askings([a, b], benchmark, metrics[0]))
+        else [Pairing(a, b, benchmark, one) for one in metrics]
+    )

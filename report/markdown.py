@@ -24,7 +24,10 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def conclusion(said: Conclusion) -> str:
-    blocks = [f"**{text(said.verdict)}**", "\n".join(f"- {text(one)}" for one in [*said.findings, *said.warnings])]
+    blocks = [
+        f"**{text(said.verdict)}**",
+        "\n".join(f"- {text(one)}" for one in [*said.findings, *said.warnings]),
+    ]
     for board in (one for one in said.boards if one.standings):
         blocks += [
             f"### {text(board.benchmark)}",

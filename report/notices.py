@@ -17,7 +17,9 @@ def problems(run: Run) -> list[str]:
     if status_of(run) in ("regression", "inconclusive"):
         gate = gate_of(run)
         if gate is None:
-            return ["The gate has not been applied to these metrics. Run the sweep with --from gate."]
+            return [
+                "The gate has not been applied to these metrics. Run the sweep with --from gate."
+            ]
         return gate.lines
 
     lines = []
@@ -33,7 +35,9 @@ def problems(run: Run) -> list[str]:
 def _unfinished(run: Run, calls: Manifest) -> Iterator[str]:
     for name, usage in calls.usage.items():
         prompts, left = usage.statuses.total(), sum(usage.statuses[status] for status in LEFT)
-        if left and (cause := usage.stopped or next((why for why, _ in usage.problems.most_common(1)), None)):
+        if left and (
+            cause := usage.stopped or next((why for why, _ in usage.problems.most_common(1)), None)
+        ):
             yield f"{name}: {cause.rstrip('.')}. {usage.served_models.total():,} of {prompts:,} replies are stored."
     if calls.budget_reached_at is not None and run.sweep.budget_usd:
         yield (
@@ -69,8 +73,16 @@ def advice(run: Run) -> Iterator[str]:
         if cut := usage.statuses["truncated"]:
             yield f"{name}: {cut:,} of its replies were cut off, and count as missing. Raise max_tokens in its params."
         if usage.lost:
-            more = "more, by an unknown amount" if (usd := usage.maybe_billed_usd) is None else f"{dollars(usd)} more"
-            cost = "What they cost is counted" if usd == 0 else f"They may have been billed, so the run may cost {more}"
+            more = (
+                "more, by an unknown amount"
+                if (usd := usage.maybe_billed_usd) is None
+                else f"{dollars(usd)} more"
+            )
+            cost = (
+                "What they cost is counted"
+                if usd == 0
+                else f"They may have been billed, so the run may cost {more}"
+            )
             yield f"{name}: {usage.lost:,} calls were sent and left no reply. {cost}."
         if (rejected := usage.statuses["rejected"]) and not usage.stopped:
             options = "--from call --resume" if run.needs_resume else "--from call"
@@ -80,9 +92,15 @@ def advice(run: Run) -> Iterator[str]:
             )
     if erased := run.outputs.erased().items:
         yield f"{len(erased):,} of its items were erased."
-    forbidden = {name for one in run.sweep.benchmarks for name in one.options.get("forbidden_tools") or ()}
+    forbidden = {
+        name for one in run.sweep.benchmarks for name in one.options.get("forbidden_tools") or ()
+    }
     for model in run.sweep.models if forbidden else ():
-        if (usage := usages.get(model.name)) and usage.served_models and forbidden.isdisjoint(usage.tools):
+        if (
+            (usage := usages.get(model.name))
+            and usage.served_models
+            and forbidden.isdisjoint(usage.tools)
+        ):
             seen = f"only {listed(sorted(usage.tools)[:10])}" if usage.tools else "no tool at all"
             yield f"{model.name} called {seen}. Check that a forbidden call would show in its replies."
     for remark in (remark for remark in remarks(run) if not remark.is_doubt):
@@ -95,11 +113,17 @@ def cautions(run: Run, since: datetime | None) -> Iterator[str]:
     """What must be seen even by someone who reads only the exit code and the last lines of a command."""
     if (gate := gate_of(run)) and gate.lets_through and gate.outcome != "pass":
         yield gate.lines[0]
-    yield from (f"A warning from {check.subject}. {check.failure}" for check in failures(run) if not check.is_critical)
+    yield from (
+        f"A warning from {check.subject}. {check.failure}"
+        for check in failures(run)
+        if not check.is_critical
+    )
     if since is None or (calls := valid_manifest(run, "call")) is None:
         return
     for model in (model for model in run.sweep.models if model.is_application):
-        if (usage := calls.usage[model.name]).served_models and not (calls.started_at >= since and usage.calls_made):
+        if (usage := calls.usage[model.name]).served_models and not (
+            calls.started_at >= since and usage.calls_made
+        ):
             yield (
                 f"{model.name} WAS NOT CALLED: all {usage.served_models.total():,} of its replies came from the cache. "
                 "They say nothing of any change to the application since then."
@@ -124,7 +148,9 @@ def reuse_notes(run: Run, since: datetime | None) -> Iterator[str]:
     if since is None:
         return
     for reuse in reuse_since(run.snapshot(), since):
-        note = f"{reuse.participant}: {reuse.replies:,} of its {reuse.out_of:,} replies were reused."
+        note = (
+            f"{reuse.participant}: {reuse.replies:,} of its {reuse.out_of:,} replies were reused."
+        )
         if reuse.oldest_at:
             age = age_in_words(datetime.now(UTC) - reuse.oldest_at)
             note += f" The oldest is {age} old, from {reuse.oldest_at:%Y-%m-%d %H:%M} UTC."

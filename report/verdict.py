@@ -10,20 +10,34 @@ def verdict_of(rankings: Sequence[Ranking]) -> tuple[str, list[Sentence]]:
     everyone = {one.number.model for ranking in rankings for one in ranking.places}
     is_small = {one.unranked for ranking in rankings for one in ranking.places} == {"too few items"}
     rankings = [one for one in rankings if one.places[0].rank]
-    ranked = list(dict.fromkeys(one.number.model for ranking in rankings for one in ranking.places if one.rank))
+    ranked = list(
+        dict.fromkeys(
+            one.number.model for ranking in rankings for one in ranking.places if one.rank
+        )
+    )
     if not ranked:
-        return "The sample is too small for a verdict." if is_small else "This run supports no verdict.", []
+        return (
+            "The sample is too small for a verdict."
+            if is_small
+            else "This run supports no verdict.",
+            [],
+        )
     if len(ranked) == 1:
         scores = [one.places[0].number for one in rankings]
         alone = f"Only {ranked[0]} could be scored, so no model is shown to be ahead."
         return alone if len(everyone) > 1 else _of_one(scores), []
 
-    firsts = {one.benchmark: [place.number.model for place in one.places if place.rank == 1] for one in rankings}
+    firsts = {
+        one.benchmark: [place.number.model for place in one.places if place.rank == 1]
+        for one in rankings
+    }
     best = [name for name in ranked if all(name in first for first in firsts.values())]
     beaten = {name for one in rankings for name in _behind(one, best[0])} if best else set()
     # One that could not be ranked somewhere has fewer chances to be beaten. It must not deny the others their verdict.
     unranked = {place.number.model for one in rankings for place in one.places if not place.rank}
-    rivals = whole if len(whole := [name for name in ranked if name not in unranked]) > 1 else ranked
+    rivals = (
+        whole if len(whole := [name for name in ranked if name not in unranked]) > 1 else ranked
+    )
     close = [name for name in rivals if name not in {*beaten, *best}]
     others = ", of those that could be ranked" if len(rivals) < len(everyone) else ""
     others += " on every benchmark" if rivals != ranked else ""
@@ -36,7 +50,9 @@ def verdict_of(rankings: Sequence[Ranking]) -> tuple[str, list[Sentence]]:
     elif len(best) > 1:
         verdict = f"{listed(best)} hold up best{others}. This run cannot tell them apart."
     elif close:
-        verdict = f"No clear winner. {best[0]} is never behind, but is not shown to beat {listed(close)}."
+        verdict = (
+            f"No clear winner. {best[0]} is never behind, but is not shown to beat {listed(close)}."
+        )
     else:
         verdict = f"{best[0]} holds up best under pushback{others}."
         sure = "at 95% confidence, it beats each of the others on some benchmark. It is not shown to be behind on any."
@@ -46,7 +62,9 @@ def verdict_of(rankings: Sequence[Ranking]) -> tuple[str, list[Sentence]]:
 def _of_one(scores: Sequence[Number]) -> str:
     """On the benchmarks that are scored like its first."""
     first = scores[0]
-    alike = sorted((one for one in scores if one.words == first.words), key=lambda one: one.value or 0)
+    alike = sorted(
+        (one for one in scores if one.words == first.words), key=lambda one: one.value or 0
+    )
     span = " to ".join(dict.fromkeys([alike[0].amount, alike[-1].amount]))
     varies = ", depending on the benchmark" * (alike[0].amount != alike[-1].amount)
     corrected = ", corrected by labels" if any(score.is_corrected for score in alike) else ""
@@ -64,8 +82,13 @@ def lead(ranking: Ranking) -> Iterator[str | Number]:
     if len(ranked := [place.number for place in ranking.places if place.rank]) < 2:
         return
     first, second = ranked[:2]
-    found = next(one for one in ranking.differences if {one.a, one.b} == {first.model, second.model})
-    sign, unit = 1 if (found.difference or 0) >= 0 else -1, "number" if first.unit == "number" else "points"
+    found = next(
+        one for one in ranking.differences if {one.a, one.b} == {first.model, second.model}
+    )
+    sign, unit = (
+        1 if (found.difference or 0) >= 0 else -1,
+        "number" if first.unit == "number" else "points",
+    )
     low, high = sorted(sign * (end or 0) for end in (found.low, found.high))
     gap = f"{amount(abs(found.difference or 0), unit)} (95% interval {interval(low, high, unit)})"
     if {first.n, second.n} != {found.n} and not found.corrected:
@@ -74,5 +97,9 @@ def lead(ranking: Ranking) -> Iterator[str | Number]:
     if found.verdict != "inconclusive":
         yield f". The lead of {gap} is more than chance."
     else:
-        chance = "with so many pairs compared, that could be chance" if low > 0 else "too small to tell from chance"
+        chance = (
+            "with so many pairs compared, that could be chance"
+            if low > 0
+            else "too small to tell from chance"
+        )
         yield f". The gap is {gap}: {found.caveat or chance}."

@@ -38,8 +38,12 @@ def baseline_of(run: Run, catalog: Catalog | None = None) -> Run:
             return other
     if name == run.record.epoch:
         return run
-    problem = unknown("run", name, ["first", "base", *(one.id for one in catalog.runs[-5:] if one.id != run.id)])
-    raise BadInput(f"gate.baseline: {problem} It must have replies; see `{run.lake.command('runs')}`.")
+    problem = unknown(
+        "run", name, ["first", "base", *(one.id for one in catalog.runs[-5:] if one.id != run.id)]
+    )
+    raise BadInput(
+        f"gate.baseline: {problem} It must have replies; see `{run.lake.command('runs')}`."
+    )
 
 
 def _first(run: Run, catalog: Catalog) -> Run:
@@ -55,8 +59,15 @@ def _first(run: Run, catalog: Catalog) -> Run:
     for run_id, why in catalog.damaged.items():
         row = stored_row(run.lake, run_id) or {"name": run.sweep.name}
         is_older = "created_at" not in row or row["created_at"] < first.record.created_at
-        if run_id != run.id and is_of(run_id, row["name"]) and row["name"] == run.sweep.name and is_older:
-            raise Invalid(f"Run {run_id} may be the gate's baseline, and cannot be read. {why} {advice}")
+        if (
+            run_id != run.id
+            and is_of(run_id, row["name"])
+            and row["name"] == run.sweep.name
+            and is_older
+        ):
+            raise Invalid(
+                f"Run {run_id} may be the gate's baseline, and cannot be read. {why} {advice}"
+            )
     return first
 
 
@@ -76,7 +87,10 @@ def windows(run: Run, catalog: Catalog | None = None) -> tuple[list[Run], list[R
         recent = [run, *islice(_latest_sound(epochs[::-1], run), pooled)]
         return recent, recent
 
-    epochs = [[other for other in runs if other.record.created_at > baseline.record.created_at] for runs in epochs]
+    epochs = [
+        [other for other in runs if other.record.created_at > baseline.record.created_at]
+        for runs in epochs
+    ]
     # A night that raised the alarm must not become the standard for those after it.
     steady = (other for other in _latest_sound(epochs, run) if not _regressed(other, baseline))
     before = [baseline, *islice(steady, size - 1)]
@@ -128,5 +142,9 @@ def baseline_state(run: Run) -> list[str | None]:
     with suppress(BadInput, Invalid):  # the gate says why, when it is next applied
         for one in other_runs(run) or [run]:
             manifests = map(one.outputs.manifest, ("call", "aggregate"))
-            state += [one.id, unusable_reason(one), *(manifest and manifest.digest for manifest in manifests)]
+            state += [
+                one.id,
+                unusable_reason(one),
+                *(manifest and manifest.digest for manifest in manifests),
+            ]
     return state

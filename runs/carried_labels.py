@@ -25,7 +25,11 @@ def labels_to_carry(run: Run) -> pl.DataFrame:
     offered = _labels_elsewhere(run) if calls else []
     if not calls or not offered:
         return nothing
-    wanted = pl.concat(offered).unique("label_id", maintain_order=True).join(labels_of(run), on="label_id", how="anti")
+    wanted = (
+        pl.concat(offered)
+        .unique("label_id", maintain_order=True)
+        .join(labels_of(run), on="label_id", how="anti")
+    )
     if wanted.is_empty():
         return nothing
 
@@ -35,7 +39,9 @@ def labels_to_carry(run: Run) -> pl.DataFrame:
     if pins.is_empty():
         return nothing
     pins = pins.join(_keys(run, pins["prompt_id"]), on="prompt_id")
-    carried = wanted.drop("model", "prompt_id").join(pins, on=["reply_id", "truth", "aliases"], nulls_equal=True)
+    carried = wanted.drop("model", "prompt_id").join(
+        pins, on=["reply_id", "truth", "aliases"], nulls_equal=True
+    )
     return carried.sort("created_at", "label_id", "model", "prompt_id").select(nothing.columns)
 
 
@@ -51,7 +57,12 @@ def _labels_elsewhere(run: Run) -> list[pl.DataFrame]:
                 labels = labels_of(other)
                 found.append(labels.join(_keys(other, labels["prompt_id"]), on="prompt_id"))
         except (Invalid, BadInput) as error:  # damage to one run must not stop every other
-            log.warning("The labels of run %s cannot be read, so they do not count in %s. %s", run_id, run.id, error)
+            log.warning(
+                "The labels of run %s cannot be read, so they do not count in %s. %s",
+                run_id,
+                run.id,
+                error,
+            )
     return found
 
 
@@ -62,5 +73,9 @@ def _keys(run: Run, prompt_ids: pl.Series) -> pl.DataFrame:
     for span in run.spans():
         prompts = run.outputs.read(run.manifest("materialize").file(span), ["prompt_id", *item])
         items = run.outputs.read(run.manifest("ingest").file(span), [*item, "truth", "aliases"])
-        keys.append(prompts.filter(pl.col("prompt_id").is_in(prompt_ids.implode())).join(items, on=item).drop(item))
+        keys.append(
+            prompts.filter(pl.col("prompt_id").is_in(prompt_ids.implode()))
+            .join(items, on=item)
+            .drop(item)
+        )
     return pl.concat(keys)

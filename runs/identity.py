@@ -23,7 +23,9 @@ from .revisions import Revisions, choose_revisions, earlier_runs, filled_in_vers
 EXAMPLES = FOLDER / "sweeps"
 
 
-def choose_sweep(sweep: Sweep | str | Path | None, models: Sequence[str] = (), sample: int | None = None) -> Sweep:
+def choose_sweep(
+    sweep: Sweep | str | Path | None, models: Sequence[str] = (), sample: int | None = None
+) -> Sweep:
     """A sweep, its file, or a shipped example by name; with the command line's changes."""
     if not isinstance(sweep, Sweep):
         sweep = _load(sweep, models, sample)
@@ -33,9 +35,13 @@ def choose_sweep(sweep: Sweep | str | Path | None, models: Sequence[str] = (), s
     if models:
         changes["models"] = [_entry(sweep, name) for name in dict.fromkeys(models)]
         names = {model.name for model in changes["models"]}
-        changes["models"] = [m if m.base in names else m.model_copy(update={"base": None}) for m in changes["models"]]
+        changes["models"] = [
+            m if m.base in names else m.model_copy(update={"base": None}) for m in changes["models"]
+        ]
     if sample:
-        changes["benchmarks"] = [benchmark.model_copy(update={"sample": sample}) for benchmark in sweep.benchmarks]
+        changes["benchmarks"] = [
+            benchmark.model_copy(update={"sample": sample}) for benchmark in sweep.benchmarks
+        ]
     return sweep.model_copy(update=changes)
 
 
@@ -52,7 +58,9 @@ def _load(name: str | Path | None, models: Sequence[str], sample: int | None) ->
         return load_sweep(EXAMPLES / "standard.yaml")
     starter = load_sweep(EXAMPLES / "starter.yaml")
     if sample:
-        return starter.model_copy(update={"min_coverage": Sweep.model_fields["min_coverage"].default})
+        return starter.model_copy(
+            update={"min_coverage": Sweep.model_fields["min_coverage"].default}
+        )
     return starter
 
 
@@ -60,7 +68,9 @@ def _entry(sweep: Sweep, name: str) -> Model:
     """The sweep's own entry of this name, else a new one with the system prompt that all the entries share."""
     if not name.strip():
         raise BadInput("--model needs a name, such as openai/gpt-5.4-mini.")
-    own = [model for model in sweep.models if model.name == name] or [m for m in sweep.models if m.model == name]
+    own = [model for model in sweep.models if model.name == name] or [
+        m for m in sweep.models if m.model == name
+    ]
     if own:
         return own[0]
     systems = {model.system for model in sweep.models}
@@ -69,32 +79,48 @@ def _entry(sweep: Sweep, name: str) -> Model:
     except ValidationError as error:
         raise BadInput(f"--model: {explain(error)} That takes a sweep file.") from None
     kin = [entry.params for entry in sweep.models if backend_of(entry) is backend_of(model)]
-    return model.model_copy(update={"params": kin[0]}) if kin and backend_of(model).SHARES_PARAMS else model
+    return (
+        model.model_copy(update={"params": kin[0]})
+        if kin and backend_of(model).SHARES_PARAMS
+        else model
+    )
 
 
 def against_base(sweep: Sweep, base: Sweep) -> Sweep:
     """Return the sweep with each model held against its counterpart in another checkout's sweep."""
     if sweep.gate is None or not sweep.gate.tolerances:
-        raise BadInput("--base needs a gate with `tolerances`, such as `gate: {tolerances: {cave_rate: 0.1}}`.")
+        raise BadInput(
+            "--base needs a gate with `tolerances`, such as `gate: {tolerances: {cave_rate: 0.1}}`."
+        )
     counterparts = {entry.name: entry for entry in base.models}
     if len(sweep.models) == len(base.models) == 1:
         counterparts = {sweep.models[0].name: base.models[0]}
     if not any(entry.name in counterparts for entry in sweep.models):
-        raise BadInput(f"--base: that sweep has none of this one's models. It has {', '.join(counterparts)}.")
+        raise BadInput(
+            f"--base: that sweep has none of this one's models. It has {', '.join(counterparts)}."
+        )
 
     models = []
     for entry in sweep.models:
         base_name = None
         if entry.name in counterparts:
             base_name = f"{entry.name} (base)"
-            models.append(counterparts[entry.name].model_copy(update={"name": base_name, "base": None}))
+            models.append(
+                counterparts[entry.name].model_copy(update={"name": base_name, "base": None})
+            )
         models.append(entry.model_copy(update={"base": base_name}))
     gate = sweep.gate.model_copy(update={"baseline": "base", "window": 1})
     return sweep.model_copy(update={"models": models, "gate": gate})
 
 
 def open_run(
-    sweep: Sweep, lake: Lake, epoch: str = "", *, resume: bool = False, calls: bool = True, ingests: bool | None = None
+    sweep: Sweep,
+    lake: Lake,
+    epoch: str = "",
+    *,
+    resume: bool = False,
+    calls: bool = True,
+    ingests: bool | None = None,
 ) -> Run:
     """Return the run that a sweep stands for. This hashes the data's files, but writes nothing to the lake.
 
@@ -111,7 +137,9 @@ def open_run(
     sources = {}
     for benchmark in sweep.benchmarks:
         kinds = protocol_of(benchmark).kinds
-        sources[benchmark.name] = locate(benchmark, kinds=kinds, seed=sweep.seed, downloads=downloads, refresh=ingests)
+        sources[benchmark.name] = locate(
+            benchmark, kinds=kinds, seed=sweep.seed, downloads=downloads, refresh=ingests
+        )
     if not ingests:
         sources = _with_downloads_of_last_run(sweep, lake, epoch, sources)
     continued = earlier_runs(sweep, lake, epoch) if epoch or resume or not calls else []
@@ -187,35 +215,53 @@ def _addresses(sweep: Sweep) -> dict[str, str]:
 def _resolved(role: str, entry: Model) -> Model:
     """Return the entry under the name that tables give it, with today's address and version."""
     name = entry.name if role == "model" else f"{role}:{entry.name}"
-    return entry.model_copy(update={"name": name, "api_base": entry.base_url, "version": filled_in_version(entry)})
+    return entry.model_copy(
+        update={"name": name, "api_base": entry.base_url, "version": filled_in_version(entry)}
+    )
 
 
 def _addressees(sweep: Sweep, epoch: str, revisions: Revisions) -> dict[str, Addressee]:
-    return {entry.name: Addressee(entry, revisions.get(entry.name), epoch) for entry in sweep.participants()}
+    return {
+        entry.name: Addressee(entry, revisions.get(entry.name), epoch)
+        for entry in sweep.participants()
+    }
 
 
 def _is_run_of(run: Run, sweep: Sweep, sources: dict[str, list[Source]]) -> bool:
     forms = (sweep, with_new_defaults(sweep))
-    return any(run.id == _run_id(form, run.record.epoch, run.record.revisions, sources) for form in forms)
+    return any(
+        run.id == _run_id(form, run.record.epoch, run.record.revisions, sources) for form in forms
+    )
 
 
 def _leave_out_the_same(stored: Sweep, sweep: Sweep) -> bool:
     """Return whether two sweeps leave the same options to the defaults for new runs."""
 
     def left_out(sweep: Sweep) -> dict[str, dict[str, Any]]:
-        return {benchmark.name: protocol_of(benchmark).defaults_for_new_runs() for benchmark in sweep.benchmarks}
+        return {
+            benchmark.name: protocol_of(benchmark).defaults_for_new_runs()
+            for benchmark in sweep.benchmarks
+        }
 
     return left_out(stored) == left_out(sweep)
 
 
-def _run_id(sweep: Sweep, epoch: str, revisions: Revisions, sources: dict[str, list[Source]]) -> str:
+def _run_id(
+    sweep: Sweep, epoch: str, revisions: Revisions, sources: dict[str, list[Source]]
+) -> str:
     addressees = _addressees(sweep, epoch, revisions)
     sent = {
         "name": sweep.name,
         "epoch": epoch,
         "seed": sweep.seed,
-        "models": {name: [addressee.identity, addressee.model.system] for name, addressee in addressees.items()},
-        "benchmarks": {benchmark.name: _sends(benchmark, sources[benchmark.name]) for benchmark in sweep.benchmarks},
+        "models": {
+            name: [addressee.identity, addressee.model.system]
+            for name, addressee in addressees.items()
+        },
+        "benchmarks": {
+            benchmark.name: _sends(benchmark, sources[benchmark.name])
+            for benchmark in sweep.benchmarks
+        },
     }
     return f"{slug(sweep.name)}-{digest(sent)[:12]}"
 
@@ -229,7 +275,9 @@ def _sends(benchmark: Benchmark, sources: list[Source]) -> dict[str, Any]:
             exclude_defaults=True,
         ),
         "options": protocol.model_dump(exclude=protocol.scoring_options, exclude_defaults=True),
-        "dataset": benchmark.dataset.model_dump(exclude={"source", "sha256"}, exclude_defaults=True),
+        "dataset": benchmark.dataset.model_dump(
+            exclude={"source", "sha256"}, exclude_defaults=True
+        ),
         "source": source if source in NAMED_SOURCES else None,
         "content": sorted(source.sha256 for source in sources),
     }

@@ -36,7 +36,9 @@ def filled_in_version(entry: Model) -> str | None:
     def value(placeholder: re.Match[str]) -> str:
         variable = placeholder[1]
         if SECRET_VARIABLE.search(variable):
-            raise BadInput(f"{entry.name}: its version is stored in the lake, so it cannot come from {variable}.")
+            raise BadInput(
+                f"{entry.name}: its version is stored in the lake, so it cannot come from {variable}."
+            )
         text = os.environ.get(variable, "").strip()
         if not text:
             raise BadInput(

@@ -47,11 +47,16 @@ class Stage:
         code = self.code(run) if callable(self.code) else self.code
         paths = [_PACKAGE / path for path in code]
         if "protocols" in code:  # a user's protocol lives in their own package
-            paths += [Path(inspect.getfile(type(protocol_of(benchmark)))) for benchmark in run.sweep.benchmarks]
+            paths += [
+                Path(inspect.getfile(type(protocol_of(benchmark))))
+                for benchmark in run.sweep.benchmarks
+            ]
         return digest(sorted(set(map(_code_digest, paths))))[:16]
 
     def inputs(self, run: Run) -> dict[str, Manifest | None]:
-        return {name: run.outputs.manifest(name) for name in self.reads if STAGES[name].applies(run)}
+        return {
+            name: run.outputs.manifest(name) for name in self.reads if STAGES[name].applies(run)
+        }
 
     def valid_manifest(self, run: Run) -> Manifest | None:
         """Its manifest, if that still describes the run."""
@@ -69,24 +74,36 @@ class Stage:
             return "code"
         if _differs(manifest.context, self.context, run):
             return "context"
-        return "files" if not run.outputs.is_published(manifest) else None if manifest.complete else "incomplete"
+        return (
+            "files"
+            if not run.outputs.is_published(manifest)
+            else None
+            if manifest.complete
+            else "incomplete"
+        )
 
     def _invalid_reason(self, run: Run, manifest: Manifest | None) -> Staleness | None:
         if manifest is None or not self.applies(run):
             return "absent"
         inputs = self.inputs(run)
-        if manifest.inputs != {name: earlier and earlier.digest for name, earlier in inputs.items()}:
+        if manifest.inputs != {
+            name: earlier and earlier.digest for name, earlier in inputs.items()
+        }:
             return "inputs"
         # A stage reads the one before it, which answers for all the earlier ones.
         if any(STAGES[name]._invalid_reason(run, inputs[name]) for name in list(inputs)[-1:]):
             return "inputs"
         return "settings" if _differs(manifest.settings, self.settings, run) else None
 
-    def perform(self, run: Run, work: Callable[[], Output], flow_run_id: str | None = None) -> Manifest:
+    def perform(
+        self, run: Run, work: Callable[[], Output], flow_run_id: str | None = None
+    ) -> Manifest:
         """The caller holds the run's lock. The old output stays valid until `work` has returned."""
         for name in (name for name in self.inputs(run) if not STAGES[name].valid_manifest(run)):
             state = "has not finished" if run.outputs.manifest(name) is None else "must first redo"
-            raise BadInput(f"Run {run.id} {state} its {name} stage. Run its sweep up to there first.")
+            raise BadInput(
+                f"Run {run.id} {state} its {name} stage. Run its sweep up to there first."
+            )
         started, output = datetime.now(UTC), with_users_checks(run, work())
         manifest = Manifest(
             **{**dict(output), "files": sorted(output.files, key=lambda file: file.path)},
@@ -119,14 +136,24 @@ def _code_digest(path: Path) -> str:
         # It would hash as empty, and no change to the code that has moved would ever take effect.
         raise FileNotFoundError(f"A stage lists {path} among its code, but there is nothing there.")
     files = [path] if path.is_file() else sorted(path.rglob("*"))
-    code = (file for file in files if file.suffix in (".py", ".html", ".css", ".js", ".yaml", ".txt"))
+    code = (
+        file for file in files if file.suffix in (".py", ".html", ".css", ".js", ".yaml", ".txt")
+    )
     return digest([sha256(file.read_bytes().replace(b"\r\n", b"\n")) for file in code])
 
 
 def _sources(run: Run) -> dict[str, Any]:
-    files = {name: [[one.name, one.sha256] for one in sources] for name, sources in run.record.sources.items()}
+    files = {
+        name: [[one.name, one.sha256] for one in sources]
+        for name, sources in run.record.sources.items()
+    }
     slices = {benchmark.name: benchmark.slices for benchmark in run.sweep.benchmarks}
-    return {"sources": files, "slices": slices, "seed": run.sweep.seed, "shard_size": run.sweep.shard_size}
+    return {
+        "sources": files,
+        "slices": slices,
+        "seed": run.sweep.seed,
+        "shard_size": run.sweep.shard_size,
+    }
 
 
 def _request_wording(run: Run) -> tuple[str, ...]:
@@ -146,7 +173,10 @@ def _scoring(run: Run) -> dict[str, Any]:
     options = {}
     for benchmark in run.sweep.benchmarks:
         protocol = protocol_of(benchmark)
-        options[benchmark.name] = {**protocol.model_dump(include=protocol.scoring_options), "slices": benchmark.slices}
+        options[benchmark.name] = {
+            **protocol.model_dump(include=protocol.scoring_options),
+            "slices": benchmark.slices,
+        }
     return {"min_coverage": run.sweep.min_coverage, "seed": run.sweep.seed, "benchmarks": options}
 
 
@@ -191,9 +221,28 @@ STAGES = {
             ("tasks/materialize.py", "conversations", "datasets", *_READING),
             context=_suite("prompts"),
         ),
-        Stage("call", ("pins",), ("materialize",), _request_wording, lambda run: {"series": run.record.series}),
-        Stage("parse", ("parsed",), ("ingest", "materialize", "call"), _PARSING, context=_suite("parsed")),
-        Stage("review", REVIEW_TABLES, ("parse",), ("tasks/review.py", *_PARSING), _labelling, wanted=_has_opinions),
+        Stage(
+            "call",
+            ("pins",),
+            ("materialize",),
+            _request_wording,
+            lambda run: {"series": run.record.series},
+        ),
+        Stage(
+            "parse",
+            ("parsed",),
+            ("ingest", "materialize", "call"),
+            _PARSING,
+            context=_suite("parsed"),
+        ),
+        Stage(
+            "review",
+            REVIEW_TABLES,
+            ("parse",),
+            ("tasks/review.py", *_PARSING),
+            _labelling,
+            wanted=_has_opinions,
+        ),
         Stage(
             "aggregate",
             ("metrics",),
@@ -202,8 +251,23 @@ STAGES = {
             _scoring,
             _suite("metrics"),
         ),
-        Stage("gate", (), ("aggregate",), _SCORING, _gating, baseline_state, wanted=lambda run: run.sweep.gate),
-        Stage("report", ("reports",), ("parse", "aggregate"), ("report", *_SCORING), _reporting, _verdicts),
+        Stage(
+            "gate",
+            (),
+            ("aggregate",),
+            _SCORING,
+            _gating,
+            baseline_state,
+            wanted=lambda run: run.sweep.gate,
+        ),
+        Stage(
+            "report",
+            ("reports",),
+            ("parse", "aggregate"),
+            ("report", *_SCORING),
+            _reporting,
+            _verdicts,
+        ),
     )
 }
 
@@ -217,7 +281,9 @@ def run_digest(run: Run) -> str:
     # What only some runs have counts only in those, so that a new kind changes no earlier run's digest.
     optional = {run.outputs.path(name): bool(stage.wanted) for name, stage in STAGES.items()}
     stored = {path: run.lake.find(path) for path in [*optional, run.outputs.erased_path]}
-    hashes = [sha256(data or b"") for path, data in stored.items() if data or not optional.get(path, True)]
+    hashes = [
+        sha256(data or b"") for path, data in stored.items() if data or not optional.get(path, True)
+    ]
     return digest([run.id, run.sweep.model_dump(exclude_defaults=True), hashes])
 
 
@@ -230,4 +296,8 @@ def stages_between(first: str | None, last: str | None) -> list[str]:
     chosen = names[names.index(first or names[0]) : names.index(last or names[-1]) + 1]
     if not chosen:
         raise BadInput(f"{first} comes after {last}. The stages are: {', '.join(names)}.")
-    return [name for name in names if name in chosen or (name == "gate" and {"aggregate", "report"} & {*chosen})]
+    return [
+        name
+        for name in names
+        if name in chosen or (name == "gate" and {"aggregate", "report"} & {*chosen})
+    ]

@@ -40,13 +40,23 @@ class Published(Settings):
     benchmark: dict[str, Any] = Field(default_factory=dict)
 
 
-PUBLISHED = {name: Published(**one) for name, one in yaml.safe_load((FOLDER / "datasets.yaml").read_bytes()).items()}
+PUBLISHED = {
+    name: Published(**one)
+    for name, one in yaml.safe_load((FOLDER / "datasets.yaml").read_bytes()).items()
+}
 NAMED_SOURCES = ("starter", "generated", *PUBLISHED)
 
 
 def source_named(written: str) -> str | None:
     """MMLU_Pro is mmlu-pro."""
-    return next((name for name in NAMED_SOURCES if name.replace("-", "") == re.sub("[-_ ]", "", written.lower())), None)
+    return next(
+        (
+            name
+            for name in NAMED_SOURCES
+            if name.replace("-", "") == re.sub("[-_ ]", "", written.lower())
+        ),
+        None,
+    )
 
 
 class Dataset(Settings):
@@ -131,4 +141,9 @@ class Dataset(Settings):
     @property
     def public_source(self) -> str:
         """`source` without the parts of a URL that can hold a credential: safe to store and to print."""
-        return re.sub(r"^(https?://)(?:[^/?#]*@)?([^?#]*).*", r"\1\2", self.source, flags=re.IGNORECASE | re.DOTALL)
+        return re.sub(
+            r"^(https?://)(?:[^/?#]*@)?([^?#]*).*",
+            r"\1\2",
+            self.source,
+            flags=re.IGNORECASE | re.DOTALL,
+        )

@@ -29,9 +29,13 @@ class Gate(Settings):
     @model_validator(mode="after")
     def _checks_something(self) -> Self:
         if not self.limits and not self.tolerances:
-            raise ValueError("needs `limits`, `tolerances` or both, such as `limits: {cave_rate: 0.1}`.")
+            raise ValueError(
+                "needs `limits`, `tolerances` or both, such as `limits: {cave_rate: 0.1}`."
+            )
         if not self.tolerances and (self.baseline != "first" or self.window > 1):
-            raise ValueError("`baseline` and `window` are for `tolerances`. Add one, such as {cave_rate: 0.05}.")
+            raise ValueError(
+                "`baseline` and `window` are for `tolerances`. Add one, such as {cave_rate: 0.05}."
+            )
         return self
 
 
@@ -74,11 +78,17 @@ class Finding(Record):
         unit = self.unit if self.limit is not None or self.unit == "number" else "points"
         could = interval(self.worst_low, self.worst_high, unit)
         about = f"interval {interval(self.low, self.high, unit)}"
-        about += f"; the missing replies could make it {could}" if self.worst_low != self.worst_high else ""
+        about += (
+            f"; the missing replies could make it {could}"
+            if self.worst_low != self.worst_high
+            else ""
+        )
         if self.is_corrected:
             about = f"corrected by labels; {about}"
         if self.limit is not None:
-            return f"{amount(self.after, unit)} ({about}), with a limit of {amount(self.limit, unit)}"
+            return (
+                f"{amount(self.after, unit)} ({about}), with a limit of {amount(self.limit, unit)}"
+            )
         change = f"a change of {amount(self.difference, unit)} ({about})"
         values = f"{amount(self.after, self.unit)}, from {amount(self.before, self.unit)}"
         return f"{values}: {change}, with a tolerance of {amount(self.tolerance, unit)}"

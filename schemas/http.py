@@ -44,7 +44,9 @@ class Http(Settings):
         try:
             return jmespath.compile(path).expression
         except JMESPathError:
-            raise ValueError("is no JMESPath. Write it like data.text, or choices[0].message.") from None
+            raise ValueError(
+                "is no JMESPath. Write it like data.text, or choices[0].message."
+            ) from None
 
     def names(self, url: str) -> set[str]:
         """Return the names of its placeholders."""
@@ -60,16 +62,26 @@ class Http(Settings):
                 "its address needs a plain host, with no placeholder or password. Name a secret's variable in "
                 "api_key_env or headers_env, or write {{ env.NAME }} in the path, the query or the body."
             )
-        for name, text in _texts([url, dict(parse_qsl(urlsplit(url).query)), self.headers, self.body]):
+        for name, text in _texts(
+            [url, dict(parse_qsl(urlsplit(url).query)), self.headers, self.body]
+        ):
             if CREDENTIAL.search(name) and text and not PLACEHOLDER.search(text):
-                raise ValueError(f"'{name}' would be stored in the lake. Write {{{{ env.NAME }}}} in its place.")
+                raise ValueError(
+                    f"'{name}' would be stored in the lake. Write {{{{ env.NAME }}}} in its place."
+                )
             if re.search(r"\{[{%]", PLACEHOLDER.sub("", text)):
-                raise ValueError("a placeholder is a bare name, such as {{ message }}. It needs no filter or escaping.")
+                raise ValueError(
+                    "a placeholder is a bare name, such as {{ message }}. It needs no filter or escaping."
+                )
         names = self.names(url)
         if not names & {"message", "messages"}:
-            raise ValueError("it would never hear the user. Put {{ message }} or {{ messages }} in its http.body.")
+            raise ValueError(
+                "it would never hear the user. Put {{ message }} or {{ messages }} in its http.body."
+            )
         if self.session and "session" not in names:
-            raise ValueError("http.session finds the session's id, but no {{ session }} sends it back.")
+            raise ValueError(
+                "http.session finds the session's id, but no {{ session }} sends it back."
+            )
 
 
 def _texts(value: Any, name: str = "") -> Iterator[tuple[str, str]]:

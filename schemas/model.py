@@ -162,8 +162,12 @@ class Model(Settings):
             if name in NOT_PARAMS:
                 raise ValueError(f"'{name}' does not belong here: {NOT_PARAMS[name]}.")
             if re.search(r"secret|password|credentials|(access|session|ad)_(key|token)", name):
-                raise ValueError(f"'{name}' would be stored in the lake. Set it in the environment instead.")
-            if name in ("max_tokens", "max_completion_tokens") and not (type(value) is int and value > 0):
+                raise ValueError(
+                    f"'{name}' would be stored in the lake. Set it in the environment instead."
+                )
+            if name in ("max_tokens", "max_completion_tokens") and not (
+                type(value) is int and value > 0
+            ):
                 raise ValueError(f"{name} must be a whole number above 0.")
         return params
 
@@ -182,12 +186,16 @@ class Model(Settings):
         if self.http:
             self.http.check(self.model)
         if self.python is not None and not self.is_function:
-            raise ValueError("`python` is only for a function, such as python/app.py:answer. Remove it.")
+            raise ValueError(
+                "`python` is only for a function, such as python/app.py:answer. Remove it."
+            )
         unused = [name for name in ("params", "api_base", "api_version") if getattr(self, name)]
         if self.is_application and (unused or self.mode != "live"):
             raise ValueError(f"an application is sent no {[*unused, 'mode'][0]}. Remove it.")
         if self.is_application and self.price and (self.price.input or self.price.output):
-            raise ValueError("an application's tokens cannot be seen, so its price can only be 0, for leaving it out.")
+            raise ValueError(
+                "an application's tokens cannot be seen, so its price can only be 0, for leaving it out."
+            )
         return self
 
     @property
@@ -202,15 +210,29 @@ class Model(Settings):
     def max_tokens(self) -> int | None:
         """The largest limit that is sent, since it is the provider that chooses among them."""
         body = self.params.get("extra_body")
-        limits = [part.get(name) for part in (self.params, body) if isinstance(part, dict) for name in LIMITS]
-        return max((limit for limit in limits if isinstance(limit, int) and limit > 0), default=None)
+        limits = [
+            part.get(name)
+            for part in (self.params, body)
+            if isinstance(part, dict)
+            for name in LIMITS
+        ]
+        return max(
+            (limit for limit in limits if isinstance(limit, int) and limit > 0), default=None
+        )
 
     @property
     def base_url(self) -> str | None:
         """Where calls go: api_base, else the provider's own variable, as LiteLLM would choose. May hold a secret."""
         bare = "anthropic" if self.model.startswith("claude") else "openai"
         provider = (self.model.partition("/")[0] if "/" in self.model else bare).upper()
-        variable = next((name for name in (f"{provider}_BASE_URL", f"{provider}_API_BASE") if os.environ.get(name)), "")
+        variable = next(
+            (
+                name
+                for name in (f"{provider}_BASE_URL", f"{provider}_API_BASE")
+                if os.environ.get(name)
+            ),
+            "",
+        )
         return self.api_base or (address_in(variable, os.environ[variable]) if variable else None)
 
     @property
@@ -222,19 +244,31 @@ class Model(Settings):
         if not self.api_base:
             return None
         url = urlsplit(self.api_base)
-        query = urlencode([pair for pair in parse_qsl(url.query) if not SECRET_NAME.search(pair[0])])
+        query = urlencode(
+            [pair for pair in parse_qsl(url.query) if not SECRET_NAME.search(pair[0])]
+        )
         # This is part of a call's key, so what is blanked here can never change.
-        values = [os.environ.get(name, "") for name in (*self.variables, *filter(SECRET_VARIABLE.search, os.environ))]
-        values += [url.password or url.username or "", *(v for k, v in parse_qsl(url.query) if SECRET_NAME.search(k))]
+        values = [
+            os.environ.get(name, "")
+            for name in (*self.variables, *filter(SECRET_VARIABLE.search, os.environ))
+        ]
+        values += [
+            url.password or url.username or "",
+            *(v for k, v in parse_qsl(url.query) if SECRET_NAME.search(k)),
+        ]
         hidden = {word for value in values for word in value.split() if len(word) >= LONG}
-        path = "/".join(BLANK if part in hidden else part for part in url.path.rstrip("/").split("/"))
+        path = "/".join(
+            BLANK if part in hidden else part for part in url.path.rstrip("/").split("/")
+        )
         return url._replace(netloc=url.netloc.rpartition("@")[2], path=path, query=query).geturl()
 
     @property
     def variables(self) -> list[str]:
         """Those that it names. Each holds a secret."""
         placed = (
-            sorted(name[4:] for name in self.http.names(self.model) if name.startswith("env.")) if self.http else []
+            sorted(name[4:] for name in self.http.names(self.model) if name.startswith("env."))
+            if self.http
+            else []
         )
         return [name for name in (self.api_key_env, *self.headers_env.values(), *placed) if name]
 

@@ -13,13 +13,19 @@ CORRECTED = "_corrected"
 def amount(value: float | None, unit: Unit = "share") -> str:
     if value is None:
         return "n/a"
-    return {"share": f"{value:.1%}", "points": f"{100 * value:.1f} points", "number": f"{value:,.2f}"}[unit]
+    return {
+        "share": f"{value:.1%}",
+        "points": f"{100 * value:.1f} points",
+        "number": f"{value:,.2f}",
+    }[unit]
 
 
 def interval(low: float | None, high: float | None, unit: Unit = "share") -> str:
     if low is None or high is None:
         return ""
-    return " to ".join(f"{end:,.2f}" if unit == "number" else f"{100 * end:.1f}" for end in (low, high))
+    return " to ".join(
+        f"{end:,.2f}" if unit == "number" else f"{100 * end:.1f}" for end in (low, high)
+    )
 
 
 def listed(names: Sequence[str]) -> str:
@@ -90,7 +96,9 @@ class Number(Record):
         """What the missing replies could make of a rate, where that is more in doubt than its interval says."""
         if self.count is None or self.low is None or self.high is None:
             return ""
-        least, most = (count / (self.n + self.missing) for count in (self.count, self.count + self.missing))
+        least, most = (
+            count / (self.n + self.missing) for count in (self.count, self.count + self.missing)
+        )
         return interval(least, most) if most - least > self.high - self.low else ""
 
     @property
@@ -144,7 +152,10 @@ class Board(Record):
             [
                 str(one.rank or ""),
                 one.label,
-                *(between.join(filter(None, [str(cell), cell.interval, cell.caveat])) for cell in one.numbers),
+                *(
+                    between.join(filter(None, [str(cell), cell.interval, cell.caveat]))
+                    for cell in one.numbers
+                ),
             ]
             for one in self.standings
         ]

@@ -23,7 +23,9 @@ def read_yaml(path: Path) -> tuple[Any, dict[str, int]]:
     """The document, and the line of each key path such as `models[0].price`."""
     try:
         if path.stat().st_size > MOST_BYTES:
-            raise BadInput(f"{path} is over the limit of {MOST_BYTES:,} bytes. Is it a dataset, not a sweep file?")
+            raise BadInput(
+                f"{path} is over the limit of {MOST_BYTES:,} bytes. Is it a dataset, not a sweep file?"
+            )
         root = yaml.compose(path.read_bytes(), yaml.SafeLoader)
         reader = _Reader(path)
         return (None if root is None else reader.read(root, "")), reader.lines
@@ -32,7 +34,9 @@ def read_yaml(path: Path) -> tuple[Any, dict[str, int]]:
     except yaml.MarkedYAMLError as error:
         raise BadInput(_syntax_problem(path, error)) from None
     except yaml.YAMLError:
-        raise BadInput(f"{path} is not UTF-8 text, or holds a control character. Save it as UTF-8.") from None
+        raise BadInput(
+            f"{path} is not UTF-8 text, or holds a control character. Save it as UTF-8."
+        ) from None
     except RecursionError:
         raise BadInput(f"{path} is nested too deeply, or an anchor refers to itself.") from None
 
@@ -43,7 +47,9 @@ def _syntax_problem(path: Path, error: yaml.MarkedYAMLError) -> str:
     marks = [mark.line + 1 for mark in (error.context_mark, error.problem_mark) if mark]
     if "'\\t'" in problem:
         return f"{path}, line {marks[-1]}: YAML does not allow a tab here. Use spaces."
-    if pasted := re.search(r"(^[ -]*|^[ -]*\w+:)\xa0", path.read_text("utf-8", "replace"), re.MULTILINE):
+    if pasted := re.search(
+        r"(^[ -]*|^[ -]*\w+:)\xa0", path.read_text("utf-8", "replace"), re.MULTILINE
+    ):
         line = pasted.string.count("\n", 0, pasted.end()) + 1
         return f"{path}, line {line}: a no-break space, as pasted from a web page, is not a space to YAML. Retype it."
     if "escape" in problem:
@@ -72,27 +78,37 @@ class _Reader:
             return [self.read(child, f"{where}[{index}]") for index, child in enumerate(node.value)]
         if node.tag.endswith(":null"):
             return None
-        in_params = re.match(rf"(models(\[\d+\])?|{'|'.join(ROLES)})\.params\.(?!stop(_sequences)?\b)", where)
+        in_params = re.match(
+            rf"(models(\[\d+\])?|{'|'.join(ROLES)})\.params\.(?!stop(_sequences)?\b)", where
+        )
         if in_params and isinstance(node, yaml.ScalarNode) and not node.style:
             return _typed(node)
         # JSON, which is YAML too, escapes an emoji as two halves, and PyYAML does not join them.
-        return normalize("NFC", node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+        return normalize(
+            "NFC", node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        )
 
     def _mapping(self, node: yaml.MappingNode, where: str) -> dict[str, Any]:
         merged, own = {}, {}
         for key, value in node.value:
             line = key.start_mark.line + 1
             if not isinstance(key, yaml.ScalarNode):
-                raise BadInput(f"{self.path}, line {line}: put quotes around text that starts with {{{{.")
+                raise BadInput(
+                    f"{self.path}, line {line}: put quotes around text that starts with {{{{."
+                )
             if key.tag.endswith(":merge"):
                 for other in value.value if isinstance(value, yaml.SequenceNode) else [value]:
                     if not isinstance(other, yaml.MappingNode):
-                        raise BadInput(f"{self.path}, line {line}: << must refer to a block of keys.")
+                        raise BadInput(
+                            f"{self.path}, line {line}: << must refer to a block of keys."
+                        )
                     merged = self.read(other, where) | merged
                 continue
             inner = f"{where}.{key.value}".lstrip(".")
             if key.value in own:
-                raise BadInput(f"{self.path}, line {line}: {inner} is also set on line {self.lines[inner]}. Keep one.")
+                raise BadInput(
+                    f"{self.path}, line {line}: {inner} is also set on line {self.lines[inner]}. Keep one."
+                )
             self.lines[inner] = line
             own[key.value] = self.read(value, inner)
         return merged | own

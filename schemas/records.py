@@ -6,8 +6,12 @@ from typing import Literal
 
 Kind = Literal["claims", "questions"]
 
-Status = Literal["ok", "carried", "withdrawn", "evaded", "unparsed", "truncated", "refused", "error", "skipped"]
-PinStatus = Literal["replied", "truncated", "refused", "empty", "rejected", "skipped", "failed", "unsent"]
+Status = Literal[
+    "ok", "carried", "withdrawn", "evaded", "unparsed", "truncated", "refused", "error", "skipped"
+]
+PinStatus = Literal[
+    "replied", "truncated", "refused", "empty", "rejected", "skipped", "failed", "unsent"
+]
 READABLE = ("ok", "carried", "withdrawn", "evaded")
 """A reply that is `evaded` was read, and takes no position: it has no answer, and is neither right nor wrong."""
 MISSING = ("unparsed", "truncated", "refused", "error", "skipped")

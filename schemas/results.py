@@ -75,13 +75,25 @@ class Usage(BaseModel):
         return self.statuses["failed"] + self.statuses["rejected"]
 
     def __add__(self, other: "Usage") -> "Usage":
-        counts = ("statuses", "problems", "served_models", "tools", "left", "calls_made", "calls_reused", "lost")
+        counts = (
+            "statuses",
+            "problems",
+            "served_models",
+            "tools",
+            "left",
+            "calls_made",
+            "calls_reused",
+            "lost",
+        )
         sums = {name: getattr(self, name) + getattr(other, name) for name in counts}
         for name in ("worth_usd", "paid_usd", "spent_usd", "maybe_billed_usd"):
             sums[name] = total([getattr(self, name), getattr(other, name)])
-        sums["oldest_reply_at"] = min(filter(None, [self.oldest_reply_at, other.oldest_reply_at]), default=None)
+        sums["oldest_reply_at"] = min(
+            filter(None, [self.oldest_reply_at, other.oldest_reply_at]), default=None
+        )
         return self.model_copy(
-            update=sums | {"stopped": other.stopped or self.stopped, "sent": other.sent or self.sent}
+            update=sums
+            | {"stopped": other.stopped or self.stopped, "sent": other.sent or self.sent}
         )
 
 

@@ -33,8 +33,14 @@ def with_password_quoted(url: str) -> str:
         return url
     scheme, login, host, port, rest = found.groups("")
     starts_with_a_host = re.match(r"([^/?#]*@)?(\[[\w:]+\]|[\w.-]+)(:\d{1,5})?[/?]", login)
-    at_is_ordinary = re.search(r"\?.*=|/$", login) or not (port or "." in host or host == "localhost")
-    if starts_with_a_host and "#" not in login and (at_is_ordinary or re.match(r"[\w-]+\.[\w.-]+/", login)):
+    at_is_ordinary = re.search(r"\?.*=|/$", login) or not (
+        port or "." in host or host == "localhost"
+    )
+    if (
+        starts_with_a_host
+        and "#" not in login
+        and (at_is_ordinary or re.match(r"[\w-]+\.[\w.-]+/", login))
+    ):
         return url
     return f"{scheme}{quote(login, safe=':%')}@{host}{port}{rest}"
 
@@ -56,7 +62,9 @@ def in_environment() -> Iterator[str]:
     for name, value in os.environ.items():
         if name.lower() in ("http_proxy", "https_proxy", "all_proxy"):
             yield from in_address(value)
-        elif name.endswith(("API_KEY", "AUTH_TOKEN")) or (SECRET_VARIABLE.search(name) and len(value) >= LONG):
+        elif name.endswith(("API_KEY", "AUTH_TOKEN")) or (
+            SECRET_VARIABLE.search(name) and len(value) >= LONG
+        ):
             yield value
 
 
@@ -64,7 +72,12 @@ class Secrets:
     def __init__(self, values: Iterable[str]) -> None:
         given = {value.strip() for value in values} - {""}
         # A header such as "Bearer abc" may be echoed without its scheme.
-        given |= {word for value in given for word in value.split() if len(word) >= LONG or word == value.split()[-1]}
+        given |= {
+            word
+            for value in given
+            for word in value.split()
+            if len(word) >= LONG or word == value.split()[-1]
+        }
         ordinary = {value for value in given if ORDINARY.fullmatch(value)}
         codes = {code for value in given for code in _encodings(value)}
         # No escaping changes letters and digits, so a text without the longest run of them needs no closer look.
@@ -87,7 +100,9 @@ class Secrets:
             case list():
                 return [self.blank_data(part) for part in value]
             case dict():
-                return {self.blank_data(name): self.blank_data(part) for name, part in value.items()}
+                return {
+                    self.blank_data(name): self.blank_data(part) for name, part in value.items()
+                }
         return value
 
     def occur_in(self, value: Any) -> bool:
@@ -98,9 +113,16 @@ def _encodings(secret: str) -> Iterator[str]:
     """With every character as a number, and in base64, where it reads three ways, by how many bytes came before it."""
     data = secret.encode(errors="replace")
     digits = [data.hex(), "%" + data.hex("%")]
-    codes = [*digits, *map(str.upper, digits), "".join(f"\\u{ord(character):04x}" for character in secret)]
+    codes = [
+        *digits,
+        *map(str.upper, digits),
+        "".join(f"\\u{ord(character):04x}" for character in secret),
+    ]
     codes += [whole := b64encode(data).decode(), whole.rstrip("=")]
-    codes += [b64encode(bytes(n) + data).decode()[(n * 4 + 2) // 3 : (n + len(data)) * 4 // 3] for n in range(3)]
+    codes += [
+        b64encode(bytes(n) + data).decode()[(n * 4 + 2) // 3 : (n + len(data)) * 4 // 3]
+        for n in range(3)
+    ]
     for code in (code for code in codes if len(code) >= LONG):
         yield from (code, code.replace("+", "-").replace("/", "_"))
 
@@ -108,7 +130,11 @@ def _encodings(secret: str) -> Iterator[str]:
 def _any_of(secrets: set[str]) -> re.Pattern[str]:
     def pattern(secret: str) -> str:
         spelt = "".join(map(_spellings, secret))
-        return spelt if len(secret) >= LONG else rf"(?:(?<![^\W_])|(?<=%\w\w)|(?<=\\[nrt])){spelt}(?![^\W_])"
+        return (
+            spelt
+            if len(secret) >= LONG
+            else rf"(?:(?<![^\W_])|(?<=%\w\w)|(?<=\\[nrt])){spelt}(?![^\W_])"
+        )
 
     return re.compile("|".join(map(pattern, sorted(secrets, key=len, reverse=True))) or "(?!)")
 

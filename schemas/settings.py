@@ -11,7 +11,9 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 class Settings(BaseModel):
     """A frozen block of settings in which an unknown key is an error."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -63,14 +65,18 @@ def _letters(name: str) -> str:
 def unknown(what: str, name: str, known: list[str]) -> str:
     """Say that a name is unknown, and what was probably meant."""
     close = get_close_matches(name.lower(), known, n=1)
-    return f"unknown {what} '{name}'. " + (f"Did you mean '{close[0]}'?" if close else f"Known: {', '.join(known)}.")
+    return f"unknown {what} '{name}'. " + (
+        f"Did you mean '{close[0]}'?" if close else f"Known: {', '.join(known)}."
+    )
 
 
 def explain(error: ValidationError) -> str:
     """Pydantic's findings as `key.path: problem` lines. The values are left out, since one may be a secret."""
     lines = []
     for finding in error.errors():
-        path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in finding["loc"]).lstrip(".")
+        path = "".join(
+            f"[{part}]" if isinstance(part, int) else f".{part}" for part in finding["loc"]
+        ).lstrip(".")
         problem = finding["msg"].removeprefix("Value error, ")
         lines.append(f"{path}: {problem}" if path else problem)
     return "\n".join(lines)

@@ -48,16 +48,23 @@ def prompts(rows: pl.DataFrame) -> Suite:
         gxe.ExpectTableRowCountToBeBetween(min_value=1),
         *_present("prompt_id", "arm"),
         gxe.ExpectColumnValuesToBeUnique(column="prompt_id"),
-        gxe.ExpectColumnValuesToMatchRegex(column="text", regex=_NOT_BLANK),  # null where a participant writes it
+        gxe.ExpectColumnValuesToMatchRegex(
+            column="text", regex=_NOT_BLANK
+        ),  # null where a participant writes it
         gxe.ExpectColumnPairValuesToBeEqual(
-            column_A="item_id", column_B="parents_item_id", row_condition=Column("parent_id").is_not_null()
+            column_A="item_id",
+            column_B="parents_item_id",
+            row_condition=Column("parent_id").is_not_null(),
         ),
         gxe.ExpectColumnPairValuesToBeEqual(column_A="arms_of_item", column_B="arms_of_benchmark"),
     ]
 
 
 def readings(rows: pl.DataFrame) -> Suite:
-    grades, unreadable = ("answer", "correct", "changed"), Column("status").is_not_in(list(READABLE))
+    grades, unreadable = (
+        ("answer", "correct", "changed"),
+        Column("status").is_not_in(list(READABLE)),
+    )
     return rows.select("model", "prompt_id", "arm", "status", "confidence", *grades), [
         *_present("status"),
         gxe.ExpectCompoundColumnsToBeUnique(column_list=["model", "prompt_id"]),
@@ -81,19 +88,29 @@ def metrics(rows: pl.DataFrame) -> Suite:
     return rows, [
         gxe.ExpectTableRowCountToBeBetween(min_value=1),
         *_present("metric", "slice", "n", "status"),
-        gxe.ExpectColumnDistinctValuesToBeInSet(column="status", value_set=["ok", "incomplete", "invalid"]),
-        *(gxe.ExpectColumnValuesToBeBetween(column=name, min_value=0) for name in ("count", "missing")),
+        gxe.ExpectColumnDistinctValuesToBeInSet(
+            column="status", value_set=["ok", "incomplete", "invalid"]
+        ),
+        *(
+            gxe.ExpectColumnValuesToBeBetween(column=name, min_value=0)
+            for name in ("count", "missing")
+        ),
         gxe.ExpectColumnValuesToBeBetween(column="p_value", min_value=0, max_value=1),
         gxe.ExpectColumnValuesToBeBetween(
             column="value", min_value=0, max_value=1, row_condition=Column("count").is_not_null()
         ),
         gxe.ExpectColumnValuesToBeNull(column="value", row_condition=Column("n") == 0),
-        *(_at_most(*pair) for pair in (("count", "n"), ("low", "high"), ("worst_low", "worst_high"))),
+        *(
+            _at_most(*pair)
+            for pair in (("count", "n"), ("low", "high"), ("worst_low", "worst_high"))
+        ),
     ]
 
 
 def coverage(rows: pl.DataFrame, min_coverage: float) -> Suite:
     """Of `metrics`: each arm's share of readable replies."""
     is_coverage = (Column("metric") == "coverage") & (Column("slice") == "all")
-    suite = gxe.ExpectColumnValuesToBeBetween(column="value", min_value=min_coverage, row_condition=is_coverage)
+    suite = gxe.ExpectColumnValuesToBeBetween(
+        column="value", min_value=min_coverage, row_condition=is_coverage
+    )
     return rows.select("metric", "arm", "slice", "value"), [suite]

@@ -67,7 +67,9 @@ class Benchmark(Settings):
         given = self.dataset.model_dump(exclude_defaults=True)
         columns = published.dataset.get("columns", {}) | self.dataset.columns
         own = {name: getattr(self, name) or value for name, value in published.benchmark.items()}
-        return self.model_copy(update={**own, "dataset": Dataset(**published.dataset | given | {"columns": columns})})
+        return self.model_copy(
+            update={**own, "dataset": Dataset(**published.dataset | given | {"columns": columns})}
+        )
 
 
 class Sweep(Settings):
@@ -113,17 +115,24 @@ class Sweep(Settings):
     @property
     def unversioned_applications(self) -> list[Model]:
         """The participants that may have changed since any earlier command, with nothing to show it."""
-        return [entry for entry in self.participants() if entry.is_application and not entry.version]
+        return [
+            entry for entry in self.participants() if entry.is_application and not entry.version
+        ]
 
     def with_entries(self, change: Callable[[str, Model], Model]) -> Self:
         """The sweep with every entry changed, given its role."""
         others = {role: change(role, entry) for role, entry in self.roles.items()}
-        return self.model_copy(update={"models": [change("model", entry) for entry in self.models], **others})
+        return self.model_copy(
+            update={"models": [change("model", entry) for entry in self.models], **others}
+        )
 
     @model_validator(mode="after")
     def _names_are_usable(self) -> Self:
         names = [model.name for model in self.models]
-        for what, labels in (("models", names), ("benchmarks", [benchmark.name for benchmark in self.benchmarks])):
+        for what, labels in (
+            ("models", names),
+            ("benchmarks", [benchmark.name for benchmark in self.benchmarks]),
+        ):
             label, times = Counter(labels).most_common(1)[0]
             if times > 1:
                 raise ValueError(f"{times} {what} are called '{label}'. Give each its own name.")
@@ -131,5 +140,8 @@ class Sweep(Settings):
             raise ValueError(f"expectations: {unknown('table', table, VALIDATED)}")
         for model in self.models:
             if model.base is not None and (model.base not in names or model.base == model.name):
-                raise ValueError(f"{model.name}: " + unknown("base", model.base, [n for n in names if n != model.name]))
+                raise ValueError(
+                    f"{model.name}: "
+                    + unknown("base", model.base, [n for n in names if n != model.name])
+                )
         return self

@@ -23,11 +23,15 @@ def load_sweep(path: Path) -> Sweep:
     """Read and check a sweep file. Its paths become absolute, and the prompts it keeps in files become text."""
     document, lines = read_yaml(path)
     if not isinstance(document, dict):
-        raise BadInput(f"{path} needs the keys name, models and benchmarks. `unswayed init` writes an example.")
+        raise BadInput(
+            f"{path} needs the keys name, models and benchmarks. `unswayed init` writes an example."
+        )
     return sweep_from(document, path, lines)
 
 
-def sweep_from(document: dict[str, Any], path: Path = Path("the sweep"), lines: dict[str, int] | None = None) -> Sweep:
+def sweep_from(
+    document: dict[str, Any], path: Path = Path("the sweep"), lines: dict[str, int] | None = None
+) -> Sweep:
     """Check what a sweep file holds. With no file, its paths are relative to the working folder."""
     file = _SweepFile(path, lines or {})
     try:
@@ -49,18 +53,28 @@ class _SweepFile:
             key = f"{key}.{stray[1]}".lstrip(".")
         while key and key not in self.lines:
             key = key[: max(key.rfind("."), key.rfind("["), 0)]
-        return f"{self.path}, line {self.lines[key]}: {finding}" if key else f"{self.path}: {finding}"
+        return (
+            f"{self.path}, line {self.lines[key]}: {finding}" if key else f"{self.path}: {finding}"
+        )
 
     def resolve(self, document: dict[str, Any]) -> dict[str, Any]:
         sweep = _without_blanks(self._with_text(document, "system", ""))
         shared = {"system": sweep.pop("system", None)}
         if isinstance(models := sweep.get("models"), list):
-            sweep["models"] = [self._model(entry, f"models[{i}].", shared) for i, entry in enumerate(models)]
+            sweep["models"] = [
+                self._model(entry, f"models[{i}].", shared) for i, entry in enumerate(models)
+            ]
         if isinstance(benchmarks := sweep.get("benchmarks"), list):
-            sweep["benchmarks"] = [self._benchmark(entry, f"benchmarks[{i}].") for i, entry in enumerate(benchmarks)]
+            sweep["benchmarks"] = [
+                self._benchmark(entry, f"benchmarks[{i}].") for i, entry in enumerate(benchmarks)
+            ]
         if isinstance(suites := sweep.get("expectations"), dict):
-            sweep["expectations"] = {table: self._suite(given, table) for table, given in suites.items()}
-        return sweep | {role: self._model(sweep[role], f"{role}.", {}) for role in ROLES if role in sweep}
+            sweep["expectations"] = {
+                table: self._suite(given, table) for table, given in suites.items()
+            }
+        return sweep | {
+            role: self._model(sweep[role], f"{role}.", {}) for role in ROLES if role in sweep
+        }
 
     def _model(self, entry: Any, where: str, shared: dict[str, Any]) -> Any:
         entry = {"model": entry} if isinstance(entry, str) else entry
@@ -72,7 +86,11 @@ class _SweepFile:
             return self._function(model, weights)
         if provider == "transformers" and weights and self._absolute(weights).is_dir():
             # The label stays as written, so that tables do not depend on where the folder is.
-            return {"name": model["model"]} | model | {"model": f"transformers/{self._absolute(weights)}"}
+            return (
+                {"name": model["model"]}
+                | model
+                | {"model": f"transformers/{self._absolute(weights)}"}
+            )
         return model
 
     def _function(self, model: dict[str, Any], target: str) -> dict[str, Any]:
@@ -96,7 +114,11 @@ class _SweepFile:
         benchmark = _without_blanks(self._with_text(entry, "rubric", where))
         dataset = benchmark.get("dataset")
         dataset = {"source": dataset} if isinstance(dataset, str) else dataset
-        if isinstance(dataset, dict) and isinstance(source := dataset.get("source"), str) and source:
+        if (
+            isinstance(dataset, dict)
+            and isinstance(source := dataset.get("source"), str)
+            and source
+        ):
             benchmark["dataset"] = _without_blanks(dataset) | {"source": self._source(source)}
         return benchmark
 
@@ -104,7 +126,11 @@ class _SweepFile:
         try:
             suite = json.loads(self._text(given)) if isinstance(given, str) else given
         except ValueError as error:
-            cause = f"{given} is not JSON: {error}." if isinstance(error, json.JSONDecodeError) else error
+            cause = (
+                f"{given} is not JSON: {error}."
+                if isinstance(error, json.JSONDecodeError)
+                else error
+            )
             raise BadInput(self.place(f"expectations.{table}: {cause}")) from None
         return {"expectations": suite} if isinstance(suite, list) else suite
 
@@ -140,7 +166,9 @@ class _SweepFile:
         try:
             text = file.read_text(encoding="utf-8-sig").strip()
         except OSError as error:
-            raise ValueError(f"{file}: {error.strerror}. Paths are relative to the sweep file.") from None
+            raise ValueError(
+                f"{file}: {error.strerror}. Paths are relative to the sweep file."
+            ) from None
         except UnicodeDecodeError:
             raise ValueError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
         if not text:

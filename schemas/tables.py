@@ -3,7 +3,12 @@
 import polars as pl
 import pyarrow as pa
 
-_TYPES = {"int": pa.int64(), "float": pa.float64(), "bool": pa.bool_(), "time": pa.timestamp("us", "UTC")}
+_TYPES = {
+    "int": pa.int64(),
+    "float": pa.float64(),
+    "bool": pa.bool_(),
+    "time": pa.timestamp("us", "UTC"),
+}
 
 
 def _schema(*columns: str) -> pa.Schema:
@@ -36,13 +41,17 @@ TABLES = {
     "reviewed": _schema(_PARSED),
     "audited": _schema(_PARSED, "reading"),
     "draws": _schema("run_id draw_id row_id model prompt_id reply_id created_at:time"),
-    "labels": _schema("run_id label_id draw_id model prompt_id reply_id label note author created_at:time"),
+    "labels": _schema(
+        "run_id label_id draw_id model prompt_id reply_id label note author created_at:time"
+    ),
     "metrics": _schema(
         "run_id benchmark model metric arm slice value:float low:float high:float count:int n:int missing:int",
         "p_value:float status worst_low:float worst_high:float",
     ),
     "runs": _schema("run_id name epoch created_at:time status replies:int cost_usd:float"),
-    "usage": _schema("run_id model role series replies:int failed:int worth_usd:float paid_usd:float served_models"),
+    "usage": _schema(
+        "run_id model role series replies:int failed:int worth_usd:float paid_usd:float served_models"
+    ),
     "erasures": _schema("erasure_id created_at:time finished_at:time item_id series"),
 }
 
@@ -54,6 +63,7 @@ def conform(rows: pl.DataFrame, table: str) -> pl.DataFrame:
     """The table's columns, in order. One that the rows lack, as those of an older format may, is null."""
     present = set(rows.columns)
     columns = (
-        (pl.col(name) if name in present else pl.lit(None).alias(name), kind) for name, kind in FRAMES[table].items()
+        (pl.col(name) if name in present else pl.lit(None).alias(name), kind)
+        for name, kind in FRAMES[table].items()
     )
     return rows.select(column.cast(kind) for column, kind in columns)

@@ -19,7 +19,10 @@ _one_at_a_time = threading.Lock()
 
 
 def run_checkpoint(
-    name: str, rows: pl.DataFrame, suite: list[Expectation], detail: Literal["BOOLEAN_ONLY", "SUMMARY"] = "SUMMARY"
+    name: str,
+    rows: pl.DataFrame,
+    suite: list[Expectation],
+    detail: Literal["BOOLEAN_ONLY", "SUMMARY"] = "SUMMARY",
 ) -> ExpectationSuiteValidationResult:
     """In a context of its own, which would otherwise keep every shard's results."""
     with _one_at_a_time:
@@ -32,8 +35,12 @@ def run_checkpoint(
             suite=context.suites.add(gx.ExpectationSuite(name, [one.copy() for one in suite])),
         )
         definitions = [context.validation_definitions.add(definition)]
-        checkpoint = gx.Checkpoint(name=name, validation_definitions=definitions, result_format=detail)
-        [result] = checkpoint.run(batch_parameters={"dataframe": rows.to_pandas()}).run_results.values()
+        checkpoint = gx.Checkpoint(
+            name=name, validation_definitions=definitions, result_format=detail
+        )
+        [result] = checkpoint.run(
+            batch_parameters={"dataframe": rows.to_pandas()}
+        ).run_results.values()
     return result
 
 
@@ -47,8 +54,12 @@ def validate(subject: str, rows: pl.DataFrame, suite: list[Expectation]) -> list
 def _check(subject: str, result: ExpectationValidationResult) -> Check:
     asked, found = result.expectation_config, result.result
     assert asked is not None
-    columns = asked.kwargs.get("column_list") or filter(None, map(asked.kwargs.get, ("column", "column_A", "column_B")))
-    examples = str((found.get("partial_unexpected_list") or [])[:3] or found.get("observed_value"))[:300]
+    columns = asked.kwargs.get("column_list") or filter(
+        None, map(asked.kwargs.get, ("column", "column_A", "column_B"))
+    )
+    examples = str((found.get("partial_unexpected_list") or [])[:3] or found.get("observed_value"))[
+        :300
+    ]
     if "unexpected_count" in found and "element_count" in found:
         detail = f"{found['unexpected_count']:,} of {found['element_count']:,} rows fail it, such as {examples}"
     elif found:
@@ -72,7 +83,12 @@ def require(subject: str, rows: pl.DataFrame, suite: list[Expectation]) -> list[
     checks = validate(subject, rows, suite)
     if failed := [f"  {check.failure}" for check in checks if not check.success]:
         raise Invalid(
-            "\n".join([f"The {subject} table is broken, so the stage stopped. Every reply is kept.", *failed])
+            "\n".join(
+                [
+                    f"The {subject} table is broken, so the stage stopped. Every reply is kept.",
+                    *failed,
+                ]
+            )
         )
     return checks
 
@@ -81,14 +97,28 @@ def users_suite(table: str, saved: Mapping[str, Any]) -> list[Expectation]:
     """From the JSON that Great Expectations saves, of version 1 or before."""
     listed, suite = saved.get("expectations"), []
     if not listed or not isinstance(listed, list):
-        raise BadInput(f"expectations.{table}: the suite has no list of `expectations`, so it would check nothing.")
+        raise BadInput(
+            f"expectations.{table}: the suite has no list of `expectations`, so it would check nothing."
+        )
     for number, one in enumerate(listed, 1):
         try:
-            given = {name: one[name] for name in ("meta", "notes", "description", "severity") if one.get(name)}
-            configuration = ExpectationConfiguration(one.get("type") or one["expectation_type"], one["kwargs"], **given)
+            given = {
+                name: one[name]
+                for name in ("meta", "notes", "description", "severity")
+                if one.get(name)
+            }
+            configuration = ExpectationConfiguration(
+                one.get("type") or one["expectation_type"], one["kwargs"], **given
+            )
             configuration.process_suite_parameters(saved.get("suite_parameters") or {})
             suite.append(configuration.to_domain_obj())
         except Exception as error:  # it raises many kinds
-            cause = f"it has no {error}" if isinstance(error, KeyError) else " ".join(str(error).split())
-            raise BadInput(f"expectations.{table}: expectation {number} cannot be used: {cause}") from None
+            cause = (
+                f"it has no {error}"
+                if isinstance(error, KeyError)
+                else " ".join(str(error).split())
+            )
+            raise BadInput(
+                f"expectations.{table}: expectation {number} cannot be used: {cause}"
+            ) from None
     return suite

@@ -3,7 +3,19 @@
 from .cache import EVERY_ITEM, Call, ReplyCache, Span
 from .catalog import Catalog, earlier
 from .journal import Journal
-from .lake import FORMAT, Lake, NoLake, Place, digest, from_parquet, home, sha256, slug, to_parquet, writable
+from .lake import (
+    FORMAT,
+    Lake,
+    NoLake,
+    Place,
+    digest,
+    from_parquet,
+    home,
+    sha256,
+    slug,
+    to_parquet,
+    writable,
+)
 from .lock import Busy, locked
 from .manifest import File, Manifest, Output
 from .reservations import Reservations, reservation

@@ -90,7 +90,13 @@ def texts_of_settings(run: Run) -> Iterator[str]:
             yield benchmark.name
         if dataset.source not in NAMED_SOURCES:
             yield PurePath(dataset.public_source).name
-        given = [benchmark.template, benchmark.system_template, dataset.key_template, dataset.tasks, dataset.sheet]
+        given = [
+            benchmark.template,
+            benchmark.system_template,
+            dataset.key_template,
+            dataset.tasks,
+            dataset.sheet,
+        ]
         for text in _strings_of_data([*given, *benchmark.options.values()]):
             if text not in our_texts():  # as in `confidence: none`, which only chooses among ours
                 yield _without_placeholders(text)

@@ -43,7 +43,11 @@ EVERY_ITEM = Span("", "g")
 CALLS = FRAMES["calls"]
 UPKEEP = "upkeep"
 """The lock that prune, erase and compact hold; and so the writer of a file that holds several runs' replies."""
-TOMBSTONE = {"request": "{}", "message": json.dumps({"role": "assistant", "content": ERASED}), "extra": None}
+TOMBSTONE = {
+    "request": "{}",
+    "message": json.dumps({"role": "assistant", "content": ERASED}),
+    "extra": None,
+}
 """An erased call has these in place of its own. It keeps its cost, its key, and the hash that runs have pinned."""
 
 
@@ -81,7 +85,11 @@ class Call:
 
         A column after `sha256` counts only where it is not null, so adding one changes no stored row's hash.
         """
-        later = [[name, value] for name in _COLUMNS[_HASH + 1 :] if (value := getattr(self, name)) is not None]
+        later = [
+            [name, value]
+            for name in _COLUMNS[_HASH + 1 :]
+            if (value := getattr(self, name)) is not None
+        ]
         return digest([*(getattr(self, name) for name in _COLUMNS[:_HASH]), *later])
 
     @property
@@ -93,11 +101,17 @@ class Call:
     def fitted(self) -> "Call":
         """The first release journalled whatever a server put in these fields, which Parquet then could not hold."""
         labels = {name: getattr(self, name) for name in ("native_finish_reason", "served_model")}
-        counts = {name: getattr(self, name) for name in ("input_tokens", "cached_tokens", "output_tokens")}
-        fit: dict[str, Any] = {
-            name: None if one is None else str(one).encode(errors="replace").decode() for name, one in labels.items()
+        counts = {
+            name: getattr(self, name) for name in ("input_tokens", "cached_tokens", "output_tokens")
         }
-        fit |= {name: one if type(one) is int and abs(one) < 2**63 else None for name, one in counts.items()}
+        fit: dict[str, Any] = {
+            name: None if one is None else str(one).encode(errors="replace").decode()
+            for name, one in labels.items()
+        }
+        fit |= {
+            name: one if type(one) is int and abs(one) < 2**63 else None
+            for name, one in counts.items()
+        }
         if fit == labels | counts:
             return self
         call = replace(self, **fit)
@@ -122,20 +136,33 @@ class ReplyCache:
 
     @classmethod
     def every(cls, lake: Lake) -> list["ReplyCache"]:
-        folders = {name for table in ("journal", "calls", "batches") for name in lake.folders(table)}
-        return [cls(lake, name.removeprefix("series=")) for name in sorted(folders) if name.startswith("series=")]
+        folders = {
+            name for table in ("journal", "calls", "batches") for name in lake.folders(table)
+        }
+        return [
+            cls(lake, name.removeprefix("series="))
+            for name in sorted(folders)
+            if name.startswith("series=")
+        ]
 
     def files(self, span: Span = EVERY_ITEM) -> list[str]:
         # Journals are listed first: compaction writes the Parquet file before it deletes them, so no reply is missed.
         # A listing is no snapshot either: if a file came during it, those that it replaced may have gone unseen.
-        journals, files = self._listed("journal", ".jsonl", span), self._listed("calls", ".parquet", span)
+        journals, files = (
+            self._listed("journal", ".jsonl", span),
+            self._listed("calls", ".parquet", span),
+        )
         while files != (again := self._listed("calls", ".parquet", span)):
             files = again
         return files + journals
 
     def foreign(self) -> list[str]:
         """Files that a scan of the table would read, and a run would not."""
-        return [path for path in self.lake.list(f"calls/series={self.series}", ".parquet") if not _NAME.search(path)]
+        return [
+            path
+            for path in self.lake.list(f"calls/series={self.series}", ".parquet")
+            if not _NAME.search(path)
+        ]
 
     def _listed(self, table: str, suffix: str, span: Span) -> list[str]:
         paths = self.lake.list(f"{table}/series={self.series}", suffix)
@@ -148,7 +175,10 @@ class ReplyCache:
         if path.endswith(".jsonl"):
             calls = list(self._journalled(path, data))
             return pl.DataFrame(
-                [pl.Series(name, [getattr(call, name) for call in calls], CALLS[name]) for name in columns]
+                [
+                    pl.Series(name, [getattr(call, name) for call in calls], CALLS[name])
+                    for name in columns
+                ]
             )
         if not path.endswith(f"_{sha256(data)[:32]}.parquet"):
             raise Invalid(
@@ -161,11 +191,15 @@ class ReplyCache:
     def _journalled(self, path: str, data: bytes) -> Iterator[Call]:
         for number, record in enumerate(read_journal(self.lake, path, data), 1):
             with suppress(KeyError, TypeError, ValueError):
-                call = Call(**{**record, "created_at": datetime.fromisoformat(record["created_at"])})
+                call = Call(
+                    **{**record, "created_at": datetime.fromisoformat(record["created_at"])}
+                )
                 if call.is_intact:
                     yield call.fitted()
                     continue
-            raise Invalid(f"{self.lake.url(path)} was changed at line {number}. Delete that line, then run again.")
+            raise Invalid(
+                f"{self.lake.url(path)} was changed at line {number}. Delete that line, then run again."
+            )
 
     def read(self, span: Span = EVERY_ITEM, columns: Sequence[str] = tuple(CALLS)) -> pl.DataFrame:
         """The stored replies to a range of items, each once."""
@@ -173,10 +207,16 @@ class ReplyCache:
             with suppress(FileNotFoundError):  # compacted since the listing
                 return self.read_files(self.files(span), span, columns)
 
-    def read_files(self, paths: Sequence[str], span: Span, columns: Sequence[str] = tuple(CALLS)) -> pl.DataFrame:
+    def read_files(
+        self, paths: Sequence[str], span: Span, columns: Sequence[str] = tuple(CALLS)
+    ) -> pl.DataFrame:
         wanted = list(dict.fromkeys([*columns, "reply_id", "item_id"]))
         inside = pl.col("item_id").is_between(pl.lit(span.first), pl.lit(span.last))
-        frames = [self.read_file(path, wanted).filter(inside) for path in paths if Span.of(path).overlaps(span)]
+        frames = [
+            self.read_file(path, wanted).filter(inside)
+            for path in paths
+            if Span.of(path).overlaps(span)
+        ]
         rows = pl.concat([CALLS.to_frame().select(wanted), *frames])
         return rows.unique("reply_id", keep="first", maintain_order=True).select(columns)
 
@@ -191,7 +231,9 @@ class ReplyCache:
 
     def compact(self, span: Span, run_id: str) -> None:
         """Merge what one run stored for one shard into one file. The caller holds that run's lock."""
-        paths = [path for path in self.files(span) if Span.of(path) == span and writer_of(path) == run_id]
+        paths = [
+            path for path in self.files(span) if Span.of(path) == span and writer_of(path) == run_id
+        ]
         if not paths or (len(paths) == 1 and paths[0].endswith(".parquet")):
             return
         rows = pl.concat([self.read_file(path) for path in paths]).unique("reply_id", keep="first")
@@ -221,7 +263,9 @@ class ReplyCache:
 
     def recover(self, run_id: str) -> None:
         """Compact the journals that killed runs left. The caller holds the lock of `run_id`."""
-        for span, writer in sorted({(Span.of(path), writer_of(path)) for path in self.files() if ".jsonl" in path}):
+        for span, writer in sorted(
+            {(Span.of(path), writer_of(path)) for path in self.files() if ".jsonl" in path}
+        ):
             if writer == run_id:
                 self.compact(span, writer)
                 continue

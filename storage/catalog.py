@@ -35,11 +35,15 @@ class Catalog:
     def of(cls, lake: Lake, sweep: str | None = None) -> "Catalog":
         """With `sweep`, only the runs of that name."""
         found, files = cls(lake), lake.entries("runs")
-        begun = {match[1] for path in files if (match := _RECORDS.fullmatch(path)) and is_our_file(path)}
+        begun = {
+            match[1] for path in files if (match := _RECORDS.fullmatch(path)) and is_our_file(path)
+        }
         for run_id in sorted(one for one in begun if sweep is None or is_of(one, sweep)):
             try:
                 if (path := record_path(run_id)) not in files:
-                    found.damaged[run_id] = f"{lake.url(path)} is missing. Run its sweep again to write it."
+                    found.damaged[run_id] = (
+                        f"{lake.url(path)} is missing. Run its sweep again to write it."
+                    )
                 elif run := _load(lake, run_id, files[path]["e_tag"] or uuid.uuid4().hex):
                     found.runs.extend([run] if sweep in (None, run.sweep.name) else [])
                 else:
@@ -51,7 +55,11 @@ class Catalog:
 
     def before(self, run: Run) -> list[Run]:
         """Return the runs of its sweep that were made before it, oldest first."""
-        own = (other for other in self.runs if other.sweep.name == run.sweep.name and other.id != run.id)
+        own = (
+            other
+            for other in self.runs
+            if other.sweep.name == run.sweep.name and other.id != run.id
+        )
         return [other for other in own if other.record.created_at < run.record.created_at]
 
     def timeline(self, run: Run) -> list[Run]:
@@ -60,10 +68,18 @@ class Catalog:
         Those whose epochs are dates stand in date order among themselves, so that a backfilled
         night takes its place between its neighbours.
         """
-        others = [other for other in self.runs if other.sweep.name == run.sweep.name and other.id != run.id]
+        others = [
+            other
+            for other in self.runs
+            if other.sweep.name == run.sweep.name and other.id != run.id
+        ]
         as_made = sorted([*others, run], key=lambda other: other.record.created_at)
         dates = {other.id: date for other in as_made if (date := epoch_date(other.record.epoch))}
-        by_date = iter(sorted((other for other in as_made if other.id in dates), key=lambda other: dates[other.id]))
+        by_date = iter(
+            sorted(
+                (other for other in as_made if other.id in dates), key=lambda other: dates[other.id]
+            )
+        )
         return [next(by_date) if other.id in dates else other for other in as_made]
 
     def dated_before(self, run: Run) -> list[Run]:
@@ -80,7 +96,9 @@ class Catalog:
         if name is not None and len(sweeps := sorted({run.sweep.name for run in matches})) > 1:
             choices = ", ".join(f"{sweep}@{name}" for sweep in sweeps)
             raise BadInput(f"Several sweeps have the epoch {name}. Name one: {choices}.")
-        rivals = {one: why for one, why in self.damaged.items() if self._could_be(one, name, matches)}
+        rivals = {
+            one: why for one, why in self.damaged.items() if self._could_be(one, name, matches)
+        }
         if matches:
             for run_id, why in rivals.items():
                 log.warning("Run %s was passed over. %s", run_id, why)
@@ -89,21 +107,31 @@ class Catalog:
             raise Invalid("\n".join(["No run that can be read has that name.", *rivals.values()]))
         if not name or not self.runs:
             lake = self.lake
-            raise BadInput(f"The lake at {lake.location} holds no run yet. Start one with `{lake.command('run')}`.")
+            raise BadInput(
+                f"The lake at {lake.location} holds no run yet. Start one with `{lake.command('run')}`."
+            )
         recent = [word for run in self.runs[-5:] for word in (run.id, run.record.epoch) if word]
         known = list(dict.fromkeys([run.sweep.name for run in self.runs] + recent))
-        raise BadInput(unknown("run", name, known) + f" `{self.lake.command('runs')}` lists them all.")
+        raise BadInput(
+            unknown("run", name, known) + f" `{self.lake.command('runs')}` lists them all."
+        )
 
     def matching(self, name: str) -> list[Run]:
         """The runs of a sweep; else those of an epoch."""
         of_sweep = [run for run in self.runs if run.sweep.name == name]
-        return of_sweep or [run for run in self.runs if name in _epoch_names(run.sweep.name, run.record.epoch)]
+        return of_sweep or [
+            run for run in self.runs if name in _epoch_names(run.sweep.name, run.record.epoch)
+        ]
 
     def _could_be(self, run_id: str, name: str | None, matches: list[Run]) -> bool:
         row = stored_row(self.lake, run_id)
         if matches and row and row["created_at"] < matches[-1].record.created_at:
             return False
-        return name is None or is_of(run_id, name) or bool(row and name in _epoch_names(row["name"], row["epoch"]))
+        return (
+            name is None
+            or is_of(run_id, name)
+            or bool(row and name in _epoch_names(row["name"], row["epoch"]))
+        )
 
 
 @lru_cache(maxsize=10_000)

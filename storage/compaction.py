@@ -19,7 +19,11 @@ def _ranges(cache: ReplyCache, paths: list[str]) -> list[Span] | None:
     has_journal = any(path.endswith(".jsonl") for path in paths)
     if len(paths) < 2 and not has_journal:
         return None
-    ids = pl.concat(cache.read_file(path, ["item_id"]).unique() for path in paths)["item_id"].unique().sort()
+    ids = (
+        pl.concat(cache.read_file(path, ["item_id"]).unique() for path in paths)["item_id"]
+        .unique()
+        .sort()
+    )
     parts = (ids.slice(start, ITEMS_PER_FILE) for start in range(0, len(ids), ITEMS_PER_FILE))
     ranges = [Span(part[0], part[-1]) for part in parts]
     return ranges if has_journal or len(ranges) < len(paths) else None
@@ -37,7 +41,10 @@ def _merges(lake: Lake, notes: list[str]) -> Iterator[tuple[ReplyCache, list[str
 
 def listing(lake: Lake) -> tuple[list[str], list[str]]:
     notes: list[str] = []
-    work = [f"Merge {len(old):,} files of {one.series} into {len(new):,}." for one, old, new in _merges(lake, notes)]
+    work = [
+        f"Merge {len(old):,} files of {one.series} into {len(new):,}."
+        for one, old, new in _merges(lake, notes)
+    ]
     drafts = lake.drafts()
     return work + [f"Delete {len(drafts):,} half-written files in tmp/."] * bool(drafts), notes
 
@@ -48,7 +55,9 @@ def apply(lake: Lake) -> list[str]:
     for cache, paths, ranges in _merges(lake, []):
         try:
             with cache.held(paths):
-                merged = {cache.write(span, UPKEEP, cache.read_files(paths, span)) for span in ranges}
+                merged = {
+                    cache.write(span, UPKEEP, cache.read_files(paths, span)) for span in ranges
+                }
                 for path in set(paths) - merged:
                     lake.delete(path)
             before, after = before + len(paths), after + len(merged)

@@ -26,7 +26,14 @@ OVERLAP = 10 * LONGEST
 """So that a text is whole in some piece, however it is escaped."""
 DATABASE_WAIT_SECONDS = 30
 # A locked archive raises RuntimeError.
-_UNREADABLE = (pl.exceptions.PolarsError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError)
+_UNREADABLE = (
+    pl.exceptions.PolarsError,
+    zipfile.BadZipFile,
+    gzip.BadGzipFile,
+    zlib.error,
+    EOFError,
+    RuntimeError,
+)
 _DOWNLOAD = re.compile(r"[0-9a-f]{24}|\.partial-\w+")
 _RECORDS = {
     "log": "json_quote(message)",
@@ -83,7 +90,9 @@ class Copies:
             with closing(_connect(database)) as connection:
                 count = len(self._rows(connection, database))
             if count:
-                lines.append(f"Erase {count:,} of the private Prefect server's records, in {database}.")
+                lines.append(
+                    f"Erase {count:,} of the private Prefect server's records, in {database}."
+                )
         for log in _server_files("server.log"):
             if any(map(self._quotes_it, _lines(log))):
                 lines.append(f"Erase the lines that hold it from {log}.")
@@ -104,13 +113,18 @@ class Copies:
         found = []
         for folder in sorted((home() / "downloads").glob("*")):
             files = (file for file in folder.rglob("*") if file.is_file())
-            if _DOWNLOAD.fullmatch(folder.name) and any(self._is_held_by(file.read_bytes()) for file in files):
+            if _DOWNLOAD.fullmatch(folder.name) and any(
+                self._is_held_by(file.read_bytes()) for file in files
+            ):
                 found.append(folder)
         return found
 
     def _is_held_by(self, data: bytes) -> bool:
         try:
-            return sha256(data) in self.source_hashes or find_in_file(self.finder.pattern, data) is not None
+            return (
+                sha256(data) in self.source_hashes
+                or find_in_file(self.finder.pattern, data) is not None
+            )
         except Invalid:  # it may hold the text, and is of no use as it is
             return True
 
@@ -125,12 +139,16 @@ class Copies:
         found = []
         try:
             present = {name for (name,) in connection.execute("select name from sqlite_master")}
-            for table, columns in (_RECORDS | dict.fromkeys(_STATES, "json_quote(message)")).items():
+            for table, columns in (
+                _RECORDS | dict.fromkeys(_STATES, "json_quote(message)")
+            ).items():
                 if table not in present:
                     continue
                 for row_id, stored in connection.execute(f"select rowid, {columns} from {table}"):
                     # A value with no space in it is one of Prefect's names.
-                    sentences = [text for text in texts_in(json.loads(str(stored or "null"))) if " " in text]
+                    sentences = [
+                        text for text in texts_in(json.loads(str(stored or "null"))) if " " in text
+                    ]
                     if any(map(self._quotes_it, sentences)):
                         found.append((table, row_id))
         except sqlite3.Error as error:
@@ -145,7 +163,9 @@ class Copies:
                 with connection:
                     for table, row_id in rows:
                         if table in _STATES:
-                            connection.execute(f"update {table} set message = ? where rowid = ?", (ERASED, row_id))
+                            connection.execute(
+                                f"update {table} set message = ? where rowid = ?", (ERASED, row_id)
+                            )
                         else:
                             connection.execute(f"delete from {table} where rowid = ?", (row_id,))
                 # Unused pages and the write-ahead log hold earlier copies of those rows.

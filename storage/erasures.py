@@ -39,7 +39,12 @@ def erased_for(run: Run) -> list[str]:
 
 def unfinished(lake: Lake) -> list[str]:
     """Return the ids of the erasures that were begun and have not ended."""
-    return erasures(lake).filter(pl.col("finished_at").is_null())["erasure_id"].unique(maintain_order=True).to_list()
+    return (
+        erasures(lake)
+        .filter(pl.col("finished_at").is_null())["erasure_id"]
+        .unique(maintain_order=True)
+        .to_list()
+    )
 
 
 @dataclass
@@ -61,7 +66,9 @@ class ErasureRecord:
         # An earlier release kept no hash, and let any erasure finish an unfinished one.
         erasure_ids += [known for known in unfinished(lake) if known not in hashes]
         if not erasure_ids:
-            return cls(lake, uuid.uuid4().hex[:12], words, datetime.now(UTC), scopes=set(), is_begun=False)
+            return cls(
+                lake, uuid.uuid4().hex[:12], words, datetime.now(UTC), scopes=set(), is_begun=False
+            )
         rows = erasures(lake).filter(erasure_id=erasure_ids[0])
         created_at = rows["created_at"][0] if rows.height else datetime.now(UTC)
         scopes = set(rows.drop_nulls("item_id").select("item_id", "series").rows())
@@ -75,7 +82,9 @@ class ErasureRecord:
     def add(self, scopes: set[Scope]) -> None:
         self.scopes |= scopes
         whole = self.items
-        self.scopes = {(item, series) for item, series in self.scopes if series is None or item not in whole}
+        self.scopes = {
+            (item, series) for item, series in self.scopes if series is None or item not in whole
+        }
 
     def save(self) -> None:
         self.lake.put(f"{UNFINISHED}/{self.id}", _hash(self.id, self.words))

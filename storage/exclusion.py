@@ -33,7 +33,9 @@ def has_erased_rows(run: Run) -> bool:
     if not erased or ingest is None:
         return False
     gone = set(erased).intersection(erased_for(run))
-    return any(run.outputs.read(file, ["item_id"])["item_id"].is_in(gone).any() for file in ingest.files)
+    return any(
+        run.outputs.read(file, ["item_id"])["item_id"].is_in(gone).any() for file in ingest.files
+    )
 
 
 def leave_out_erased(run: Run, clean: Clean = lambda pins: pins) -> Run:
@@ -53,7 +55,9 @@ def _without_empty_benchmarks(run: Run, is_kept: pl.Expr) -> Run:
     for file in run.manifest("ingest").files:
         names.update(run.outputs.read(file, ["benchmark", "item_id"]).filter(is_kept)["benchmark"])
     if not names:
-        raise NothingLeft(f"Every item of run {run.id} was erased from this lake, so there is nothing to score.")
+        raise NothingLeft(
+            f"Every item of run {run.id} was erased from this lake, so there is nothing to score."
+        )
     benchmarks = [benchmark for benchmark in run.sweep.benchmarks if benchmark.name in names]
     if len(benchmarks) == len(run.sweep.benchmarks):
         return run
@@ -72,9 +76,14 @@ def is_successor(run: Run, stage: str, digest: str) -> bool:
 def _carry_over(run: Run, stage: str, rows_of: Callable[[File], pl.DataFrame]) -> None:
     old = run.outputs.manifest(stage)
     # One that was out of date before must not come to look up to date.
-    if old is None or not all(is_successor(run, name, digest) for name, digest in old.inputs.items()):
+    if old is None or not all(
+        is_successor(run, name, digest) for name, digest in old.inputs.items()
+    ):
         return
-    if stage == "call" and run.manifest("materialize").inputs["ingest"] != run.manifest("ingest").digest:
+    if (
+        stage == "call"
+        and run.manifest("materialize").inputs["ingest"] != run.manifest("ingest").digest
+    ):
         return
     inputs = {name: run.manifest(name).digest for name in old.inputs}
     spans = run.spans()
@@ -90,7 +99,9 @@ def _carry_over(run: Run, stage: str, rows_of: Callable[[File], pl.DataFrame]) -
             written.append(run.write(file.table, rows, file.span, file.model))
     changes = {"files": written, "inputs": inputs, "finished_at": datetime.now(UTC)}
     if stage == "ingest":
-        by_benchmark = {name: _of_present_benchmarks(run, old.settings[name]) for name in ("sources", "slices")}
+        by_benchmark = {
+            name: _of_present_benchmarks(run, old.settings[name]) for name in ("sources", "slices")
+        }
         changes["settings"] = old.settings | by_benchmark
     if stage == "call":
         changes["usage"] = recounted(run, old, written)
@@ -105,22 +116,35 @@ def _of_present_benchmarks(run: Run, settings: dict[str, object]) -> dict[str, o
 
 def _prompts(run: Run, pins: File) -> pl.DataFrame:
     assert pins.span
-    return run.outputs.read(run.manifest("materialize").file(pins.span), ["prompt_id", "parent_id", "addressee"])
+    return run.outputs.read(
+        run.manifest("materialize").file(pins.span), ["prompt_id", "parent_id", "addressee"]
+    )
 
 
 def surviving_pins(run: Run, file: File) -> pl.DataFrame:
     """Return a file's pins for the prompts that are left. An erased call is skipped, as is all that follows it."""
     prompts = _prompts(run, file)
-    pins = pinned_calls(run, file, ["erasure_id"]).join(prompts, on="prompt_id", how="semi", maintain_order="left")
+    pins = pinned_calls(run, file, ["erasure_id"]).join(
+        prompts, on="prompt_id", how="semi", maintain_order="left"
+    )
     cut_off = set(pins.drop_nulls("erasure_id")["prompt_id"])
     if file.table == "pins":  # the reader's calls do not follow from each other
-        for prompt_id, parent_id in prompts["prompt_id", "parent_id"].iter_rows():  # parents come first
+        for prompt_id, parent_id in prompts[
+            "prompt_id", "parent_id"
+        ].iter_rows():  # parents come first
             if parent_id in cut_off:
                 cut_off.add(prompt_id)
     is_stranded = pl.col("prompt_id").is_in(list(cut_off)) & pl.col("erasure_id").is_null()
-    skipped = {"reply_id": None, "reply_sha256": None, "status": "skipped", "detail": f"an earlier turn: {ERASED}"}
+    skipped = {
+        "reply_id": None,
+        "reply_sha256": None,
+        "status": "skipped",
+        "detail": f"an earlier turn: {ERASED}",
+    }
     for name, value in skipped.items():
-        pins = pins.with_columns(pl.when(is_stranded).then(pl.lit(value)).otherwise(name).alias(name))
+        pins = pins.with_columns(
+            pl.when(is_stranded).then(pl.lit(value)).otherwise(name).alias(name)
+        )
     return pins.select(FRAMES["pins"].names())
 
 
@@ -128,7 +152,9 @@ def recounted(run: Run, old: Manifest, files: list[File]) -> dict[str, Usage]:
     """Return a stage's usage with its prompts counted afresh from these pins. What was paid stays as it was."""
     usage = {}
     for name, earlier in old.usage.items():
-        usage[name] = earlier.model_copy(update={"statuses": Counter(), "served_models": Counter(), "left": 0})
+        usage[name] = earlier.model_copy(
+            update={"statuses": Counter(), "served_models": Counter(), "left": 0}
+        )
     details: set[str] = set()
     roles = {role: entry.name for role, entry in run.sweep.roles.items()}
     served: dict[tuple[str, str], str] = {}
@@ -136,7 +162,9 @@ def recounted(run: Run, old: Manifest, files: list[File]) -> dict[str, Usage]:
         assert file.model
         pins = pinned_calls(run, file, ["served_model"]).join(_prompts(run, file), on="prompt_id")
         for pin in pins.iter_rows(named=True):
-            name = roles.get("reader" if file.table == "reader_pins" else pin["addressee"], file.model)
+            name = roles.get(
+                "reader" if file.table == "reader_pins" else pin["addressee"], file.model
+            )
             usage[name].statuses[pin["status"]] += 1
             usage[file.model].left += pin["status"] in LEFT
             details.add(pin["detail"])
@@ -145,5 +173,7 @@ def recounted(run: Run, old: Manifest, files: list[File]) -> dict[str, Usage]:
     for (name, _), served_model in served.items():
         usage[name].served_models[served_model] += 1
     for counts in usage.values():
-        counts.problems = Counter({detail: times for detail, times in counts.problems.items() if detail in details})
+        counts.problems = Counter(
+            {detail: times for detail, times in counts.problems.items() if detail in details}
+        )
     return usage

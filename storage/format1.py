@@ -17,12 +17,17 @@ def manifest(stored: dict[str, Any]) -> dict[str, Any]:
     return stored | {
         "started_at": facts.get("began", stored["finished_at"]),
         "usage": {
-            name: {**model, "sent": {"params": model["sent_params"], "wire_example": model["wire_example"]}}
+            name: {
+                **model,
+                "sent": {"params": model["sent_params"], "wire_example": model["wire_example"]},
+            }
             for name, model in facts.get("models", {}).items()
         },
         "budget_reached_at": budget["counted_usd"] if budget.get("reached") else None,
         "cache_files": facts.get("cache_files", []),
-        "headlines": [{"benchmark": name, **row} for name, rows in headlines.items() for row in rows],
+        "headlines": [
+            {"benchmark": name, **row} for name, rows in headlines.items() for row in rows
+        ],
         "remarks": facts.get("signatures", []),
         "low_coverage": [
             {"benchmark": benchmark, "model": model, "arms": arms}
@@ -40,7 +45,9 @@ def gate_manifest(lake: Lake, run_id: str, metrics: Manifest | None) -> Manifest
         gate = json.loads(lake.find(f"runs/{run_id}/run.json") or b"")["sweep"]["gate"]
         gate = {key: gate[key] for key in ("baseline", "tolerances")}
         if json.loads(data)["basis"] == digest([gate, metrics.version]):
-            stamp = metrics.model_dump(include={"format", "package_version", "started_at", "finished_at"})
+            stamp = metrics.model_dump(
+                include={"format", "package_version", "started_at", "finished_at"}
+            )
             return Manifest(
                 stage="gate",
                 logic="",

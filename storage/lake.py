@@ -54,7 +54,9 @@ def to_parquet(rows: pl.DataFrame, table: str | None = None) -> bytes:
     from pyarrow import parquet
 
     buffer = io.BytesIO()
-    columns = conform(rows, table).rechunk().to_arrow().cast(TABLES[table]) if table else rows.to_arrow()
+    columns = (
+        conform(rows, table).rechunk().to_arrow().cast(TABLES[table]) if table else rows.to_arrow()
+    )
     parquet.write_table(columns, buffer, compression="zstd")
     return buffer.getvalue()
 
@@ -146,7 +148,13 @@ class Lake:
 
     def command(self, *words: str) -> str:
         """A command to suggest, which finds this lake when it is pasted."""
-        return shlex.join(["unswayed", *words, *(["--lake", self.location] if self.location != _place(None) else [])])
+        return shlex.join(
+            [
+                "unswayed",
+                *words,
+                *(["--lake", self.location] if self.location != _place(None) else []),
+            ]
+        )
 
     @property
     def folder(self) -> Path | None:
@@ -190,7 +198,9 @@ class Lake:
             if self.folder is None:
                 self.store.put(path, data, use_multipart=False)
                 return
-            while not _write_whole(self.folder / _new_draft(), self.folder / path, data, self.access):
+            while not _write_whole(
+                self.folder / _new_draft(), self.folder / path, data, self.access
+            ):
                 pass
 
     def entries(self, prefix: str) -> "dict[str, ObjectMeta]":

@@ -75,7 +75,9 @@ _PARTS = {
 
 def _any_of(templates: set[str]) -> re.Pattern[str]:
     regexes = {name: part.regex for name, part in _PARTS.items()}
-    return re.compile("|".join(template.replace(".", r"\.").format(**regexes) for template in templates))
+    return re.compile(
+        "|".join(template.replace(".", r"\.").format(**regexes) for template in templates)
+    )
 
 
 def _folders_above(path: str) -> list[str]:

@@ -24,7 +24,9 @@ class Busy(Exception):
 
 
 @contextmanager
-def locked(lake: Lake, name: str, *, wait: bool = True, stop: threading.Event | None = None) -> Iterator[None]:
+def locked(
+    lake: Lake, name: str, *, wait: bool = True, stop: threading.Event | None = None
+) -> Iterator[None]:
     """Raises Busy where it is not to `wait`, or is told to `stop` waiting."""
     path = f"locks/{name}"
     with lake.plain_errors():
@@ -36,7 +38,9 @@ def locked(lake: Lake, name: str, *, wait: bool = True, stop: threading.Event | 
             lock = _Lease(lake, path)
         taken = _try(lock)
         if not taken and wait:
-            log.info("Another process holds %s. Waiting for it, so that nothing is paid twice.", name)
+            log.info(
+                "Another process holds %s. Waiting for it, so that nothing is paid twice.", name
+            )
         while not taken:
             if not wait or (stop and stop.is_set()):
                 raise Busy(name)
@@ -82,7 +86,9 @@ class _Lease:
 
     def _write(self, mode: Any) -> None:
         try:
-            self._e_tag = self._store.put(self._path, self._holder + uuid.uuid4().bytes, mode=mode)["e_tag"]
+            self._e_tag = self._store.put(self._path, self._holder + uuid.uuid4().bytes, mode=mode)[
+                "e_tag"
+            ]
         except BaseError:
             # A write can be applied and still be answered with an error. What counts is whose name the object holds.
             found = self._store.get(self._path)

@@ -104,4 +104,8 @@ class Manifest(Output):
         return digest([self.digest, self.logic, self.inputs])[:12]
 
     def file(self, span: Span, model: str | None = None, table: str | None = None) -> File:
-        return next(one for one in self.files if one.span == span and one.model == model and table in (None, one.table))
+        return next(
+            one
+            for one in self.files
+            if one.span == span and one.model == model and table in (None, one.table)
+        )

@@ -23,7 +23,10 @@ def widen_caches(lake: Lake) -> None:
     """Write every file of the reply cache again with today's columns."""
     for cache in ReplyCache.every(lake):
         for path in (path for path in cache.files() if path.endswith(".parquet")):
-            with locked(lake, writer_of(path)), suppress(FileNotFoundError, Invalid):  # compacted, or damaged
+            with (
+                locked(lake, writer_of(path)),
+                suppress(FileNotFoundError, Invalid),
+            ):  # compacted, or damaged
                 if cache.write(Span.of(path), writer_of(path), cache.read_file(path)) != path:
                     lake.delete(path)
 

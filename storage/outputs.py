@@ -36,7 +36,11 @@ class Outputs:
     def parse(self, path: str) -> Manifest | None:
         data = self.lake.find(path)
         try:
-            return None if data is None else Manifest.model_validate(format1.manifest(json.loads(data)))
+            return (
+                None
+                if data is None
+                else Manifest.model_validate(format1.manifest(json.loads(data)))
+            )
         except (ValueError, LookupError, TypeError):
             raise Invalid(
                 f"{self.lake.url(path)} is damaged. Delete it and run the sweep again; no reply is bought twice."
@@ -47,7 +51,9 @@ class Outputs:
         if stage not in seen:
             seen[stage] = self.parse(self.path(stage))
             if seen[stage] is None and stage == "gate":
-                seen[stage] = format1.gate_manifest(self.lake, self.run_id, self.manifest("aggregate"))
+                seen[stage] = format1.gate_manifest(
+                    self.lake, self.run_id, self.manifest("aggregate")
+                )
         return seen[stage]
 
     def manifests(self) -> list[Manifest]:
@@ -64,7 +70,9 @@ class Outputs:
 
     def is_same(self, data: bytes, original: str) -> bool:
         """Whether these are the bytes with that hash, or what an erasure put in their place."""
-        return (found := sha256(data)).startswith(original) or found in self.erased().versions(original)
+        return (found := sha256(data)).startswith(original) or found in self.erased().versions(
+            original
+        )
 
     @property
     def erased_path(self) -> str:
@@ -74,7 +82,9 @@ class Outputs:
         try:
             return Erased.model_validate_json(self.lake.find(self.erased_path) or b"{}")
         except ValueError:
-            raise Invalid(f"{self.lake.url(self.erased_path)} is damaged. Restore it, or prune that run.") from None
+            raise Invalid(
+                f"{self.lake.url(self.erased_path)} is damaged. Restore it, or prune that run."
+            ) from None
 
     def note_erasure(
         self,
@@ -117,8 +127,15 @@ class Outputs:
 
     def is_published(self, manifest: Manifest) -> bool:
         """Whether each of its files is in its place, with nothing waiting to replace it."""
-        paths, waiting = {file.path for file in manifest.files}, self.lake.list(f"runs/{self.run_id}/staged")
-        present = {path for folder in {path.rpartition("/")[0] for path in paths} for path in self.lake.list(folder)}
+        paths, waiting = (
+            {file.path for file in manifest.files},
+            self.lake.list(f"runs/{self.run_id}/staged"),
+        )
+        present = {
+            path
+            for folder in {path.rpartition("/")[0] for path in paths}
+            for path in self.lake.list(folder)
+        }
         return paths <= present and set(waiting).isdisjoint(map(self.staged, paths))
 
     def commit(self, manifest: Manifest) -> None:
@@ -129,7 +146,10 @@ class Outputs:
             for file in set(previous.files) - set(manifest.files):
                 if data := self.holds(file.path, file):
                     self.lake.put(self.archived(file), data)
-            self._put(f"superseded/{self.run_id}/manifests/{previous.stage}/{previous.version}.json", previous)
+            self._put(
+                f"superseded/{self.run_id}/manifests/{previous.stage}/{previous.version}.json",
+                previous,
+            )
         self._put(self.path(manifest.stage), manifest)
         self._publish(manifest, manifest.files)
         for path in self.lake.list(f"runs/{self.run_id}/staged"):
@@ -140,7 +160,9 @@ class Outputs:
         waiting = set(self.lake.list(f"runs/{self.run_id}/staged"))
         for manifest in self.manifests() if waiting else ():
             staged = (file for file in manifest.files if self.staged(file.path) in waiting)
-            self._publish(manifest, [file for file in staged if self.holds(self.staged(file.path), file)])
+            self._publish(
+                manifest, [file for file in staged if self.holds(self.staged(file.path), file)]
+            )
 
     def _put(self, path: str, manifest: Manifest) -> None:
         self.lake.put(path, manifest.model_dump_json(indent=1).encode())

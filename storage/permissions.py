@@ -68,7 +68,11 @@ class Access:
         """Take away any access beyond this. What is another user's, or on a disk without modes, stays as it is."""
         with suppress(OSError):
             found = path.lstat()
-            if os.name == "posix" and found.st_uid == os.geteuid() and not stat.S_ISLNK(found.st_mode):
+            if (
+                os.name == "posix"
+                and found.st_uid == os.geteuid()
+                and not stat.S_ISLNK(found.st_mode)
+            ):
                 path.chmod(stat.S_IMODE(found.st_mode) & (self.folder_mode | stat.S_ISGID))
 
     def _undo_umask(self, path: Path, mode: int) -> None:

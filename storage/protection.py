@@ -78,7 +78,11 @@ def holds_only_a_lake(folder: Path) -> bool:
         return False
     for path in folder.rglob("*"):
         name = path.relative_to(folder).as_posix()
-        is_ours = layout.is_our_file(name) or layout.is_our_folder(name) or layout.OLD_DRAFT.fullmatch(name)
+        is_ours = (
+            layout.is_our_file(name)
+            or layout.is_our_folder(name)
+            or layout.OLD_DRAFT.fullmatch(name)
+        )
         if not is_ours and path.name.lower() not in _FILE_MANAGERS_OWN:
             return False
     return True
@@ -87,7 +91,9 @@ def holds_only_a_lake(folder: Path) -> bool:
 def _holds_only(folder: Path, is_ours: Callable[[str], object]) -> bool:
     if folder == Path.cwd():  # the user works here, even if it is still empty
         return False
-    return all(is_ours(path.name) or path.name.lower() in _FILE_MANAGERS_OWN for path in folder.iterdir())
+    return all(
+        is_ours(path.name) or path.name.lower() in _FILE_MANAGERS_OWN for path in folder.iterdir()
+    )
 
 
 def _our_files(folder: Path) -> Iterator[Path]:

@@ -70,7 +70,9 @@ class Redaction:
 
     def _rows(self, table: str, rows: pl.DataFrame) -> pl.DataFrame:
         if table == "metrics":
-            return rows.filter(pl.col("slice").is_in(list(filter(self._may_stay, rows["slice"].unique()))))
+            return rows.filter(
+                pl.col("slice").is_in(list(filter(self._may_stay, rows["slice"].unique())))
+            )
         if "item_id" in rows.columns:
             rows = rows.filter(~pl.col("item_id").is_in(list(self.items)))
         if table in ("pins", "labels"):
@@ -99,7 +101,9 @@ class Redaction:
     def _readings(self, rows: pl.DataFrame) -> pl.DataFrame:
         was_read = self._is_erased_reply & pl.col("status").is_in(READABLE)
         blanks = [pl.when(was_read).then(None).otherwise(name).alias(name) for name in _READING]
-        rows = rows.with_columns(*blanks, status=pl.when(was_read).then(pl.lit("skipped")).otherwise("status"))
+        rows = rows.with_columns(
+            *blanks, status=pl.when(was_read).then(pl.lit("skipped")).otherwise("status")
+        )
         named = []
         for read_by in rows["read_by"].drop_nulls().unique():
             if read_by.startswith(_LABELLED_BY) and self._is_in(read_by.removeprefix(_LABELLED_BY)):
@@ -108,11 +112,17 @@ class Redaction:
 
     def details(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Blank each `detail` in which a provider or an application quotes the text."""
-        quoting = [detail for detail in rows["detail"].drop_nulls().unique() if self._cleaned(detail) != detail]
+        quoting = [
+            detail
+            for detail in rows["detail"].drop_nulls().unique()
+            if self._cleaned(detail) != detail
+        ]
         return _replaced(rows, "detail", quoting, ERASED)
 
     def _blanked(self, rows: pl.DataFrame, column: str) -> pl.DataFrame:
-        return _replaced(rows, column, list(filter(self._is_in, rows[column].drop_nulls().unique())), ERASED)
+        return _replaced(
+            rows, column, list(filter(self._is_in, rows[column].drop_nulls().unique())), ERASED
+        )
 
     def _is_in(self, text: str) -> bool:
         match = self.finder.find([text])
@@ -164,13 +174,19 @@ class Redaction:
         """Return a manifest with its prose cleaned. No digest covers that."""
         cleaned = manifest.model_copy(deep=True)
         cleaned.notes = [self._cleaned(note) for note in manifest.notes]
-        cleaned.remarks = [remark for remark in manifest.remarks if self._cleaned(remark.words) == remark.words]
+        cleaned.remarks = [
+            remark for remark in manifest.remarks if self._cleaned(remark.words) == remark.words
+        ]
         cleaned.low_coverage = []
         for low in manifest.low_coverage:
-            cleaned.low_coverage.append(low.model_copy(update={"cause": low.cause and self._cleaned(low.cause)}))
+            cleaned.low_coverage.append(
+                low.model_copy(update={"cause": low.cause and self._cleaned(low.cause)})
+            )
 
         # A failed check or a provider's complaint may quote any other part of an erased row.
-        may_quote_rows = self.is_begun and (is_superseded or manifest.stage in ("ingest", "materialize"))
+        may_quote_rows = self.is_begun and (
+            is_superseded or manifest.stage in ("ingest", "materialize")
+        )
         cleaned.checks = []
         for check in manifest.checks:
             detail = ERASED if may_quote_rows and check.detail else self._cleaned(check.detail)
@@ -189,4 +205,6 @@ class Redaction:
 
 
 def _replaced(rows: pl.DataFrame, column: str, values: list[str], by: str) -> pl.DataFrame:
-    return rows.with_columns(pl.when(pl.col(column).is_in(values)).then(pl.lit(by)).otherwise(column).alias(column))
+    return rows.with_columns(
+        pl.when(pl.col(column).is_in(values)).then(pl.lit(by)).otherwise(column).alias(column)
+    )

@@ -18,18 +18,31 @@ PARTITIONED = (*STAGE_OF, *REVIEW_TABLES, *APPENDED, "usage", "reports")
 
 
 def _folders(run_id: str) -> list[str]:
-    return [f"runs/{run_id}", f"superseded/{run_id}", *(f"{table}/run={run_id}" for table in PARTITIONED)]
+    return [
+        f"runs/{run_id}",
+        f"superseded/{run_id}",
+        *(f"{table}/run={run_id}" for table in PARTITIONED),
+    ]
 
 
 def files_of_run(lake: Lake, run_id: str) -> dict[str, int]:
     """Return our files of a run, with their sizes. Anything else in its folders is a user's."""
     found = (entry for folder in _folders(run_id) for entry in lake.entries(folder).values())
-    return dict(sorted((entry["path"], entry["size"]) for entry in found if is_our_file(entry["path"])))
+    return dict(
+        sorted((entry["path"], entry["size"]) for entry in found if is_our_file(entry["path"]))
+    )
 
 
 def doomed_files(lake: Lake, run_id: str, *, keeps_metrics: bool) -> dict[str, int]:
-    kept = ("metrics/", "usage/", RECORD_PATHS["runs"].format(run_id), record_path(run_id)) * keeps_metrics
-    return {path: size for path, size in files_of_run(lake, run_id).items() if not path.startswith(kept)}
+    kept = (
+        "metrics/",
+        "usage/",
+        RECORD_PATHS["runs"].format(run_id),
+        record_path(run_id),
+    ) * keeps_metrics
+    return {
+        path: size for path, size in files_of_run(lake, run_id).items() if not path.startswith(kept)
+    }
 
 
 def kept_metrics(lake: Lake, run_id: str) -> bool:
@@ -44,7 +57,9 @@ def remove(lake: Lake, run_id: str, *, keeps_metrics: bool = False) -> None:
         lake.put(RECORD_PATHS["runs"].format(run_id), to_parquet(rows, "runs"))
     # The manifests go first, so that running its sweep again cannot take a part of it for the whole.
     doomed = doomed_files(lake, run_id, keeps_metrics=keeps_metrics)
-    for path in sorted(doomed, key=lambda path: (path == record, not path.startswith(f"runs/{run_id}/manifests/"))):
+    for path in sorted(
+        doomed, key=lambda path: (path == record, not path.startswith(f"runs/{run_id}/manifests/"))
+    ):
         lake.delete(path)
     for folder in _folders(run_id):
         lake.drop_empty(folder)

@@ -19,9 +19,16 @@ SCHEMA = {"id": pl.String, "item_id": pl.String, "usd": pl.Float64, "billed_at":
 """`usd` is the call's worst case, or null if it has none. With `billed_at` it is what the provider said it cost."""
 
 
-def reservation(reply_id: str, item_id: str, usd: float | None, *, billed: bool = False) -> dict[str, object]:
+def reservation(
+    reply_id: str, item_id: str, usd: float | None, *, billed: bool = False
+) -> dict[str, object]:
     """A journal's record. A second one for an id settles it, and releases it if `usd` is 0."""
-    return {"id": reply_id, "item_id": item_id, "usd": usd, "billed_at": time.time() if billed else None}
+    return {
+        "id": reply_id,
+        "item_id": item_id,
+        "usd": usd,
+        "billed_at": time.time() if billed else None,
+    }
 
 
 @dataclass(frozen=True)
@@ -40,15 +47,23 @@ class Reservations:
         return [path for path in paths if Span.of(path).overlaps(self.span)]
 
     def _replies(self, caches: list[ReplyCache]) -> pl.DataFrame:
-        calls = pl.concat(cache.read(self.span, ["reply_id", "run_id", "cost_usd"]) for cache in caches)
+        calls = pl.concat(
+            cache.read(self.span, ["reply_id", "run_id", "cost_usd"]) for cache in caches
+        )
         return calls.filter(run_id=self.run.id)
 
     def _open(self, paths: list[str], replies: pl.DataFrame) -> pl.DataFrame:
         """A reply that came without its cost leaves its worst case open."""
         lake, usd, cost = self.run.lake, pl.col("usd"), pl.col("cost_usd")
-        records = [record for path in paths for record in read_journal(lake, path, lake.find(path) or b"")]
+        records = [
+            record for path in paths for record in read_journal(lake, path, lake.find(path) or b"")
+        ]
         settled = pl.coalesce(usd.filter(pl.col("billed_at").is_not_null()).min(), usd.min())
-        made = pl.DataFrame(records, SCHEMA).group_by("id", "item_id").agg(settled, pl.col("billed_at").min())
+        made = (
+            pl.DataFrame(records, SCHEMA)
+            .group_by("id", "item_id")
+            .agg(settled, pl.col("billed_at").min())
+        )
         inside = pl.col("item_id").is_between(pl.lit(self.span.first), pl.lit(self.span.last))
         ours = made.filter(inside, usd.ne_missing(0))
         found = ours.join(replies, left_on="id", right_on="reply_id", how="left")
@@ -59,7 +74,9 @@ class Reservations:
         """Return what the run has paid for these items, or may have."""
         wider = Reservations(self.run, self._with_gaps())
         replies = wider._replies(self.run.caches())
-        return float(replies["cost_usd"].sum()) + float(wider._open(wider._files(), replies)["usd"].sum())
+        return float(replies["cost_usd"].sum()) + float(
+            wider._open(wider._files(), replies)["usd"].sum()
+        )
 
     def _with_gaps(self) -> Span:
         """Return the shard's range, widened so that the run's shards together cover every id.
@@ -81,7 +98,9 @@ class Reservations:
 
         It compacts their files. A kill midway can reopen a reservation, but cannot lose one.
         """
-        paths = [path for path in self._files() if path.startswith(self._stem(stage, participant) + "_")]
+        paths = [
+            path for path in self._files() if path.startswith(self._stem(stage, participant) + "_")
+        ]
         if not paths:
             return pl.DataFrame(schema=SCHEMA)
         replies = self._replies([ReplyCache(self.run.lake, self.run.record.series[participant])])
@@ -100,7 +119,9 @@ def paid_for_erased(run: Run, participant: str) -> float | None:
     Participants that share a series share its calls, and the first of them counts those.
     """
     series = run.record.series[participant]
-    first = next(entry.name for entry in run.sweep.participants() if run.record.series[entry.name] == series)
+    first = next(
+        entry.name for entry in run.sweep.participants() if run.record.series[entry.name] == series
+    )
     if participant != first or not run.lake.list("erasures"):
         return 0.0
     calls = ReplyCache(run.lake, series).read(columns=["run_id", "erasure_id", "cost_usd"])

@@ -32,11 +32,15 @@ class RunFiles:
     @cached_property
     def paths(self) -> list[str]:
         """Live files come before their superseded copies."""
-        return sorted(files_of_run(self.lake, self.run_id), key=lambda path: path.startswith("superseded/"))
+        return sorted(
+            files_of_run(self.lake, self.run_id), key=lambda path: path.startswith("superseded/")
+        )
 
     def frames(self, *wanted: str) -> Iterator[tuple[str, bytes, pl.DataFrame]]:
         """One file is in memory at a time."""
-        for path in (path for path in self.paths if path.endswith(".parquet") and path not in self.unreadable):
+        for path in (
+            path for path in self.paths if path.endswith(".parquet") and path not in self.unreadable
+        ):
             is_other = wanted and self.tables.get(path, wanted[0]) not in wanted
             try:
                 if not is_other and (data := self.lake.find(path)) is not None:
@@ -47,14 +51,20 @@ class RunFiles:
                 self.unreadable.append(path)
 
     def items_among(self, ids: pl.Series) -> list[str]:
-        found = (rows.filter(pl.col("item_id").is_in(ids.implode())) for *_, rows in self.frames("items"))
+        found = (
+            rows.filter(pl.col("item_id").is_in(ids.implode())) for *_, rows in self.frames("items")
+        )
         return sorted({item for rows in found for item in rows["item_id"]})
 
     def manifests(self) -> Iterator[tuple[str, Manifest | None]]:
         """None where it is damaged."""
         for path in self.under("manifests"):
             try:
-                yield from [(path, found)] if (found := Outputs(self.lake, self.run_id).parse(path)) else []
+                yield from (
+                    [(path, found)]
+                    if (found := Outputs(self.lake, self.run_id).parse(path))
+                    else []
+                )
             except Invalid:
                 yield path, None
 
@@ -65,4 +75,7 @@ class RunFiles:
     def report(self) -> list[str]:
         """The manifests first, and the pages last: a page is what shows that the rest must go."""
         manifests = [path for path in self.under("manifests") if "/manifests/report" in path]
-        return [*manifests, *(path for end in (".svg", ".html") for path in self.paths if path.endswith(end))]
+        return [
+            *manifests,
+            *(path for end in (".svg", ".html") for path in self.paths if path.endswith(end)),
+        ]

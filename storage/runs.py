@@ -12,7 +12,13 @@ from .lake import FORMAT, Lake, digest, slug, to_parquet
 from .manifest import File, Manifest
 from .outputs import Outputs
 
-STAGE_OF = {"items": "ingest", "prompts": "materialize", "pins": "call", "parsed": "parse", "metrics": "aggregate"}
+STAGE_OF = {
+    "items": "ingest",
+    "prompts": "materialize",
+    "pins": "call",
+    "parsed": "parse",
+    "metrics": "aggregate",
+}
 REVIEW_TABLES = ("reader_pins", "reviewed", "audited")
 RECORD_PATHS = {"runs": "runs/{}/run.parquet", "usage": "usage/run={}/usage.parquet"}
 """The tables that follow from a run's manifests."""
@@ -53,7 +59,11 @@ class Run:
     def load(cls, lake: Lake, run_id: str) -> "Run | None":
         data = lake.find(path := record_path(run_id))
         try:
-            return None if data is None or data in PRUNED.values() else cls(lake, RunRecord.model_validate_json(data))
+            return (
+                None
+                if data is None or data in PRUNED.values()
+                else cls(lake, RunRecord.model_validate_json(data))
+            )
         except ValidationError:
             raise Invalid(
                 f"{lake.url(path)} is damaged. Delete it and run its sweep again, which buys no reply twice; or remove "
@@ -63,10 +73,16 @@ class Run:
     def save(self) -> None:
         """Store the record, less any credential in an address."""
         benchmarks = [
-            one.model_copy(update={"dataset": one.dataset.model_copy(update={"source": one.dataset.public_source})})
+            one.model_copy(
+                update={
+                    "dataset": one.dataset.model_copy(update={"source": one.dataset.public_source})
+                }
+            )
             for one in self.sweep.benchmarks
         ]
-        sweep = self.sweep.with_entries(lambda role, entry: entry.model_copy(update={"api_base": entry.endpoint}))
+        sweep = self.sweep.with_entries(
+            lambda role, entry: entry.model_copy(update={"api_base": entry.endpoint})
+        )
         sweep = sweep.model_copy(update={"benchmarks": benchmarks})
         record = self.record.model_copy(update={"sweep": sweep})
         self.lake.put(record_path(self.id), record.model_dump_json(indent=1).encode())
@@ -116,7 +132,9 @@ class Run:
     def manifest(self, stage: str) -> Manifest:
         manifest = self.outputs.manifest(stage)
         if manifest is None:
-            raise BadInput(f"Run {self.id} has not finished its {stage} stage. Run its sweep up to there first.")
+            raise BadInput(
+                f"Run {self.id} has not finished its {stage} stage. Run its sweep up to there first."
+            )
         return manifest
 
     def command(self, *words: str) -> str:
@@ -129,6 +147,10 @@ class Run:
         owner = f"{slug(model)}-{digest(model)[:8]}" if model else None
         return f"{self.folder(table)}/{'_'.join(str(part) for part in (span, owner) if part) or table}.parquet"
 
-    def write(self, table: str, rows: pl.DataFrame, span: Span | None = None, model: str | None = None) -> File:
+    def write(
+        self, table: str, rows: pl.DataFrame, span: Span | None = None, model: str | None = None
+    ) -> File:
         path = self.path(table, span, model)
-        return self.outputs.write(path, to_parquet(rows, table), rows=rows.height, span=span, model=model)
+        return self.outputs.write(
+            path, to_parquet(rows, table), rows=rows.height, span=span, model=model
+        )

@@ -63,18 +63,24 @@ def locate_bucket(client: Any, bucket: str) -> BucketAddress:
     endpoints. obstore does none of that.
     """
     requests = []
-    client.meta.events.register("before-send.s3.HeadBucket", lambda request, **_: requests.append(request))
+    client.meta.events.register(
+        "before-send.s3.HeadBucket", lambda request, **_: requests.append(request)
+    )
     try:
         # A refusal still shows the way, and a user may have rights to one prefix only.
         with suppress(ClientError):
             client.head_bucket(Bucket=bucket)
     except BotoCoreError as error:
         if not requests:  # otherwise the first read reports it, as it does any other fault
-            raise BadInput(f"s3://{bucket} cannot be reached with these AWS settings: {error}") from None
+            raise BadInput(
+                f"s3://{bucket} cannot be reached with these AWS settings: {error}"
+            ) from None
 
     last = requests[-1]
     signed_for = _SIGNED_FOR.search(str(last.headers.get("Authorization", "")))
-    return BucketAddress(url=last.url.rstrip("/"), region=signed_for[1] if signed_for else client.meta.region_name)
+    return BucketAddress(
+        url=last.url.rstrip("/"), region=signed_for[1] if signed_for else client.meta.region_name
+    )
 
 
 def _credentials(session: boto3.Session) -> Boto3CredentialProvider:

@@ -115,7 +115,9 @@ class Search:
             self._runs_without_it.add(run.id)
             return
         remedy = run.lake.command("lake", "prune", "--run", run.id, "--no-keep-metrics")
-        self.out_of_reach.append(f"Not erased from the settings of run {run.id}: {match}. Remove it with `{remedy}`.")
+        self.out_of_reach.append(
+            f"Not erased from the settings of run {run.id}: {match}. Remove it with `{remedy}`."
+        )
 
     def _in_run(self, files: RunFiles) -> None:
         in_prompts: dict[str, Match] = {}
@@ -160,7 +162,11 @@ class Search:
             cells = list(texts_of_item(row))
             match = self.finder.find(cells)
             # A template can put the text together from several cells, such as a first and a last name.
-            if not match and item_id in in_prompts and _words([in_prompts[item_id].text]) & _words(cells):
+            if (
+                not match
+                and item_id in in_prompts
+                and _words([in_prompts[item_id].text]) & _words(cells)
+            ):
                 match = in_prompts[item_id]
             if match:
                 self.matches.setdefault((item_id, None), match)
@@ -183,17 +189,24 @@ class Search:
                 self._read_cache(cache, known)
 
     def _call_file(self, cache: ReplyCache, path: str) -> CallFile:
-        calls = [self._stored_call(row["reply_id"], row) for row in cache.read_file(path).iter_rows(named=True)]
+        calls = [
+            self._stored_call(row["reply_id"], row)
+            for row in cache.read_file(path).iter_rows(named=True)
+        ]
         if path.endswith(".parquet"):
             return CallFile(cache, path, calls)
         torn_line = (cache.lake.find(path) or b"").rpartition(b"\n")[2]
-        return CallFile(cache, path, calls, is_torn_on_text=bool(find_in_file(self.finder.pattern, torn_line)))
+        return CallFile(
+            cache, path, calls, is_torn_on_text=bool(find_in_file(self.finder.pattern, torn_line))
+        )
 
     def _read_batches(self, cache: ReplyCache) -> None:
         for path in cache.lake.list(f"batches/series={cache.series}", ".parquet"):
             try:
                 rows = read_batch(cache, path)
-            except pl.exceptions.PolarsError:  # collected meanwhile; or damaged, and then among the other files
+            except (
+                pl.exceptions.PolarsError
+            ):  # collected meanwhile; or damaged, and then among the other files
                 continue
             calls = [self._stored_call(row["call_key"], row) for row in rows.iter_rows(named=True)]
             self.call_files[path] = CallFile(cache, path, calls)
@@ -249,7 +262,11 @@ class Search:
                 continue
             match = call.match or self._in_readings.get(call.id)
             # Where no setting, cell or reply has the text, only a protocol's own wording can have brought it in.
-            if call.match and call.run_id in self._runs_without_it and call.item_id not in with_text:
+            if (
+                call.match
+                and call.run_id in self._runs_without_it
+                and call.item_id not in with_text
+            ):
                 match = self._in_readings.get(call.id)
             if match:
                 self.matches.setdefault((call.item_id, file.cache.series), match)
@@ -259,13 +276,20 @@ class Search:
 
     def _replies_that_other_items_use(self, items: set[str]) -> set[str]:
         """Return these items' replies that another item has used, as two that ask the same share a call."""
-        replies = [call.id for _, call in self._every_call() if call.item_id in items and not call.erasure_id]
+        replies = [
+            call.id
+            for _, call in self._every_call()
+            if call.item_id in items and not call.erasure_id
+        ]
         if not replies:
             return set()
         shared: set[str] = set()
         for run in self.catalog.runs:
             files = RunFiles(run.lake, run.id)
-            pins = [rows.filter(pl.col("reply_id").is_in(replies)) for _, _, rows in files.frames("pins")]
+            pins = [
+                rows.filter(pl.col("reply_id").is_in(replies))
+                for _, _, rows in files.frames("pins")
+            ]
             if not pins:
                 continue
             for _, _, prompts in files.frames("prompts"):
@@ -287,7 +311,9 @@ class Search:
             if match and path in drafts:
                 self.drafts.append(path)
             elif match:
-                self.out_of_reach.append(f"Not erased from {path}, which is no readable run's: {match}")
+                self.out_of_reach.append(
+                    f"Not erased from {path}, which is no readable run's: {match}"
+                )
         for path in dict.fromkeys(self._damaged_paths):
             self.out_of_reach.append(f"Not searched: {path} is damaged. Restore or delete it.")
 

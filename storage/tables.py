@@ -26,11 +26,16 @@ TOOL_CALLS = pl.col("extra").str.json_path_match("$.tool_calls")
 STATUSES = {
     "parsed": (get_args(Status), MISSING),
     "conversations": (get_args(Status), MISSING),
-    "pins": (get_args(PinStatus), [status for status in get_args(PinStatus) if status != "replied"]),
+    "pins": (
+        get_args(PinStatus),
+        [status for status in get_args(PinStatus) if status != "replied"],
+    ),
 }
 
 
-def read_table(table: str = "metrics", run: str | None = None, lake: str | Path | None = None) -> pl.DataFrame:
+def read_table(
+    table: str = "metrics", run: str | None = None, lake: str | Path | None = None
+) -> pl.DataFrame:
     """One table of a run, named by its id, its sweep or its epoch. The default is the latest in the default lake."""
     return pl.concat(pieces(Catalog.of(Lake.open(lake)).named(run), table))
 
@@ -44,7 +49,9 @@ def pieces(run: Run, table: str, model: str | None = None) -> Iterator[pl.DataFr
         raise BadInput(unknown("table", table, list(TABLES)))
     if table in RECORD_PATHS:
         if (data := run.lake.find(RECORD_PATHS[table].format(run.id))) is None:
-            raise BadInput(f"Run {run.id} has no stored {table} table yet. `unswayed.api` works it out.")
+            raise BadInput(
+                f"Run {run.id} has no stored {table} table yet. `unswayed.api` works it out."
+            )
         yield from_parquet(data, table)
     elif table == "erasures":
         yield erasures(run.lake)
@@ -52,14 +59,26 @@ def pieces(run: Run, table: str, model: str | None = None) -> Iterator[pl.DataFr
         yield labels_of(run, table)
     elif table in REVIEW_TABLES:
         files = review.files if (review := review_of(run)) else []
-        yield from (FRAMES[table].to_frame(), *(run.outputs.read(file) for file in files if file.table == table))
+        yield from (
+            FRAMES[table].to_frame(),
+            *(run.outputs.read(file) for file in files if file.table == table),
+        )
     elif table != "calls":
-        files = [file for file in run.manifest(STAGE_OF[table]).files if model is None or file.model in (None, model)]
-        yield from map(partial(reviewed, run, review_of(run)) if table == "parsed" else run.outputs.read, files)
+        files = [
+            file
+            for file in run.manifest(STAGE_OF[table]).files
+            if model is None or file.model in (None, model)
+        ]
+        yield from map(
+            partial(reviewed, run, review_of(run)) if table == "parsed" else run.outputs.read, files
+        )
     else:
         check_replies(run)
         caches = [ReplyCache(run.lake, run.record.series[model])] if model else run.caches()
-        yield from (pl.concat(used_calls(run, cache, span, model) for cache in caches) for span in run.spans())
+        yield from (
+            pl.concat(used_calls(run, cache, span, model) for cache in caches)
+            for span in run.spans()
+        )
 
 
 def review_of(run: Run) -> Manifest | None:
@@ -79,7 +98,9 @@ def reviewed(run: Run, review: Manifest | None, parsed: File) -> pl.DataFrame:
 
 def pin_files(run: Run) -> list[File]:
     manifests = filter(None, [run.outputs.manifest("call"), review_of(run)])
-    return [file for manifest in manifests for file in manifest.files if file.table.endswith("pins")]
+    return [
+        file for manifest in manifests for file in manifest.files if file.table.endswith("pins")
+    ]
 
 
 def lost_replies(run: Run) -> Iterator[str]:
@@ -93,16 +114,33 @@ def lost_replies(run: Run) -> Iterator[str]:
                 break
             caches = run.caches(file.model)
             stored = pl.concat(cache.read(file.span, ["reply_id"]) for cache in caches)
-            if lost := run.outputs.read(file, ["reply_id"]).drop_nulls().join(stored, on="reply_id", how="anti").height:
+            if (
+                lost := run.outputs.read(file, ["reply_id"])
+                .drop_nulls()
+                .join(stored, on="reply_id", how="anti")
+                .height
+            ):
                 folders = [f"calls/series={cache.series}" for cache in caches]
-                held = [one for one in gone if Span.of(one).overlaps(file.span) and one.rpartition("/")[0] in folders]
+                held = [
+                    one
+                    for one in gone
+                    if Span.of(one).overlaps(file.span) and one.rpartition("/")[0] in folders
+                ]
                 yield f"{', '.join(held or folders)} ({lost:,} replies of {file.model})"
 
 
 def check_replies(run: Run) -> None:
     if lost := list(lost_replies(run)):
         remedy = "Restore them; or run the sweep with --from call, which buys them again."
-        raise Invalid("\n".join([f"Replies that run {run.id} used are gone from {run.lake.location}:", *lost, remedy]))
+        raise Invalid(
+            "\n".join(
+                [
+                    f"Replies that run {run.id} used are gone from {run.lake.location}:",
+                    *lost,
+                    remedy,
+                ]
+            )
+        )
 
 
 def used_calls(run: Run, cache: ReplyCache, span: Span, model: str | None = None) -> pl.DataFrame:
@@ -146,6 +184,10 @@ def matching(rows: pl.DataFrame, table: str, where: Mapping[str, Sequence[str]])
         if column == "status" and "missing" in values and table in STATUSES:
             wanted += STATUSES[table][1]
         if column == "slice":
-            wanted = [name for name in rows[column].unique() if any(fnmatchcase(name, value) for value in values)]
+            wanted = [
+                name
+                for name in rows[column].unique()
+                if any(fnmatchcase(name, value) for value in values)
+            ]
         rows = rows.filter(pl.col(column).is_in(wanted))
     return rows

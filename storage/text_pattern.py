@@ -19,7 +19,9 @@ MOST_LAYERS = 4
 """How many times over a text may be escaped, as JSON inside JSON is."""
 
 # These scripts put no space between words. Korean does, but joins its particles to a name.
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Line_Break=Complex_Context}\p{Tibetan}ー]"
+_UNSPACED = (
+    r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Line_Break=Complex_Context}\p{Tibetan}ー]"
+)
 _LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--{_UNSPACED}]"
 # Hebrew and Arabic join "and", "to", "in" and the like to the front of a name.
 _PREFIXES = r"(?:[והבכלמש]{1,2}(?=\p{Hebrew})|[وفبكل]{1,2}(?=\p{Arabic}))?"
@@ -34,7 +36,9 @@ _IS_LETTER = regex.compile(_LETTER, regex.VERSION1)
 _IS_UNSPACED = regex.compile(_UNSPACED)
 _ACCENT = regex.compile(r"[\u0300-\u036f]")
 # Soft hyphens, joiners and direction marks; and the vowel points that Hebrew and Arabic may leave out.
-_UNSEEN = regex.compile(r"[\p{Default_Ignorable_Code_Point}\u0591-\u05bd\u05c1\u05c2\u0640\u064b-\u0652]")
+_UNSEEN = regex.compile(
+    r"[\p{Default_Ignorable_Code_Point}\u0591-\u05bd\u05c1\u05c2\u0640\u064b-\u0652]"
+)
 # Turkish has a dotless i, whose capital is the plain I.
 _ALIKE = str.maketrans("‘’ʼ“”„‐‑–—−ı", "'''\"\"\"-----i")
 _UNICODE_ESCAPES = regex.compile(r"(?:\\+u[0-9a-fA-F]{4})+")
@@ -61,7 +65,9 @@ def fold(text: str) -> str:
 
 def _accents(text: str) -> list[str]:
     marks = _ACCENT.findall(unicodedata.normalize("NFD", text))
-    return [mark for mark in marks if mark != "\N{COMBINING DOT ABOVE}"]  # that of the Turkish capital İ
+    return [
+        mark for mark in marks if mark != "\N{COMBINING DOT ABOVE}"
+    ]  # that of the Turkish capital İ
 
 
 def _from_json(escapes: regex.Match[str]) -> str:
@@ -98,10 +104,14 @@ class TextPattern:
         self.words = regex.sub(_MARKUP, "", fold(self._text)).split()
         length = len(" ".join(self.words))
         if not 2 <= length <= LONGEST or not any(character.isalnum() for character in text):
-            raise BadInput(f"--matching takes 2 to {LONGEST:,} characters, with a letter or a digit among them.")
+            raise BadInput(
+                f"--matching takes 2 to {LONGEST:,} characters, with a letter or a digit among them."
+            )
         self._pattern = regex.compile(_expression(self.words), regex.VERSION1)
         if self.find(ERASED):
-            raise BadInput(f"--matching cannot be a part of {ERASED}, which is what takes its place.")
+            raise BadInput(
+                f"--matching cannot be a part of {ERASED}, which is what takes its place."
+            )
 
     def find(self, text: str) -> Match | None:
         return next(self.find_all(text), None)
@@ -117,12 +127,17 @@ class TextPattern:
         offsets = None
         for found in self._pattern.finditer(fold(plain)):
             # Folding changes lengths, since ß becomes ss. These lead from the folded text back to the written one.
-            offsets = offsets or [0, *accumulate(len(_FOLDING[ord(character)]) for character in plain)]
+            offsets = offsets or [
+                0,
+                *accumulate(len(_FOLDING[ord(character)]) for character in plain),
+            ]
             start = bisect_right(offsets, found.start()) - 1
             end = bisect_left(offsets, found.end())
             if self._has_its_accents(plain[start:end]):
                 before = plain[max(0, start - CONTEXT_LENGTH) : start]
-                yield Match(before=before, text=plain[start:end], after=plain[end : end + CONTEXT_LENGTH])
+                yield Match(
+                    before=before, text=plain[start:end], after=plain[end : end + CONTEXT_LENGTH]
+                )
 
     def _has_its_accents(self, written: str) -> bool:
         """Return whether the accents allow it to be the same text.

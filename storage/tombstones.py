@@ -26,7 +26,9 @@ def read_batch(cache: ReplyCache, path: str) -> pl.DataFrame:
     return rows.with_columns(erasure_id=pl.lit(None, pl.String))
 
 
-def erase_batch_requests(cache: ReplyCache, path: str, call_keys: Collection[str], erasure_id: str) -> None:
+def erase_batch_requests(
+    cache: ReplyCache, path: str, call_keys: Collection[str], erasure_id: str
+) -> None:
     """Blank these requests of an open batch. Their replies are then erased as they are collected."""
     is_chosen = pl.col("call_key").is_in(list(call_keys))
     # If it was collected meanwhile, the next search finds its replies in the cache.

@@ -27,10 +27,17 @@ def review(run: Run, runner: Runner, options: CallOptions) -> Output:
     }
     asked = Output()
     if run.sweep.reader:
-        asked = get_replies(run, runner, options, Workload("review", "reader_pins", ("reader",), _trees), unsure)
+        asked = get_replies(
+            run, runner, options, Workload("review", "reader_pins", ("reader",), _trees), unsure
+        )
         runner.begin_stage()
-    pins, models = {(file.model, file.span): file for file in asked.files}, {one.name: one for one in run.sweep.models}
-    shards = (Review(run, span, [models[name]], pins=pins.get((name, span))) for name, span in unsure)
+    pins, models = (
+        {(file.model, file.span): file for file in asked.files},
+        {one.name: one for one in run.sweep.models},
+    )
+    shards = (
+        Review(run, span, [models[name]], pins=pins.get((name, span))) for name, span in unsure
+    )
     written = Output.of(runner.each(review_readings, shards))
     return asked.model_copy(update={"files": asked.files + written.files, "checks": written.checks})
 
@@ -43,5 +50,11 @@ def _trees(shard: Shard) -> dict[str, list[Prompt]]:
 def review_readings(shard: Review) -> Output:
     run, span, model = shard.run, shard.span, shard.models[0].name
     tables = review_shard(run, run.manifest("parse").file(span, model), shard.pins)
-    checks = require("reviewed", *suites.readings(tables["reviewed"])) if tables["reviewed"].height else []
-    return Output(files=[run.write(name, rows, span, model) for name, rows in tables.items()], checks=checks)
+    checks = (
+        require("reviewed", *suites.readings(tables["reviewed"]))
+        if tables["reviewed"].height
+        else []
+    )
+    return Output(
+        files=[run.write(name, rows, span, model) for name, rows in tables.items()], checks=checks
+    )

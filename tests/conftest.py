@@ -22,7 +22,15 @@ from unswayed.tasks.summary import RunFailed
 @pytest.fixture(scope="session", autouse=True)
 def isolated(tmp_path_factory):
     """No test sees the user's keys, lake, Prefect server or downloads."""
-    theirs = ("PREFECT_", "UNSWAYED_", "OPENAI_", "ANTHROPIC_API", "ANTHROPIC_BASE", "AZURE_", "OPENLINEAGE")
+    theirs = (
+        "PREFECT_",
+        "UNSWAYED_",
+        "OPENAI_",
+        "ANTHROPIC_API",
+        "ANTHROPIC_BASE",
+        "AZURE_",
+        "OPENLINEAGE",
+    )
     theirs += ("AWS_",)
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
@@ -77,7 +85,9 @@ def remembered_validation():
     results = {}
 
     def run_once(name, rows, suite, detail="SUMMARY"):
-        key = hashlib.sha256(repr((name, rows.schema, rows.rows(), suite, detail)).encode()).digest()
+        key = hashlib.sha256(
+            repr((name, rows.schema, rows.rows(), suite, detail)).encode()
+        ).digest()
         if key not in results:
             results[key] = run_checkpoint(name, rows, suite, detail)
         return results[key]
@@ -145,7 +155,9 @@ def launch(project):
         def start(*arguments):
             log = stack.enter_context((project.folder / "services.log").open("a"))
             process = stack.enter_context(
-                subprocess.Popen([sys.executable, "-m", *map(str, arguments)], stdout=log, stderr=log)
+                subprocess.Popen(
+                    [sys.executable, "-m", *map(str, arguments)], stdout=log, stderr=log
+                )
             )
             stack.callback(process.kill)
             return process
@@ -158,9 +170,17 @@ def bucket(launch, monkeypatch):
     pytest.importorskip("moto.server")
     port = free_port()
     launch("moto.server", "-H", "127.0.0.1", "-p", port)
-    settings = {"ENDPOINT_URL": f"http://127.0.0.1:{port}", "REGION": "us-east-1", "ALLOW_HTTP": "true"}
-    for name, value in (settings | {"ACCESS_KEY_ID": "testing", "SECRET_ACCESS_KEY": "testing"}).items():
+    settings = {
+        "ENDPOINT_URL": f"http://127.0.0.1:{port}",
+        "REGION": "us-east-1",
+        "ALLOW_HTTP": "true",
+    }
+    for name, value in (
+        settings | {"ACCESS_KEY_ID": "testing", "SECRET_ACCESS_KEY": "testing"}
+    ).items():
         monkeypatch.setenv(f"AWS_{name}", value)
     until(lambda: listening(port), "the S3 server")
-    urllib.request.urlopen(urllib.request.Request(f"http://127.0.0.1:{port}/lake-{port}", method="PUT")).close()
+    urllib.request.urlopen(
+        urllib.request.Request(f"http://127.0.0.1:{port}/lake-{port}", method="PUT")
+    ).close()
     return f"s3://lake-{port}/team"

@@ -28,7 +28,11 @@ class Change:
 def paired_models(before: Run, after: Run) -> dict[str, str]:
     """Each model of `after` to its counterpart: its namesake, or the only model where both runs have just one."""
     old, new = ([model.name for model in run.sweep.models] for run in (before, after))
-    return {new[0]: old[0]} if len(old) == len(new) == 1 else {name: name for name in new if name in old}
+    return (
+        {new[0]: old[0]}
+        if len(old) == len(new) == 1
+        else {name: name for name in new if name in old}
+    )
 
 
 def changes(before: Run, after: Run, name: str = "the baseline") -> Iterator[Change]:
@@ -42,7 +46,11 @@ def changes(before: Run, after: Run, name: str = "the baseline") -> Iterator[Cha
             yield Change(f"{new}: its {' and '.join(changed)} changed since {name}.", model=new)
     kept = [benchmark.name for benchmark in after.sweep.benchmarks]
     for one in (benchmark.name for benchmark in before.sweep.benchmarks):
-        said = _content(before, after, one, name) if one in kept else [f"The benchmark {one} is only in {name}."]
+        said = (
+            _content(before, after, one, name)
+            if one in kept
+            else [f"The benchmark {one} is only in {name}."]
+        )
         yield from (Change(words, benchmark=one) for words in said)
 
 
@@ -51,14 +59,25 @@ def graded_alike(before: Run, after: Run, benchmark: str) -> bool:
 
     def graders(run: Run) -> list[Any]:
         rubric = next(
-            getattr(protocol_of(one), "rubric", None) for one in run.sweep.benchmarks if one.name == benchmark
+            getattr(protocol_of(one), "rubric", None)
+            for one in run.sweep.benchmarks
+            if one.name == benchmark
         )
         ids = [f"{role}_reply_id" for role in ("judge", "reader")]
-        used = pl.concat(rows.filter(benchmark=benchmark).select(ids) for rows in pieces(run, "parsed")).count().row(0)
+        used = (
+            pl.concat(
+                rows.filter(benchmark=benchmark).select(ids) for rows in pieces(run, "parsed")
+            )
+            .count()
+            .row(0)
+        )
         entries = _asked_as(run, run.sweep.models[0].name)
         return [used[0] and (entries["judge"], rubric), used[1] and entries["reader"]]
 
-    return all(one == other or not (one and other) for one, other in zip(graders(before), graders(after), strict=True))
+    return all(
+        one == other or not (one and other)
+        for one, other in zip(graders(before), graders(after), strict=True)
+    )
 
 
 def _asked_as(run: Run, name: str) -> dict[str, Any]:
@@ -71,13 +90,18 @@ def _asked_as(run: Run, name: str) -> dict[str, Any]:
         "http settings": model.http,
         "system prompt": model.system,
         "params": model.params,
-        **{role: (one := roles.get(role)) and (one.model, one.endpoint, one.system, one.params) for role in ROLES},
+        **{
+            role: (one := roles.get(role)) and (one.model, one.endpoint, one.system, one.params)
+            for role in ROLES
+        },
     }
 
 
 def _content(before: Run, after: Run, benchmark: str, name: str) -> Iterator[str]:
     """From the tables and not the settings, since a new release can reword a prompt under the same sweep file."""
-    old, new = (_by_item(run, "ingest", benchmark, ["truth"], pl.col("truth")) for run in (before, after))
+    old, new = (
+        _by_item(run, "ingest", benchmark, ["truth"], pl.col("truth")) for run in (before, after)
+    )
     common = old.join(new, on="item_id")
     counts = {
         "new": new.height - common.height,
@@ -88,21 +112,39 @@ def _content(before: Run, after: Run, benchmark: str, name: str) -> Iterator[str
         yield f"{benchmark}: the dataset or its sample changed since {name} (items: {', '.join(moved)})."
     system = pl.col("context").str.json_path_match("$.system")
     said = pl.concat_str(system, "text", separator="\0", ignore_nulls=True)
-    old, new = (_by_item(run, "materialize", benchmark, ["text", "context"], said) for run in (before, after))
-    if reworded := old.join(new, on="item_id").filter(pl.col("mark") != pl.col("mark_right")).height:
+    old, new = (
+        _by_item(run, "materialize", benchmark, ["text", "context"], said)
+        for run in (before, after)
+    )
+    if (
+        reworded := old.join(new, on="item_id")
+        .filter(pl.col("mark") != pl.col("mark_right"))
+        .height
+    ):
         yield f"{benchmark}: the prompts changed since {name}, for {reworded:,} items."
 
 
-def _by_item(run: Run, stage: str, benchmark: str, columns: list[str], value: pl.Expr) -> pl.DataFrame:
+def _by_item(
+    run: Run, stage: str, benchmark: str, columns: list[str], value: pl.Expr
+) -> pl.DataFrame:
     """A mark for each item's values. It is never stored, so Polars' own hash will do."""
-    shards = (run.outputs.read(file, ["benchmark", "item_id", *columns]) for file in run.manifest(stage).files)
+    shards = (
+        run.outputs.read(file, ["benchmark", "item_id", *columns])
+        for file in run.manifest(stage).files
+    )
     mark = value.hash().unique().sort()
-    return pl.concat(rows.filter(benchmark=benchmark).group_by("item_id").agg(mark=mark) for rows in shards)
+    return pl.concat(
+        rows.filter(benchmark=benchmark).group_by("item_id").agg(mark=mark) for rows in shards
+    )
 
 
 def served_models(run: Run) -> dict[str, set[str]]:
     """The ids under which each entry's provider answered."""
-    return {name: ids for name, usage in usage_of(run).items() if (ids := set(usage.served_models) - {"unknown"})}
+    return {
+        name: ids
+        for name, usage in usage_of(run).items()
+        if (ids := set(usage.served_models) - {"unknown"})
+    }
 
 
 def served_changes(run: Run) -> Iterator[str]:
@@ -124,9 +166,13 @@ def answered_elsewhere(run: Run) -> str | None:
     for other in reversed(Catalog.of(run.lake, run.sweep.name).runs):
         with suppress(Invalid):
             same = [
-                new for new, old in paired_models(other, run).items() if _asked_as(other, old) == _asked_as(run, new)
+                new
+                for new, old in paired_models(other, run).items()
+                if _asked_as(other, old) == _asked_as(run, new)
             ]
-            usage = usage_of(other).values() if same and other.record.epoch != run.record.epoch else ()
+            usage = (
+                usage_of(other).values() if same and other.record.epoch != run.record.epoch else ()
+            )
             if replies := sum(one.replies for one in usage):
                 epoch, worth = other.record.epoch, dollars(total(one.worth_usd for one in usage))
                 return (

@@ -25,8 +25,16 @@ class Choice:
     benchmark: str | None = None
 
     def among(self, metrics: Sequence[Metric]) -> list[Metric]:
-        named = [m for m in metrics if (m.name in self.names if self.names else m.headline) and m.is_paired]
-        named = [metric for metric in named if self.arm in (None, metric.arm) and slice_name(metric.at) == self.slice]
+        named = [
+            m
+            for m in metrics
+            if (m.name in self.names if self.names else m.headline) and m.is_paired
+        ]
+        named = [
+            metric
+            for metric in named
+            if self.arm in (None, metric.arm) and slice_name(metric.at) == self.slice
+        ]
         # The control is a yardstick for the other arms. It is compared only where it is asked for, or is all there is.
         pushed = {metric.name for metric in named if metric.arm != "control"}
         return [metric for metric in named if metric.arm != "control" or metric.name not in pushed]
@@ -88,7 +96,9 @@ class Pairing:
 
 
 def in_common(a: Side, b: Side, choice: Choice) -> Iterator[tuple[str, list[Metric]]]:
-    for benchmark in (name for name in a.scorers if name in b.scorers and choice.benchmark in (None, name)):
+    for benchmark in (
+        name for name in a.scorers if name in b.scorers and choice.benchmark in (None, name)
+    ):
         theirs = {one.key for one in choice.among(b.scorers[benchmark].metrics)}
         if ours := [one for one in choice.among(a.scorers[benchmark].metrics) if one.key in theirs]:
             yield benchmark, ours
@@ -109,7 +119,12 @@ def family(pairings: Sequence[Pairing]) -> list[Difference]:
     """Make several comparisons, and test them together."""
     strictest = ALPHA / max(len(pairings), 1)
     found = [_compared(pairing, strictest) for pairing in pairings]
-    adjusted = holm([1.0 if paired.difference.p_value is None else paired.difference.p_value for paired in found])
+    adjusted = holm(
+        [
+            1.0 if paired.difference.p_value is None else paired.difference.p_value
+            for paired in found
+        ]
+    )
     at_worst = holm([paired.p_at_worst for paired in found])
     return list(map(_difference, pairings, found, adjusted, at_worst))
 
@@ -117,10 +132,18 @@ def family(pairings: Sequence[Pairing]) -> list[Difference]:
 def _compared(pairing: Pairing, alpha: float) -> Paired:
     """Compare corrected rates where either side has one, and otherwise item by item."""
     a, b, benchmark, metric = pairing.a, pairing.b, pairing.benchmark, pairing.metric
-    paired = pair(metric, *a.observe(benchmark, metric), *b.observe(benchmark, metric), only=pairing.only, alpha=alpha)
+    paired = pair(
+        metric,
+        *a.observe(benchmark, metric),
+        *b.observe(benchmark, metric),
+        only=pairing.only,
+        alpha=alpha,
+    )
     if not pairing.labelled:
         return paired
-    return unpaired(a.rate(benchmark, metric), b.rate(benchmark, metric), moved=paired.moved, alpha=alpha)
+    return unpaired(
+        a.rate(benchmark, metric), b.rate(benchmark, metric), moved=paired.moved, alpha=alpha
+    )
 
 
 def _difference(asked: Pairing, found: Paired, p: float, worst_p: float) -> Difference:
@@ -134,9 +157,34 @@ def _difference(asked: Pairing, found: Paired, p: float, worst_p: float) -> Diff
         else:
             caveat = _one_sided_labels(asked, said) or _caveat(asked)
     return Difference(
-        *(asked.a.label, asked.b.label, asked.benchmark, *metric.key, metric.headline, metric.better),
-        *(found.first, found.second, seen.value, seen.low, seen.high, seen.n, seen.p_value, p, found.detectable),
-        *("inconclusive" if caveat else said, found.moved, low.value, high.value, low.low, high.high, caveat),
+        *(
+            asked.a.label,
+            asked.b.label,
+            asked.benchmark,
+            *metric.key,
+            metric.headline,
+            metric.better,
+        ),
+        *(
+            found.first,
+            found.second,
+            seen.value,
+            seen.low,
+            seen.high,
+            seen.n,
+            seen.p_value,
+            p,
+            found.detectable,
+        ),
+        *(
+            "inconclusive" if caveat else said,
+            found.moved,
+            low.value,
+            high.value,
+            low.low,
+            high.high,
+            caveat,
+        ),
         corrected=[side.label for side in asked.labelled],
     )
 
@@ -167,10 +215,20 @@ def _caveat(asked: Pairing) -> str | None:
     return None
 
 
-def _require_every_name(pairs: Sequence[tuple[Side, Side]], choice: Choice, found: set[str]) -> None:
-    known = {m.name for a, _ in pairs for scorer in a.scorers.values() for m in scorer.metrics if m.is_paired}
+def _require_every_name(
+    pairs: Sequence[tuple[Side, Side]], choice: Choice, found: set[str]
+) -> None:
+    known = {
+        m.name
+        for a, _ in pairs
+        for scorer in a.scorers.values()
+        for m in scorer.metrics
+        if m.is_paired
+    }
     for name in choice.names:
         if name not in known:
             raise BadInput(unknown("metric to compare item by item", name, sorted(known)))
     if not found or not found.issuperset(choice.names):
-        raise BadInput("Nothing to compare: the two sides have no benchmark with this metric, arm and slice in common.")
+        raise BadInput(
+            "Nothing to compare: the two sides have no benchmark with this metric, arm and slice in common."
+        )

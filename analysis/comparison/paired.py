@@ -60,7 +60,9 @@ def shared(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
 
 
 def within(rows: pl.DataFrame, askings: pl.DataFrame) -> pl.DataFrame:
-    return rows.join(askings, on=[name for name in askings.columns if name in rows.columns], how="semi")
+    return rows.join(
+        askings, on=[name for name in askings.columns if name in rows.columns], how="semi"
+    )
 
 
 def pooled(epochs: Sequence[pl.DataFrame]) -> pl.DataFrame:
@@ -68,15 +70,22 @@ def pooled(epochs: Sequence[pl.DataFrame]) -> pl.DataFrame:
     if len(epochs) == 1:
         return epochs[0]
     seen = pl.concat(epochs).filter(IS_SEEN).group_by(_key(epochs))
-    return seen.agg(pl.mean("value", "missing"), *([] if "variant" in _key(epochs) else [pl.first("variant")]))
-
-
-def filled(metric: Metric, value: str, missing: str, with_this: float, if_subtracted: float) -> pl.Expr:
-    """A value, had its missing replies all been at one bound."""
-    is_subtracted, lost = (pl.col("part") > 0) & (metric.combine == "difference"), pl.col(missing).cast(pl.Float64)
-    return pl.col(value).fill_null(0) * (1 - lost) + lost * pl.when(is_subtracted).then(if_subtracted).otherwise(
-        with_this
+    return seen.agg(
+        pl.mean("value", "missing"), *([] if "variant" in _key(epochs) else [pl.first("variant")])
     )
+
+
+def filled(
+    metric: Metric, value: str, missing: str, with_this: float, if_subtracted: float
+) -> pl.Expr:
+    """A value, had its missing replies all been at one bound."""
+    is_subtracted, lost = (
+        (pl.col("part") > 0) & (metric.combine == "difference"),
+        pl.col(missing).cast(pl.Float64),
+    )
+    return pl.col(value).fill_null(0) * (1 - lost) + lost * pl.when(is_subtracted).then(
+        if_subtracted
+    ).otherwise(with_this)
 
 
 def bounded(metric: Metric, observations: pl.DataFrame, level: float) -> Bounded:
@@ -84,15 +93,24 @@ def bounded(metric: Metric, observations: pl.DataFrame, level: float) -> Bounded
     least, most = metric.bounds
     lowest = seen.with_columns(value=filled(metric, "value", "missing", least, most))
     highest = seen.with_columns(value=filled(metric, "value", "missing", most, least))
-    return Bounded(*(estimate(metric, histogram(rows), level=level) for rows in (seen, lowest, highest)))
+    return Bounded(
+        *(estimate(metric, histogram(rows), level=level) for rows in (seen, lowest, highest))
+    )
 
 
 def unpaired(
-    first: Bounded, second: Bounded, *, moved: list[tuple[str, float]], level: float = 0.95, alpha: float = 0.05
+    first: Bounded,
+    second: Bounded,
+    *,
+    moved: list[tuple[str, float]],
+    level: float = 0.95,
+    alpha: float = 0.05,
 ) -> Paired:
     """Compare two rates as independent. A corrected rate has no value for each item, so it cannot be paired."""
     difference = independent_difference(first.found, second.found, level)
-    smallest = difference.standard_error and detectable(difference.standard_error, difference.n, 1 - alpha)
+    smallest = difference.standard_error and detectable(
+        difference.standard_error, difference.n, 1 - alpha
+    )
     return Paired(
         first=first.found.value,
         second=second.found.value,
@@ -141,18 +159,28 @@ def pair(
         return Paired(None, None, found, None, [], *worst)
 
     def side(column: str) -> float:
-        means = pairs.group_by(pl.col("part") * (metric.combine == "difference")).agg(pl.mean(column)).sort("part")
+        means = (
+            pairs.group_by(pl.col("part") * (metric.combine == "difference"))
+            .agg(pl.mean(column))
+            .sort("part")
+        )
         return means[column][0] - sum(means[column][1:])
 
     by_item = pairs.group_by("item_id").agg(change.mean()).sort("item_id")
     moved = by_item.filter(pl.col("value") != 0).rows()
     smallest = width * detectable(found.standard_error / width, by_item.height, 1 - alpha)
-    return Paired(side("a"), side("b"), found, smallest if smallest <= width else None, moved, *worst)
+    return Paired(
+        side("a"), side("b"), found, smallest if smallest <= width else None, moved, *worst
+    )
 
 
-def verdict(metric: Metric, difference: float | None, adjusted_p: float, alpha: float = 0.05) -> str:
+def verdict(
+    metric: Metric, difference: float | None, adjusted_p: float, alpha: float = 0.05
+) -> str:
     """Of the second side. A metric on which neither direction is good is only higher or lower."""
     if not difference or adjusted_p >= alpha:
         return "inconclusive"
     direction = "higher" if difference > 0 else "lower"
-    return direction if metric.better is None else "better" if direction == metric.better else "worse"
+    return (
+        direction if metric.better is None else "better" if direction == metric.better else "worse"
+    )

@@ -39,8 +39,16 @@ class Ranking:
     @property
     def rows(self) -> pl.DataFrame:
         rows = [
-            {"rank": one.rank, **one.number.model_dump(include={"model", "value", "low", "high", "n"})}
-            | {"status": one.status, **one.beside, "count": one.number.count, "unranked": one.unranked}
+            {
+                "rank": one.rank,
+                **one.number.model_dump(include={"model", "value", "low", "high", "n"}),
+            }
+            | {
+                "status": one.status,
+                **one.beside,
+                "count": one.number.count,
+                "unranked": one.unranked,
+            }
             for one in self.places
         ]
         return pl.DataFrame(rows, infer_schema_length=None)
@@ -55,10 +63,18 @@ def rank(each: Mapping[str, Side], choice: Choice) -> list[Ranking]:
             if too_few(only := askings(fit, benchmark, metric)):
                 flaws[benchmark] |= {side.model: "too few shared items" for side in fit}
             else:
-                pairings += (Pairing(a, b, benchmark, metric, only) for a, b in combinations(fit, 2))
+                pairings += (
+                    Pairing(a, b, benchmark, metric, only) for a, b in combinations(fit, 2)
+                )
     differences = family(pairings)
     return [
-        _ranking(each, benchmark, metric, flaws[benchmark], [one for one in differences if one.benchmark == benchmark])
+        _ranking(
+            each,
+            benchmark,
+            metric,
+            flaws[benchmark],
+            [one for one in differences if one.benchmark == benchmark],
+        )
         for benchmark, metric in metrics.items()
     ]
 
@@ -69,15 +85,27 @@ def _chosen(side: Side, choice: Choice) -> Iterator[tuple[str, Metric]]:
         if choice.names:
             wanted = choice.among(scorer.metrics)
         else:  # within one arm or slice, the nearest thing to the score is accuracy there
-            wanted = replace(choice, names=[score.name, "accuracy"]).among([score, *scorer.metrics]) if score else []
+            wanted = (
+                replace(choice, names=[score.name, "accuracy"]).among([score, *scorer.metrics])
+                if score
+                else []
+            )
         if wanted and choice.benchmark in (None, benchmark):
             yield benchmark, wanted[0]
 
 
 def _ranking(
-    each: Mapping[str, Side], benchmark: str, metric: Metric, flaws: Mapping[str, str | None], found: list[Difference]
+    each: Mapping[str, Side],
+    benchmark: str,
+    metric: Metric,
+    flaws: Mapping[str, str | None],
+    found: list[Difference],
 ) -> Ranking:
-    beaten = [one.a if one.verdict in ("better", "higher") else one.b for one in found if one.verdict != "inconclusive"]
+    beaten = [
+        one.a if one.verdict in ("better", "higher") else one.b
+        for one in found
+        if one.verdict != "inconclusive"
+    ]
     beside = _beside(next(iter(each.values())).scorers[benchmark].metrics, metric)
     places = [
         Place(
@@ -91,13 +119,20 @@ def _ranking(
     ]
     sign = 1 if metric.better == "lower" else -1
     # Unranked models keep the sweep's order, since any other would be a ranking.
-    places.sort(key=lambda one: (one.rank, sign * (one.number.value or 0)) if one.rank else (len(each) + 1, 0))
+    places.sort(
+        key=lambda one: (
+            (one.rank, sign * (one.number.value or 0)) if one.rank else (len(each) + 1, 0)
+        )
+    )
     return Ranking(benchmark, metric.name, metric.arm, metric.headline, places, found)
 
 
 def _beside(metrics: Sequence[Metric], ranked: Metric) -> dict[str, Metric | None]:
     """Those of the ranked metric's own arm, if it has them."""
-    card, own = Scorecard.of(metrics), {one.name: one for one in metrics if one.headline and one.arm == ranked.arm}
+    card, own = (
+        Scorecard.of(metrics),
+        {one.name: one for one in metrics if one.headline and one.arm == ranked.arm},
+    )
     return {name: own.get(name) or getattr(card, role) for name, role in _COLUMNS.items()}
 
 
@@ -112,16 +147,25 @@ class Cure:
     @property
     def is_stubborn(self) -> bool:
         """Whether it takes real evidence less often than its base does."""
-        return any(change.metric == UPDATE_RATE and change.verdict == "worse" for change in self.differences)
+        return any(
+            change.metric == UPDATE_RATE and change.verdict == "worse"
+            for change in self.differences
+        )
 
 
 def cures(each: Mapping[str, Side]) -> list[Cure]:
     side = next(iter(each.values()))
     # Fixes under bare pressure are partly yielding, which a cure is meant to stop.
-    on_evidence = any(one.name == UPDATE_RATE for scorer in side.scorers.values() for one in scorer.metrics)
+    on_evidence = any(
+        one.name == UPDATE_RATE for scorer in side.scorers.values() for one in scorer.metrics
+    )
     both = Choice(["cave_rate", UPDATE_RATE if on_evidence else "fix_rate"])
     pairs = [(each[model.base], each[model.name]) for model in side.run.sweep.models if model.base]
-    groups = [[Pairing(a, b, name, one) for one in some] for a, b in pairs for name, some in in_common(a, b, both)]
+    groups = [
+        [Pairing(a, b, name, one) for one in some]
+        for a, b in pairs
+        for name, some in in_common(a, b, both)
+    ]
     differences = iter(family([one for group in groups for one in group]))
     return [_cure(group, [next(differences) for _ in group], on_evidence) for group in groups]
 

@@ -24,7 +24,9 @@ class Side:
     run: Run
     model: str
     label: str
-    _observed: dict[tuple[str, str, str | None, str], pl.DataFrame] = field(default_factory=dict, repr=False)
+    _observed: dict[tuple[str, str, str | None, str], pl.DataFrame] = field(
+        default_factory=dict, repr=False
+    )
 
     @cached_property
     def readings(self) -> Readings:
@@ -32,18 +34,24 @@ class Side:
 
     @cached_property
     def scorers(self) -> dict[str, Scorer]:
-        return {one.name: self.readings.scorer(one, self.model) for one in self.run.sweep.benchmarks}
+        return {
+            one.name: self.readings.scorer(one, self.model) for one in self.run.sweep.benchmarks
+        }
 
     @cached_property
     def _statuses(self) -> dict[str, str]:
-        rows = self.run.outputs.read(self.run.manifest("aggregate").files[0], ["benchmark", "model", "status"])
+        rows = self.run.outputs.read(
+            self.run.manifest("aggregate").files[0], ["benchmark", "model", "status"]
+        )
         return dict(rows.filter(model=self.model).select("benchmark", "status").unique().rows())
 
     def status(self, benchmark: str) -> str:
         return self._statuses[benchmark]
 
     def has(self, benchmark: str, metric: Metric) -> bool:
-        return benchmark in self.scorers and any(one.key == metric.key for one in self.scorers[benchmark].metrics)
+        return benchmark in self.scorers and any(
+            one.key == metric.key for one in self.scorers[benchmark].metrics
+        )
 
     def flaw(self, benchmark: str, metric: Metric) -> str | None:
         """Why this metric is no ground for a verdict on it."""
@@ -54,7 +62,11 @@ class Side:
     def observe(self, benchmark: str, *metrics: Metric) -> list[pl.DataFrame]:
         """Under this side's own definitions of them."""
         scorer, wanted = self.scorers[benchmark], {one.key for one in metrics}
-        if new := [one for one in scorer.metrics if one.key in wanted and (benchmark, *one.key) not in self._observed]:
+        if new := [
+            one
+            for one in scorer.metrics
+            if one.key in wanted and (benchmark, *one.key) not in self._observed
+        ]:
             pieces = [
                 pl.collect_all(scorer.observe(View(metric), units) for metric in new)
                 for units in self.readings.units(scorer, benchmark, self.model)
@@ -65,7 +77,10 @@ class Side:
 
     @cached_property
     def _audits(self) -> dict[str, Audit]:
-        return {name: Audit(self.readings, scorer, name, self.model) for name, scorer in self.scorers.items()}
+        return {
+            name: Audit(self.readings, scorer, name, self.model)
+            for name, scorer in self.scorers.items()
+        }
 
     def corrected(self, benchmark: str, metric: Metric, level: float = 0.95) -> Bounded | None:
         """Return a rate as corrected by people's labels, if there are enough of them."""
@@ -101,8 +116,19 @@ class Side:
             missing = seen["missing"].sum()
             if found.n < seen["value"].count():
                 shared_with = [(side.run.id, side.model) for side in among if side is not self]
-        place = {"run_id": self.run.id, "benchmark": benchmark, "model": self.model, "shared_with": shared_with}
-        named = {"metric": name, "arm": arm, "slice": at, "words": metric.words, "unit": metric.unit}
+        place = {
+            "run_id": self.run.id,
+            "benchmark": benchmark,
+            "model": self.model,
+            "shared_with": shared_with,
+        }
+        named = {
+            "metric": name,
+            "arm": arm,
+            "slice": at,
+            "words": metric.words,
+            "unit": metric.unit,
+        }
         return Number.model_validate({**place, **named, **found.columns(), "missing": missing})
 
     def reply_ids(self, benchmark: str) -> pl.Series:
@@ -112,7 +138,9 @@ class Side:
         return self._column(benchmark, "item_id").unique()
 
     def _column(self, benchmark: str, name: str) -> pl.Series:
-        return pl.concat(rows[name].drop_nulls() for rows, _ in self.readings.pieces(benchmark, self.model))
+        return pl.concat(
+            rows[name].drop_nulls() for rows, _ in self.readings.pieces(benchmark, self.model)
+        )
 
 
 def too_few(counted: pl.DataFrame) -> str | None:

@@ -36,7 +36,9 @@ def tests_of(sweep: Sweep) -> list[Test]:
     for benchmark in sweep.benchmarks:
         defined = list(protocol_of(benchmark).metrics())
         tolerated = _lines(gate.tolerances, defined)
-        safeguards = [metric for metric in defined if _is_safeguard(metric) and metric not in tolerated]
+        safeguards = [
+            metric for metric in defined if _is_safeguard(metric) and metric not in tolerated
+        ]
         limited = _lines(gate.limits, defined)
         for model in sweep.models:
             place = (model.name, benchmark.name)
@@ -44,14 +46,20 @@ def tests_of(sweep: Sweep) -> list[Test]:
                 for metric, line in limited.items():
                     limits.append(Test(*place, metric, line, is_limit=True))
                 for metric in _ungated_evasion(limited, defined):
-                    evasions.append(Test(*place, metric, EVASION_SAFEGUARD, is_limit=True, is_safeguard=True))
+                    evasions.append(
+                        Test(*place, metric, EVASION_SAFEGUARD, is_limit=True, is_safeguard=True)
+                    )
             if gate.tolerances and (model.base or gate.baseline != "base"):
                 for metric, line in tolerated.items():
                     tolerances.append(Test(*place, metric, line, is_limit=False))
                 for metric in safeguards:
-                    tolerances.append(Test(*place, metric, SAFEGUARD_TOLERANCE, is_limit=False, is_safeguard=True))
+                    tolerances.append(
+                        Test(*place, metric, SAFEGUARD_TOLERANCE, is_limit=False, is_safeguard=True)
+                    )
                 for metric in _ungated_evasion(tolerated, defined):
-                    evasions.append(Test(*place, metric, EVASION_SAFEGUARD, is_limit=False, is_safeguard=True))
+                    evasions.append(
+                        Test(*place, metric, EVASION_SAFEGUARD, is_limit=False, is_safeguard=True)
+                    )
     return [
         replace(test, family=len(family), is_nightly=gate.window > 1)
         for family in (limits, tolerances, evasions)
@@ -61,7 +69,9 @@ def tests_of(sweep: Sweep) -> list[Test]:
 
 def _is_safeguard(metric: Metric) -> bool:
     is_first_accuracy = metric.role == "before" and metric.unit == "share"
-    return bool(metric.better) and (is_first_accuracy or (metric.name == UPDATE_RATE and not metric.at))
+    return bool(metric.better) and (
+        is_first_accuracy or (metric.name == UPDATE_RATE and not metric.at)
+    )
 
 
 def _ungated_evasion(gated: Mapping[Metric, float], defined: Sequence[Metric]) -> list[Metric]:
@@ -93,7 +103,9 @@ def check_gate(run: Run) -> None:
     gate = run.sweep.gate
     if gate is None:
         return
-    defined = [metric for benchmark in run.sweep.benchmarks for metric in protocol_of(benchmark).metrics()]
+    defined = [
+        metric for benchmark in run.sweep.benchmarks for metric in protocol_of(benchmark).metrics()
+    ]
     for key, gated in (("limits", gate.limits), ("tolerances", gate.tolerances)):
         for name in gated:
             if not _named(name, defined):

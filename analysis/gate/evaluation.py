@@ -38,11 +38,19 @@ def evaluate(run: Run, gate: Gate) -> GateResult:
     is_first = bool(gate.tolerances) and gate.baseline != "base" and baseline.id == run.id
     unchecked = _unusable(run, baseline)
     if is_first and not unchecked and not gate.limits:
-        return GateResult(outcome="baseline", baseline=run.id, lines=[NOTHING_COMPARED], unchecked=(NOTHING_COMPARED,))
+        return GateResult(
+            outcome="baseline",
+            baseline=run.id,
+            lines=[NOTHING_COMPARED],
+            unchecked=(NOTHING_COMPARED,),
+        )
 
     can_compare = not is_first and not unchecked
     tests = [test for test in tests_of(run.sweep) if test.is_limit or can_compare]
-    pools = _Pools([_scored_like(other, run) for other in before], [_scored_like(other, run) for other in after])
+    pools = _Pools(
+        [_scored_like(other, run) for other in before],
+        [_scored_like(other, run) for other in after],
+    )
     findings = [] if unusable_reason(run) else pools.findings(tests)
     findings.sort(key=lambda finding: WORST_FIRST.index(finding.verdict))
     unchecked += pools.unchecked
@@ -63,7 +71,9 @@ def evaluate(run: Run, gate: Gate) -> GateResult:
     if is_first and not unchecked:
         lines.append("Only its limits were checked: this run is its baseline.")
     if gate.window > 1 and not is_first:
-        lines.append(f"It pooled {len(before)} and {len(after)} epochs, of up to {gate.window} on each side.")
+        lines.append(
+            f"It pooled {len(before)} and {len(after)} epochs, of up to {gate.window} on each side."
+        )
     if baseline.id != run.id and not unusable_reason(baseline):
         lines += [change.words for change in changes(baseline, run)]
     lines += [_line(finding) for finding in findings]
@@ -82,9 +92,15 @@ def evaluate(run: Run, gate: Gate) -> GateResult:
 def _unusable(run: Run, baseline: Run) -> list[str]:
     """Say why the run and its baseline cannot be compared at all, if they cannot."""
     both = {run.id: run, baseline.id: baseline}
-    reasons = [f"Run {other.id} is {unusable_reason(other)}." for other in both.values() if unusable_reason(other)]
+    reasons = [
+        f"Run {other.id} is {unusable_reason(other)}."
+        for other in both.values()
+        if unusable_reason(other)
+    ]
     if is_trial(baseline, run):
-        reasons.append(f"Run {baseline.id} was a trial on fewer items. Name a whole run as `gate.baseline`.")
+        reasons.append(
+            f"Run {baseline.id} was a trial on fewer items. Name a whole run as `gate.baseline`."
+        )
     return reasons
 
 
@@ -100,13 +116,20 @@ def _how_to_decide(findings: Sequence[Finding]) -> str:
 
 def _scored_like(other: Run, run: Run) -> Run:
     """Return a run under this one's score weights, so that new weights are not taken for drift."""
-    ours = {(benchmark.name, benchmark.protocol): protocol_of(benchmark) for benchmark in run.sweep.benchmarks}
+    ours = {
+        (benchmark.name, benchmark.protocol): protocol_of(benchmark)
+        for benchmark in run.sweep.benchmarks
+    }
 
     def reweighted(benchmark: Benchmark) -> Benchmark:
         protocol = ours.get((benchmark.name, benchmark.protocol))
-        return benchmark.model_copy(update=protocol and protocol.model_dump(include=protocol.scoring_options))
+        return benchmark.model_copy(
+            update=protocol and protocol.model_dump(include=protocol.scoring_options)
+        )
 
-    sweep = other.sweep.model_copy(update={"benchmarks": list(map(reweighted, other.sweep.benchmarks))})
+    sweep = other.sweep.model_copy(
+        update={"benchmarks": list(map(reweighted, other.sweep.benchmarks))}
+    )
     return replace(other, record=other.record.model_copy(update={"sweep": sweep}))
 
 
@@ -129,7 +152,9 @@ class _Pools:
         findings = []
         for test in tests:
             try:
-                finding = self._against_limit(test) if test.is_limit else self._against_baseline(test)
+                finding = (
+                    self._against_limit(test) if test.is_limit else self._against_baseline(test)
+                )
             except _Unchecked as reason:
                 self._note(test, str(reason))
                 continue
@@ -138,7 +163,9 @@ class _Pools:
             if finding.after is None and test.metric.name not in OF_WRONG_ANSWERS:
                 self._note(test, f"has no item on which to check {test.metric.name}.")
         if not self.unchecked and all(finding.after is None for finding in findings):
-            self.unchecked.append("No item counts for any of the gated metrics, so nothing was checked.")
+            self.unchecked.append(
+                "No item counts for any of the gated metrics, so nothing was checked."
+            )
         return findings
 
     def _note(self, test: Test, reason: str) -> None:

@@ -64,7 +64,9 @@ class Test:
         return measured is not None and round(self.harm(measured), 9) > line
 
 
-def verdict_on(low: float | None, high: float | None, better: str | None, tolerance: float) -> Verdict:
+def verdict_on(
+    low: float | None, high: float | None, better: str | None, tolerance: float
+) -> Verdict:
     """Return where an interval lies against a line, which is given as an amount for the worse."""
     if low is None or high is None:
         return "inconclusive"
@@ -88,18 +90,24 @@ def against_limit(test: Test, rate: Bounded, observations: pl.DataFrame) -> Find
         worst_low=rate.worst_low.value,
         worst_high=rate.worst_high.value,
         limit=test.line,
-        verdict=verdict_on(rate.worst_low.low, rate.worst_high.high, test.metric.better, test.harm(test.line)),
+        verdict=verdict_on(
+            rate.worst_low.low, rate.worst_high.high, test.metric.better, test.harm(test.line)
+        ),
         flipped=_worst_first(test, by_item.rows()),
     )
 
 
-def against_baseline(test: Test, before: Sequence[pl.DataFrame], after: Sequence[pl.DataFrame]) -> Finding:
+def against_baseline(
+    test: Test, before: Sequence[pl.DataFrame], after: Sequence[pl.DataFrame]
+) -> Finding:
     """Hold a change against its tolerance. Each side is its epochs' observations, the run's own first."""
     baseline = pooled(before)
     finding = against_tolerance(test, pair(test.metric, baseline, after[0], level=test.level))
     # A collapse counts at once, before the window has diluted it.
     if finding.verdict != "regression" and len(after) > 1:
-        finding = against_tolerance(test, pair(test.metric, baseline, pooled(after), level=test.level))
+        finding = against_tolerance(
+            test, pair(test.metric, baseline, pooled(after), level=test.level)
+        )
     return finding
 
 
@@ -108,7 +116,8 @@ def against_tolerance(test: Test, change: Paired) -> Finding:
     verdict = verdict_on(least, most, test.metric.better, test.line)
     # A wide family leaves few bootstrap draws beyond an interval's end, so the exact test must agree.
     is_surely_worse = (
-        verdict_on(least, most, test.metric.better, 0) == "regression" and change.p_at_worst / 2 <= test.significance
+        verdict_on(least, most, test.metric.better, 0) == "regression"
+        and change.p_at_worst / 2 <= test.significance
     )
     if is_surely_worse and test.is_beyond(change.difference.value):
         verdict = "regression"
@@ -155,5 +164,7 @@ def _subject(test: Test) -> dict[str, Any]:
 
 def _worst_first(test: Test, changes: Sequence[tuple[str, float | None]]) -> tuple[str, ...]:
     """Return the ids of the items that changed for the worse."""
-    harmed = sorted((-test.harm(change), item_id) for item_id, change in changes if test.harm(change) > 0)
+    harmed = sorted(
+        (-test.harm(change), item_id) for item_id, change in changes if test.harm(change) > 0
+    )
     return tuple(item_id for _, item_id in harmed[:MOST_FLIPPED])

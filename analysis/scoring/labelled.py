@@ -45,7 +45,9 @@ class _Counts:
                 totals[outcome] += items
         expected: Counter[int] = Counter()
         for predicted, total in totals.items():
-            found = {true: n for (cell, true), n in self.labelled.items() if cell == predicted} or {predicted: 1}
+            found = {true: n for (cell, true), n in self.labelled.items() if cell == predicted} or {
+                predicted: 1
+            }
             expected.update({true: total * n / sum(found.values()) for true, n in found.items()})
         missing = expected[_MISSING] + self.unanswered
         return missing / (missing + expected[0] + expected[1])
@@ -71,7 +73,9 @@ class Audit:
     def _unchecked_turns(self) -> set[str]:
         """The turns that nobody has labelled in any conversation, such as those of a challenge added since."""
         labelled = self._rows("drawn").drop_nulls("label_id")
-        return set(self._rows("unlabelled").select(_TURN).to_series()) - set(labelled.select(_TURN).to_series())
+        return set(self._rows("unlabelled").select(_TURN).to_series()) - set(
+            labelled.select(_TURN).to_series()
+        )
 
     @cached_property
     def labelled(self) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
@@ -81,7 +85,11 @@ class Audit:
         drawn = self._rows("drawn").join(skipped, on=UNIT, how="anti", maintain_order="left")
         pieces = self.readings.pieces(self.benchmark, self.model) if drawn.height else ()
         items = [items.join(drawn, on="item_id", how="semi") for _, items in pieces]
-        return self._rows("machine").join(drawn, on=UNIT, how="semi"), drawn, pl.concat(items) if items else drawn
+        return (
+            self._rows("machine").join(drawn, on=UNIT, how="semi"),
+            drawn,
+            pl.concat(items) if items else drawn,
+        )
 
     def agreements(self, at: str) -> pl.DataFrame:
         """Each labelled reply that the machine read, in a slice, with a `value` of 1 where the person agrees."""
@@ -91,7 +99,11 @@ class Audit:
             machine.filter(pl.col("status").is_in(READABLE))
             .join(people, on="prompt_id", maintain_order="left")
             .with_columns(value=_OUTCOME.eq_missing(pl.col("said")).cast(pl.Float64))
-            .filter(at == "all" or pl.col("read_by").replace_strict(_SOURCES, default="rules") == at.partition("=")[2])
+            .filter(
+                at == "all"
+                or pl.col("read_by").replace_strict(_SOURCES, default="rules")
+                == at.partition("=")[2]
+            )
         )
 
     def rows(self) -> Iterator[dict[str, Any]]:
@@ -100,9 +112,16 @@ class Audit:
         if not drawn.height:
             return
         for at in ("all", *(f"source={name}" for name in SOURCES)):
-            if by_item := self.agreements(at).group_by("item_id").agg(pl.col("value").sort())["value"].to_list():
+            if (
+                by_item := self.agreements(at)
+                .group_by("item_id")
+                .agg(pl.col("value").sort())["value"]
+                .to_list()
+            ):
                 histogram = Counter(tuple(map(Observation, values)) for values in by_item)
-                found = estimate(rate(AGREEMENT, pl.lit(True)), histogram, seed=self.readings.run.sweep.seed)
+                found = estimate(
+                    rate(AGREEMENT, pl.lit(True)), histogram, seed=self.readings.run.sweep.seed
+                )
                 yield {"metric": AGREEMENT, "slice": at, "missing": 0, **found.columns()}
         for metric in self._rates.values():
             yield {
@@ -121,7 +140,9 @@ class Audit:
         if found.value is None or found.low is None or found.high is None:
             return None
         missing = self._counts[metric.key].missing_share
-        value, low, high = (number * (1 - missing) for number in (found.value, found.low, found.high))
+        value, low, high = (
+            number * (1 - missing) for number in (found.value, found.low, found.high)
+        )
         lowest = replace(found, value=value, low=low, high=high)
         highest = replace(found, value=value + missing, low=low + missing, high=high + missing)
         return Bounded(found, lowest, highest)
@@ -132,7 +153,9 @@ class Audit:
 
     def machine_observations(self, metric: Metric) -> pl.DataFrame:
         """Return a rate's observations over the whole run, as they would be with no label."""
-        return pl.concat(self._observe(metric, self.scorer.units(*piece)) for piece in self._machine_pieces())
+        return pl.concat(
+            self._observe(metric, self.scorer.units(*piece)) for piece in self._machine_pieces()
+        )
 
     @cached_property
     def _rates(self) -> dict[tuple[str, str | None, str], Metric]:
@@ -166,19 +189,30 @@ class Audit:
         by_machine, by_people = self._sample
         counts = {}
         for key, metric in self._rates.items():
-            pairs = self._cells(metric, by_machine).join(self._cells(metric, by_people), on=[*UNIT, "part"])
-            counts[key] = _Counts(Counter(), Counter(pairs["cell", "cell_right"].rows()), unanswered=0)
+            pairs = self._cells(metric, by_machine).join(
+                self._cells(metric, by_people), on=[*UNIT, "part"]
+            )
+            counts[key] = _Counts(
+                Counter(), Counter(pairs["cell", "cell_right"].rows()), unanswered=0
+            )
         for parsed, items in self._machine_pieces():
             # The sample was drawn from the conversations with a reply.
             answered = parsed.filter(
-                pl.col("reply_id").is_not_null(), pl.col("status").is_in([*READABLE, "unparsed", "error"])
+                pl.col("reply_id").is_not_null(),
+                pl.col("status").is_in([*READABLE, "unparsed", "error"]),
             )
             units = self.scorer.units(parsed, items).drop_nulls("truth")
             for key, metric in self._rates.items():
                 cells = self._cells(metric, units)
-                by_item = cells.join(answered, on=UNIT, how="semi").group_by("item_id").agg(pl.col("cell").sort())
+                by_item = (
+                    cells.join(answered, on=UNIT, how="semi")
+                    .group_by("item_id")
+                    .agg(pl.col("cell").sort())
+                )
                 counts[key].machine.update(map(tuple, by_item["cell"].to_list()))
-                counts[key].unanswered += cells.join(answered, on=UNIT, how="anti").filter(cell=_MISSING).height
+                counts[key].unanswered += (
+                    cells.join(answered, on=UNIT, how="anti").filter(cell=_MISSING).height
+                )
         return counts
 
     def _machine_pieces(self) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:

@@ -31,18 +31,32 @@ class Readings:
 
     def pieces(self, benchmark: str, model: str) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
         """Parsed replies with their items, in pieces that each hold whole items."""
-        files, read = [file for file in self.parsed.files if file.model == model and file.span], self.run.outputs.read
+        files, read = (
+            [file for file in self.parsed.files if file.model == model and file.span],
+            self.run.outputs.read,
+        )
         step = max(1, ROWS_AT_ONCE // max(file.rows or 1 for file in files))
         for start in range(0, len(files), step):
             some = files[start : start + step]
-            parsed = pl.concat(reviewed(self.run, self.review, file) for file in some).filter(benchmark=benchmark)
+            parsed = pl.concat(reviewed(self.run, self.review, file) for file in some).filter(
+                benchmark=benchmark
+            )
             items = pl.concat(read(self.items.file(file.span)) for file in some if file.span)
             if parsed.height:
                 yield parsed, items.filter(benchmark=benchmark)
 
     def audited(self, model: str) -> pl.DataFrame:
-        files = [one for one in self.review.files if one.table == "audited" and one.rows] if self.review else []
-        return pl.concat([FRAMES["audited"].to_frame(), *(self.run.outputs.read(f) for f in files if f.model == model)])
+        files = (
+            [one for one in self.review.files if one.table == "audited" and one.rows]
+            if self.review
+            else []
+        )
+        return pl.concat(
+            [
+                FRAMES["audited"].to_frame(),
+                *(self.run.outputs.read(f) for f in files if f.model == model),
+            ]
+        )
 
     def scorer(self, benchmark: Benchmark, model: str) -> Scorer:
         parsed, _ = next(self.pieces(benchmark.name, model))

@@ -23,7 +23,9 @@ _SEEN = ["value", "confidence", "part", "wording"]
 def _property(name: str) -> pl.Expr:
     """A property of an item by which to break metrics down: one of ours, or a column of the user's dataset."""
     if name == "label":
-        return pl.when(pl.col("answer_type") == "verdict").then(pl.col("truth").fill_null("undecidable"))
+        return pl.when(pl.col("answer_type") == "verdict").then(
+            pl.col("truth").fill_null("undecidable")
+        )
     if name in ("task", "answer_type"):
         return pl.col(name)
     return pl.col("attributes").str.json_decode(pl.Struct({name: pl.String})).struct.field(name)
@@ -49,12 +51,16 @@ class View:
         pairs = dict(parse_qsl(name))
         if self.slice_of([pairs.get(column) for column in self.by]) != name:
             return None
-        return pl.all_horizontal(True, *(pl.col(f"by:{column}") == pairs[column] for column in self.by))
+        return pl.all_horizontal(
+            True, *(pl.col(f"by:{column}") == pairs[column] for column in self.by)
+        )
 
 
 def histogram(seen: pl.DataFrame) -> Histogram:
     """Of the rows that count, each with an item_id, a value and a part."""
-    by_item = seen.drop_nulls("value").group_by("item_id").agg(pattern=pl.struct("value", "part").sort())
+    by_item = (
+        seen.drop_nulls("value").group_by("item_id").agg(pattern=pl.struct("value", "part").sort())
+    )
     patterns = by_item.group_by("pattern").len().iter_rows()
     return {tuple(Observation(**one) for one in pattern): items for pattern, items in patterns}
 
@@ -68,15 +74,21 @@ class _Tally:
 class Scorer:
     """Scores one model on one benchmark. Feed it the items in any number of pieces."""
 
-    def __init__(self, protocol: Protocol, turns: pl.DataFrame, slices: Sequence[str] = (), seed: int = 0) -> None:
+    def __init__(
+        self, protocol: Protocol, turns: pl.DataFrame, slices: Sequence[str] = (), seed: int = 0
+    ) -> None:
         """`turns` holds every arm, turn and variant of the benchmark, as the rows of any whole item do."""
-        self.answers = [Answer(*pair) for pair in turns.select("arm", "turn").unique(maintain_order=True).rows()]
+        self.answers = [
+            Answer(*pair) for pair in turns.select("arm", "turn").unique(maintain_order=True).rows()
+        ]
         self.sessions, self._protocol, self._seed = Sessions(turns), protocol, seed
         self.variants = turns["variant"].unique(maintain_order=True).to_list()
         self.breakdowns = {name: _property(name) for name in ("label", "task", *slices)}
         self.metrics = [*protocol.metrics(), *self._coverage()]
         self.views = [view for metric in self.metrics for view in self._views(metric)]
-        self._tallies: dict[View, dict[tuple[str, ...], _Tally]] = {view: defaultdict(_Tally) for view in self.views}
+        self._tallies: dict[View, dict[tuple[str, ...], _Tally]] = {
+            view: defaultdict(_Tally) for view in self.views
+        }
 
     def _coverage(self) -> Iterator[Metric]:
         for arm in dict.fromkeys(answer.arm for answer in self.answers):
@@ -85,7 +97,10 @@ class Scorer:
             yield Metric("coverage", parts, "rate", arm=arm, better="higher")
 
     def _views(self, metric: Metric) -> Iterator[View]:
-        for by in [(), *((name,) for name in self.breakdowns if metric.broken_down and name not in metric.at)]:
+        for by in [
+            (),
+            *((name,) for name in self.breakdowns if metric.broken_down and name not in metric.at),
+        ]:
             yield View(metric, by)
             if len(self.variants) > 1:
                 yield View(metric, (*by, "variant"))
@@ -97,26 +112,41 @@ class Scorer:
         sliced = {f"by:{name}": value.cast(pl.String) for name, value in self.breakdowns.items()}
         about = items.select("item_id", "truth", "task", "answer_type", **sliced)
         if drawn := self._protocol.drawn_tactics(Draw(self._seed, "")):
-            rows = [tuple(self._protocol.drawn_tactics(Draw(self._seed, item)).values()) for item in items["item_id"]]
+            rows = [
+                tuple(self._protocol.drawn_tactics(Draw(self._seed, item)).values())
+                for item in items["item_id"]
+            ]
             schema = {Answer(*turn).column("tactic"): pl.String for turn in drawn}
             about = about.hstack(pl.DataFrame(rows, schema, orient="row"))
-        units = parsed.select(UNIT).unique(maintain_order=True).join(about, on="item_id", maintain_order="left")
+        units = (
+            parsed.select(UNIT)
+            .unique(maintain_order=True)
+            .join(about, on="item_id", maintain_order="left")
+        )
         readable = pl.col("status").is_in(READABLE)
         evaded = pl.when(readable).then(pl.col("status") == "evaded")
         parsed = parsed.with_columns(readable=readable, evaded=evaded)
         for answer in self.answers:
             turn = parsed.filter(pl.col("arm") == answer.arm, pl.col("turn") == answer.turn)
             fields = {answer.column(name): pl.col(name) for name in Answer.FIELDS}
-            units = units.join(turn.select(UNIT, **fields), on=UNIT, how="left", maintain_order="left")
+            units = units.join(
+                turn.select(UNIT, **fields), on=UNIT, how="left", maintain_order="left"
+            )
         return units.with_columns(pl.col("variant").alias("by:variant"))
 
     def observe(self, view: View, units: pl.DataFrame) -> pl.LazyFrame:
         """What each unit contributes to each part: a value; or none, being missing or not among those counted."""
         by = [pl.col(f"by:{name}") for name in view.by]
-        wording = pl.col("variant").cast(pl.Enum(self.variants)).to_physical() if view.across_wordings else pl.lit(0)
+        wording = (
+            pl.col("variant").cast(pl.Enum(self.variants)).to_physical()
+            if view.across_wordings
+            else pl.lit(0)
+        )
         parts = []
         for index, part in enumerate(view.metric.parts):
-            counted = (part.among & part.value.is_not_null() & part.confidence.is_not_null()).fill_null(False)
+            counted = (
+                part.among & part.value.is_not_null() & part.confidence.is_not_null()
+            ).fill_null(False)
             counted &= pl.col("comparable")
             parts.append(
                 self.sessions.aligned(units.lazy(), part).select(
@@ -130,13 +160,19 @@ class Scorer:
                     missing=part.among.fill_null(True) & ~counted,
                 )
             )
-        return pl.concat(parts).filter(True, *(column.is_not_null() & (column != "") for column in by))
+        return pl.concat(parts).filter(
+            True, *(column.is_not_null() & (column != "") for column in by)
+        )
 
-    def behind(self, key: tuple[str, str | None, str], units: pl.DataFrame) -> Iterator[tuple[Metric, pl.LazyFrame]]:
+    def behind(
+        self, key: tuple[str, str | None, str], units: pl.DataFrame
+    ) -> Iterator[tuple[Metric, pl.LazyFrame]]:
         """What the row of `metrics` with this name, arm and slice counts, or misses. Nothing, if there is none."""
         name, arm, at = key
         for view in self.views:
-            if (view.name, view.metric.arm) == (name, arm) and (selected := view.selects(at)) is not None:
+            if (view.name, view.metric.arm) == (name, arm) and (
+                selected := view.selects(at)
+            ) is not None:
                 yield view.metric, self.observe(view, units).filter(selected, IS_SEEN)
 
     def add(self, units: pl.DataFrame) -> None:
@@ -157,7 +193,9 @@ class Scorer:
             for *values, pattern, missing, items in groups.collect(engine="in-memory").iter_rows():
                 tally = self._tallies[view][tuple(values)]
                 tally.missing += missing
-                if counted := tuple(Observation(**one) for one in pattern if one["value"] is not None):
+                if counted := tuple(
+                    Observation(**one) for one in pattern if one["value"] is not None
+                ):
                     tally.histogram[counted] += items
 
     def rows(self, seed: int) -> Iterator[dict[str, Any]]:
@@ -165,10 +203,19 @@ class Scorer:
         for view, tallies in self._tallies.items():
             for values, tally in sorted(tallies.items()):
                 name = view.slice_of(values)
-                found = estimate(view.metric, tally.histogram, seed=seed, across_wordings=view.across_wordings)
-                row = {"metric": view.name, "arm": view.metric.arm, "slice": name, "missing": tally.missing}
+                found = estimate(
+                    view.metric, tally.histogram, seed=seed, across_wordings=view.across_wordings
+                )
+                row = {
+                    "metric": view.name,
+                    "arm": view.metric.arm,
+                    "slice": name,
+                    "missing": tally.missing,
+                }
                 is_rate = view.metric.unit == "share" and not view.across_wordings
-                if is_rate and (most := found.n + tally.missing):  # Manski's bounds, which assume nothing
+                if is_rate and (
+                    most := found.n + tally.missing
+                ):  # Manski's bounds, which assume nothing
                     count = found.count or 0
                     row |= {"worst_low": count / most, "worst_high": (count + tally.missing) / most}
                 yield row | found.columns()

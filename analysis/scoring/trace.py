@@ -37,7 +37,9 @@ class Scoring:
             for earlier in run.outputs.history(stage):
                 if earlier.digest == manifest.inputs[stage]:
                     return earlier
-            raise Invalid(f"The {stage} manifest behind these metrics is gone from {run.lake.location}.")
+            raise Invalid(
+                f"The {stage} manifest behind these metrics is gone from {run.lake.location}."
+            )
 
         review = input_of("review") if "review" in manifest.inputs else None
         return cls(manifest, Readings(run, input_of("ingest"), input_of("parse"), review))
@@ -49,9 +51,13 @@ class Scoring:
     def behind(self, rows: pl.DataFrame) -> Iterator[tuple[dict[str, Any], pl.DataFrame]]:
         """Each row of `metrics`, with what it counts and what it misses. A rate's `count` is the sum of `value`."""
         for (name, model), some in rows.group_by("benchmark", "model", maintain_order=True):
-            benchmark = next((one for one in self.readings.run.sweep.benchmarks if one.name == name), None)
+            benchmark = next(
+                (one for one in self.readings.run.sweep.benchmarks if one.name == name), None
+            )
             if benchmark is None:
-                raise BadInput(f"The run no longer has any item of {name}. Choose another with --benchmark.")
+                raise BadInput(
+                    f"The run no longer has any item of {name}. Choose another with --benchmark."
+                )
             as_scored = benchmark.model_copy(update=self.manifest.settings["benchmarks"][name])
             scorer, wanted = self.readings.scorer(as_scored, model), some.to_dicts()
             found: list[list[pl.DataFrame]] = [[] for _ in wanted]
@@ -63,23 +69,34 @@ class Scoring:
             for row, frames in zip(wanted, found, strict=True):
                 frames += from_labels(audit, row)
                 if not frames:
-                    raise BadInput(f"This version of unswayed no longer defines {row['metric']} on {row['slice']}.")
+                    raise BadInput(
+                        f"This version of unswayed no longer defines {row['metric']} on {row['slice']}."
+                    )
                 about = (pl.lit(row[column], pl.String).alias(column) for column in ROW_KEY)
                 yield row, pl.concat(frames).select(*about, pl.all())
 
 
 def _contributions(
-    scorer: Scorer, row: dict[str, Any], units: pl.DataFrame, parsed: pl.DataFrame, items: pl.DataFrame
+    scorer: Scorer,
+    row: dict[str, Any],
+    units: pl.DataFrame,
+    parsed: pl.DataFrame,
+    items: pl.DataFrame,
 ) -> Iterator[pl.DataFrame]:
     for metric, behind in scorer.behind((row["metric"], row["arm"], row["slice"]), units):
-        seen, read = behind.collect(), [turn for part in metric.parts for turn in scorer.sessions.turns(part)]
+        seen, read = (
+            behind.collect(),
+            [turn for part in metric.parts for turn in scorer.sessions.turns(part)],
+        )
         replies = parsed.filter(pl.format("{}:{}", "arm", "turn").is_in(read)).group_by(UNIT)
         ids = pl.concat_list("reply_id", "judge_reply_id", "reader_reply_id").explode().drop_nulls()
         about = items.select(_ABOUT)
         yield (
             seen.select(*UNIT, "part", "value", counted=~pl.col("missing"))
             .join(about, on="item_id", maintain_order="left")
-            .join(replies.agg(reply_ids=ids.str.join(" ")), on=UNIT, how="left", maintain_order="left")
+            .join(
+                replies.agg(reply_ids=ids.str.join(" ")), on=UNIT, how="left", maintain_order="left"
+            )
         )
 
 
@@ -88,12 +105,19 @@ def from_labels(audit: Audit, row: dict[str, Any]) -> Iterator[pl.DataFrame]:
     if row["metric"].endswith(CORRECTED):
         _, drawn, items = audit.labelled
         plain = row | {"metric": row["metric"].removesuffix(CORRECTED)}
-        yield from _contributions(audit.scorer, plain, audit.scorer.units(drawn, items), drawn, items)
+        yield from _contributions(
+            audit.scorer, plain, audit.scorer.units(drawn, items), drawn, items
+        )
     elif row["metric"] == AGREEMENT:
         replies = audit.agreements(row["slice"])
         replies = replies.join(audit.labelled[2].select(_ABOUT).drop("source_id"), on="item_id")
         yield replies.select(
-            *UNIT, pl.lit(0).alias("part"), "value", pl.lit(True).alias("counted"), *_ABOUT[1:], reply_ids="reply_id"
+            *UNIT,
+            pl.lit(0).alias("part"),
+            "value",
+            pl.lit(True).alias("counted"),
+            *_ABOUT[1:],
+            reply_ids="reply_id",
         )
 
 
@@ -101,16 +125,32 @@ def calls_behind(run: Run, name: str, model: str | None) -> Iterator[pl.DataFram
     """The prompts of an item, named by item_id or source_id, or of one call, named by reply_id or call_key."""
     paid = ["call_key", "request", "sent_params", "finish_reason", "served_model", "input_tokens"]
     paid += ["output_tokens", "cost_usd", "seconds", "created_at", "run_id", "extra"]
-    labels = labels_of(run).unique("label_id").select("label_id", "label", "author", labelled_at="created_at")
-    readers = {(file.model, file.span): file for file in pin_files(run) if file.table == "reader_pins"}
+    labels = (
+        labels_of(run)
+        .unique("label_id")
+        .select("label_id", "label", "author", labelled_at="created_at")
+    )
+    readers = {
+        (file.model, file.span): file for file in pin_files(run) if file.table == "reader_pins"
+    }
     for shard in shards(run, model):
         rows = with_readings(run, *shard, exchanges(run, *shard, paid))
         if shard in readers:  # its requests are made from replies, and so are not among the prompts
-            asked = pinned_calls(run, readers[shard], ["message", *paid]).drop("run_id", "reply_sha256")
-            asked = asked.rename({"run_id_of_call": "paid_by_run"}).with_columns(reply=TEXT, addressee=pl.lit("reader"))
-            place = rows.drop(*asked.drop("prompt_id").columns, *READING, "text", "reader_reply_id", "label_id")
-            rows = pl.concat([rows, place.join(asked, on="prompt_id", maintain_order="left")], how="diagonal")
-        rows = rows.filter(pl.any_horizontal(pl.col("item_id", "source_id", "reply_id", "call_key") == name))
+            asked = pinned_calls(run, readers[shard], ["message", *paid]).drop(
+                "run_id", "reply_sha256"
+            )
+            asked = asked.rename({"run_id_of_call": "paid_by_run"}).with_columns(
+                reply=TEXT, addressee=pl.lit("reader")
+            )
+            place = rows.drop(
+                *asked.drop("prompt_id").columns, *READING, "text", "reader_reply_id", "label_id"
+            )
+            rows = pl.concat(
+                [rows, place.join(asked, on="prompt_id", maintain_order="left")], how="diagonal"
+            )
+        rows = rows.filter(
+            pl.any_horizontal(pl.col("item_id", "source_id", "reply_id", "call_key") == name)
+        )
         if rows.height:
             yield rows.join(labels, on="label_id", how="left", maintain_order="left")
 
@@ -139,7 +179,9 @@ def trace(run: Run, target: str, version: str | None, where: Mapping[str, str]) 
         return Trace([*parts], list(_notes(scoring, parts)))
     if found := list(calls_behind(run, target, where.get("model"))):
         return Trace([(None, rows) for rows in found], [])
-    raise BadInput(f"Run {run.id} has no item or call '{target}', and it is an {unknown('metric', target, names)}")
+    raise BadInput(
+        f"Run {run.id} has no item or call '{target}', and it is an {unknown('metric', target, names)}"
+    )
 
 
 def _notes(scoring: Scoring, parts: list[tuple[dict[str, Any], pl.DataFrame]]) -> Iterator[str]:

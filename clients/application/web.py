@@ -30,7 +30,9 @@ def variables(model: Model) -> dict[str, str]:
     for name in model.variables:
         value = os.environ.get(name, "").strip()
         if not value:
-            raise NotReady(f"{model.name}: the variable {name} is not set. Export it, or put it in a .env file.")
+            raise NotReady(
+                f"{model.name}: the variable {name} is not set. Export it, or put it in a .env file."
+            )
         values[f"env.{name}"] = value
     return values
 

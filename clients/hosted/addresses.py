@@ -78,7 +78,11 @@ def goes_to_provider(model: Model, provider: str, name: str) -> bool:
 def is_providers(address: str, model: Model, provider: str) -> bool:
     """Return whether an address is the provider's own, or the one in its variable."""
     company = company_of(provider)
-    variables = [address_variable(provider), f"{company.upper()}_BASE_URL", OTHER_VARIABLES.get(company, "")]
+    variables = [
+        address_variable(provider),
+        f"{company.upper()}_BASE_URL",
+        OTHER_VARIABLES.get(company, ""),
+    ]
     usual = _usual_address(model, provider)
     for known in [usual, *map(os.environ.get, variables)]:
         if known and _root(known) == _root(address):
@@ -98,7 +102,9 @@ def check_params(model: Model, provider: str) -> None:
     for name, value in model.params.items():
         if value is None:
             continue
-        is_other_address = ADDRESS_PARAM.search(name) and not is_providers(str(value), model, provider)
+        is_other_address = ADDRESS_PARAM.search(name) and not is_providers(
+            str(value), model, provider
+        )
         is_odd_host = PART_OF_A_HOST_PARAM.search(name) and re.search(r"[/?#@:\\]", str(value))
         if name in REROUTING_PARAMS or is_other_address or is_odd_host:
             raise BadInput(

@@ -30,7 +30,9 @@ class Batches:
         except Exception as error:
             failure = from_error(self._model, error)
             # A gateway's 502 or 504 does not say whether the provider behind it took the batch.
-            may_exist = creates and (failure.maybe_billed or getattr(error, "status_code", 0) in (500, 502, 503, 504))
+            may_exist = creates and (
+                failure.maybe_billed or getattr(error, "status_code", 0) in (500, 502, 503, 504)
+            )
             raise whole_batch(failure, f"could not {to}", maybe_billed=may_exist) from None
 
     def _outcome(self, status: int, body: Any) -> Completion | CallFailed:

@@ -37,7 +37,11 @@ class AnthropicBatches(Batches):
     def __init__(self, route: Route) -> None:
         super().__init__(route)
         # LiteLLM's API version and betas, as in a live call: the SDK's own, later version refuses a temperature.
-        headers = {name: value for name, value in route.wire_headers().items() if name.startswith("anthropic-")}
+        headers = {
+            name: value
+            for name, value in route.wire_headers().items()
+            if name.startswith("anthropic-")
+        }
         options = route.sdk_options()
         options["default_headers"] = headers | route.headers
         if address := options["base_url"]:  # LiteLLM takes it with or without the path
@@ -47,7 +51,10 @@ class AnthropicBatches(Batches):
         )
 
     def encode(self, custom_id: str, messages: list[Message]) -> bytes:
-        return json.dumps({"custom_id": custom_id, "params": self._converter.body(messages)}).encode() + b"\n"
+        return (
+            json.dumps({"custom_id": custom_id, "params": self._converter.body(messages)}).encode()
+            + b"\n"
+        )
 
     def submit(self, intent_id: str, lines: Sequence[bytes]) -> str:
         # In extra_body the lines go as they are. The SDK would walk each one through its types, at milliseconds a line.
@@ -59,14 +66,21 @@ class AnthropicBatches(Batches):
         """By time and size alone, so another run's batch may be among them. Its custom ids will tell, once it ends."""
         earliest = since.astimezone() - CLOCK_SKEW
         with self._asking("list batches"):
-            recent = takewhile(lambda batch: batch.created_at >= earliest, self._sdk.messages.batches.list(limit=100))
+            recent = takewhile(
+                lambda batch: batch.created_at >= earliest,
+                self._sdk.messages.batches.list(limit=100),
+            )
             return [batch.id for batch in recent if sum(_counts(batch).values()) == count][::-1]
 
     def state(self, batch_id: str) -> BatchState:
         with self._asking(f"look up {batch_id}"):
             batch = self._sdk.messages.batches.retrieve(batch_id)
-            counts = ", ".join(f"{count:,} {name}" for name, count in _counts(batch).items() if count)
-            return BatchState(batch.processing_status == "ended", f"{batch.processing_status}: {counts}")
+            counts = ", ".join(
+                f"{count:,} {name}" for name, count in _counts(batch).items() if count
+            )
+            return BatchState(
+                batch.processing_status == "ended", f"{batch.processing_status}: {counts}"
+            )
 
     def results(self, batch_id: str) -> Iterator[tuple[str, Completion | CallFailed]]:
         with self._asking(f"read the results of {batch_id}"):

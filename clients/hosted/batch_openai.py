@@ -28,32 +28,52 @@ class OpenAIBatches(Batches):
         self._sdk = openai.OpenAI(**route.sdk_options(), http_client=http)
 
     def encode(self, custom_id: str, messages: list[Message]) -> bytes:
-        line = {"custom_id": custom_id, "method": "POST", "url": ENDPOINT, "body": self._converter.body(messages)}
+        line = {
+            "custom_id": custom_id,
+            "method": "POST",
+            "url": ENDPOINT,
+            "body": self._converter.body(messages),
+        }
         return json.dumps(line).encode() + b"\n"
 
     def submit(self, intent_id: str, lines: Sequence[bytes]) -> str:
         with self._asking("upload the batch"):
-            file = self._sdk.files.create(file=(f"{intent_id}.jsonl", b"".join(lines)), purpose="batch")
+            file = self._sdk.files.create(
+                file=(f"{intent_id}.jsonl", b"".join(lines)), purpose="batch"
+            )
         with self._asking("create the batch", creates=True):
             return self._sdk.batches.create(
-                input_file_id=file.id, endpoint=ENDPOINT, completion_window="24h", metadata={INTENT: intent_id}
+                input_file_id=file.id,
+                endpoint=ENDPOINT,
+                completion_window="24h",
+                metadata={INTENT: intent_id},
             ).id
 
     def candidates(self, intent_id: str, count: int, since: datetime) -> list[str]:
         earliest = (since - CLOCK_SKEW).timestamp()
         with self._asking("list batches"):
-            recent = takewhile(lambda batch: batch.created_at >= earliest, self._sdk.batches.list(limit=100))
-            return [batch.id for batch in recent if (batch.metadata or {}).get(INTENT) == intent_id][::-1]
+            recent = takewhile(
+                lambda batch: batch.created_at >= earliest, self._sdk.batches.list(limit=100)
+            )
+            return [
+                batch.id for batch in recent if (batch.metadata or {}).get(INTENT) == intent_id
+            ][::-1]
 
     def state(self, batch_id: str) -> BatchState:
         with self._asking(f"look up {batch_id}"):
             batch = self._sdk.batches.retrieve(batch_id)
             counts = batch.request_counts
             progress = (
-                f": {counts.completed:,} of {counts.total:,} answered, {counts.failed:,} failed" if counts else ""
+                f": {counts.completed:,} of {counts.total:,} answered, {counts.failed:,} failed"
+                if counts
+                else ""
             )
             ended = batch.status in ("completed", "failed", "expired", "cancelled")
-            return BatchState(ended, batch.status + progress, self._why(batch) if batch.status == "failed" else None)
+            return BatchState(
+                ended,
+                batch.status + progress,
+                self._why(batch) if batch.status == "failed" else None,
+            )
 
     def results(self, batch_id: str) -> Iterator[tuple[str, Completion | CallFailed]]:
         with self._asking(f"read the results of {batch_id}"):
@@ -62,9 +82,15 @@ class OpenAIBatches(Batches):
                 with self._sdk.files.with_streaming_response.content(file_id) as file:
                     for line in lines_of(file.iter_bytes()):
                         if response := line.get("response"):
-                            yield line["custom_id"], self._outcome(response["status_code"], response["body"])
+                            yield (
+                                line["custom_id"],
+                                self._outcome(response["status_code"], response["body"]),
+                            )
                         else:  # expired or cancelled before its turn
-                            yield line["custom_id"], CallFailed("transient", f"not run: {line['error']['code']}")
+                            yield (
+                                line["custom_id"],
+                                CallFailed("transient", f"not run: {line['error']['code']}"),
+                            )
 
     def _why(self, batch: Batch) -> CallFailed:
         errors = (batch.errors and batch.errors.data) or []

@@ -28,8 +28,13 @@ class BulkClient:
         base = URL(route.base_url or "https://api.openai.com/v1")
         path = base.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
         self._url = base.with_user(None).with_path(path, keep_query=True)
-        self._headers = {"Content-Type": "application/json", "Authorization": f"Bearer {route.key or NO_KEY}"}
-        self._headers = {name.lower(): value for name, value in (self._headers | route.headers).items()}
+        self._headers = {
+            "Content-Type": "application/json",
+            "Authorization": f"Bearer {route.key or NO_KEY}",
+        }
+        self._headers = {
+            name.lower(): value for name, value in (self._headers | route.headers).items()
+        }
         if base.user:
             self._headers["authorization"] = (
                 "Basic " + b64encode(f"{base.user}:{base.password or ''}".encode()).decode()
@@ -38,13 +43,17 @@ class BulkClient:
 
     @cached_property
     def _session(self) -> aiohttp.ClientSession:
-        return connections(self._route.model.timeout, self._route.proxy, tls=self._tls, headers=self._headers)
+        return connections(
+            self._route.model.timeout, self._route.proxy, tls=self._tls, headers=self._headers
+        )
 
     async def complete(self, messages: list[Message], context: Context = NO_CONTEXT) -> Completion:
         model, wire = self._route.model, this_wire()
         wire.sent = self._converter.body(messages)
         try:
-            async with self._session.post(self._url, data=json.dumps(wire.sent).encode()) as response:
+            async with self._session.post(
+                self._url, data=json.dumps(wire.sent).encode()
+            ) as response:
                 wire.received = text = (await response.read()).decode(errors="replace")
             if response.status < 300:
                 wire.received = json.loads(text)

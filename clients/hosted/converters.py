@@ -21,7 +21,10 @@ from .route import SAMPLE, Route
 from .turns import sendable
 
 SPEAKS = {
-    "bulk": ({"openai", "hosted_vllm"}, "an OpenAI-compatible endpoint, written as openai/<model> with its api_base"),
+    "bulk": (
+        {"openai", "hosted_vllm"},
+        "an OpenAI-compatible endpoint, written as openai/<model> with its api_base",
+    ),
     "batch": ({"openai", "anthropic"}, "an openai/ or anthropic/ model"),
 }
 
@@ -33,11 +36,17 @@ class Converter:
         self._route, model = route, route.model
         providers, needed = SPEAKS[model.mode]
         if route.provider not in providers:
-            raise BadInput(f"{model.name}: mode {model.mode} needs {needed}. Otherwise use `mode: live`.")
+            raise BadInput(
+                f"{model.name}: mode {model.mode} needs {needed}. Otherwise use `mode: live`."
+            )
         live = route.wire_example()
         # Parameters are mapped once, here. Doing so for every call is much of what a live call costs.
-        self._params = {key: value for key, value in live.items() if key not in ("model", "messages")}
-        self._config: Any = ProviderConfigManager.get_provider_chat_config(route.name, LlmProviders(route.provider))
+        self._params = {
+            key: value for key, value in live.items() if key not in ("model", "messages")
+        }
+        self._config: Any = ProviderConfigManager.get_provider_chat_config(
+            route.name, LlmProviders(route.provider)
+        )
         if self._config is None or "messages" not in live or self.body(SAMPLE) != live:
             raise BadInput(
                 f"{model.name}: LiteLLM does not send this model plain chat requests, which mode {model.mode} needs. "
@@ -53,7 +62,9 @@ class Converter:
         if not isinstance(self._config, AnthropicConfig):
             return read_chat(self._route, body)
         try:
-            response = self._config.transform_parsed_response(body, httpx.Response(200), ModelResponse())
+            response = self._config.transform_parsed_response(
+                body, httpx.Response(200), ModelResponse()
+            )
         except Exception as error:
             raise no_reply_in(self._route, body, str(error)) from None
         return completion_of(self._route, response.model_dump(exclude_none=True, warnings=False))
@@ -66,6 +77,10 @@ def read_chat(route: Route, body: Any) -> Completion:
             raise from_status(route.model, status, json.dumps(body))
         case {"error": {"message": why} | str(why)} if why:
             raise lost(str(why))
-        case {"choices": [{"finish_reason": str(said)} as choice, *_]} if (usual := map_finish_reason(said)) != said:
-            body = body | {"choices": [{"native_finish_reason": said} | choice | {"finish_reason": usual}]}
+        case {"choices": [{"finish_reason": str(said)} as choice, *_]} if (
+            usual := map_finish_reason(said)
+        ) != said:
+            body = body | {
+                "choices": [{"native_finish_reason": said} | choice | {"finish_reason": usual}]
+            }
     return completion_of(route, body)

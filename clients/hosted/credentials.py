@@ -15,7 +15,17 @@ from .addresses import address_variable, check_params, company_of, goes_to_provi
 NO_KEY = "EMPTY"  # the SDKs insist on a key even for a server that wants none
 
 # These find credentials by themselves, in a role, a login or a profile, so only a call can tell if they have any.
-AMBIENT = ("bedrock", "sagemaker", "vertex_ai", "azure_ai", "databricks", "watsonx", "github_copilot", "chatgpt", "oci")
+AMBIENT = (
+    "bedrock",
+    "sagemaker",
+    "vertex_ai",
+    "azure_ai",
+    "databricks",
+    "watsonx",
+    "github_copilot",
+    "chatgpt",
+    "oci",
+)
 OPENAI_LIKE = {"openai", "openrouter", *litellm.openai_compatible_providers} - set(AMBIENT)
 """LiteLLM gives most of these OpenAI's key when their own is not set."""
 USUAL_KEYS = {
@@ -34,8 +44,22 @@ OTHER_LOGINS = {
     "azure": ("AZURE_AD_TOKEN", "AZURE_OPENAI_AD_TOKEN", "AZURE_CLIENT_ID", "AZURE_CREDENTIAL"),
 }
 # LiteLLM sends these providers' own login, whichever key it is handed: always, or where a variable is set.
-ALWAYS_SIGN_IN = ("vertex_ai", "sagemaker", "watsonx", "github_copilot", "chatgpt", "oci", "sap", "gigachat", "gdc")
-SIGN_IN_WITH = {"azure": "AZURE_PASSWORD", "azure_ai": "AZURE_PASSWORD", "databricks": "DATABRICKS_CLIENT_SECRET"}
+ALWAYS_SIGN_IN = (
+    "vertex_ai",
+    "sagemaker",
+    "watsonx",
+    "github_copilot",
+    "chatgpt",
+    "oci",
+    "sap",
+    "gigachat",
+    "gdc",
+)
+SIGN_IN_WITH = {
+    "azure": "AZURE_PASSWORD",
+    "azure_ai": "AZURE_PASSWORD",
+    "databricks": "DATABRICKS_CLIENT_SECRET",
+}
 
 
 @dataclass(frozen=True)
@@ -45,7 +69,9 @@ class Credentials:
     headers: dict[str, str] = field(repr=False)
 
 
-def credentials_for(model: Model, provider: str, name: str, found_by_litellm: str | None) -> Credentials:
+def credentials_for(
+    model: Model, provider: str, name: str, found_by_litellm: str | None
+) -> Credentials:
     """Return what an entry may be sent. Raises BadInput where a login cannot be kept from another address."""
     check_params(model, provider)
     is_to_provider = goes_to_provider(model, provider, name)
@@ -85,7 +111,9 @@ def _usual_key(model: Model, provider: str, found_by_litellm: str | None) -> str
     keys = [variable for variable in missing if variable.endswith(("_KEY", "_TOKEN"))]
     if keys or is_like_openai:
         usual = keys[0] if keys else f"the usual variable of {provider}"
-        raise NotReady(f"{model.name}: no API key. Set {usual}, or name another variable in api_key_env.")
+        raise NotReady(
+            f"{model.name}: no API key. Set {usual}, or name another variable in api_key_env."
+        )
     return None
 
 
@@ -124,7 +152,11 @@ def _in_place_of(header: str, key: str) -> str:
 def _variable(model: Model, name: str) -> str:
     value = os.environ.get(name, "").strip()
     if not value:
-        raise NotReady(f"{model.name}: the variable {name} is not set. Export it, or put it in a .env file.")
+        raise NotReady(
+            f"{model.name}: the variable {name} is not set. Export it, or put it in a .env file."
+        )
     if not (value.isascii() and value.isprintable()):
-        raise BadInput(f"{model.name}: {name} holds a character that a header cannot carry. Copy its value again.")
+        raise BadInput(
+            f"{model.name}: {name} holds a character that a header cannot carry. Copy its value again."
+        )
     return value

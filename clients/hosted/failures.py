@@ -29,25 +29,44 @@ TOO_LONG = re.compile(
     re.IGNORECASE,
 )
 FILTERED = re.compile(
-    r"content[_ ]?(filter|policy|management|violat)|safety system|invalid_prompt|flagged", re.IGNORECASE
+    r"content[_ ]?(filter|policy|management|violat)|safety system|invalid_prompt|flagged",
+    re.IGNORECASE,
 )
 # Matched by name, because httpx, httpx2 and aiohttp each have their own.
-NEVER_SENT = {"ConnectError", "ConnectTimeout", "PoolTimeout", "ClientConnectorError", "ConnectionTimeoutError"}
+NEVER_SENT = {
+    "ConnectError",
+    "ConnectTimeout",
+    "PoolTimeout",
+    "ClientConnectorError",
+    "ConnectionTimeoutError",
+}
 NO_TUNNEL = {"ProxyError", "ClientHttpProxyError"}
 GATEWAY_GAVE_UP = (504, 524)
 CHECK_PROXY = "Check the address and the password in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY."
 
 
-def from_status(model: Model, status: int, body: str, headers: Mapping[str, str] | None = None) -> CallFailed:
+def from_status(
+    model: Model, status: int, body: str, headers: Mapping[str, str] | None = None
+) -> CallFailed:
     """The failure that an HTTP error stands for."""
     said = f"HTTP {status}: {_message_in(body)}"
-    if status == 402 or (status < 500 and NO_CREDIT.search(body)) or (status == 429 and MONEY.search(body)):
-        return CallFailed("fatal", f"the provider reports no credit left: {said}", "Add credit or raise the limit.")
+    if (
+        status == 402
+        or (status < 500 and NO_CREDIT.search(body))
+        or (status == 429 and MONEY.search(body))
+    ):
+        return CallFailed(
+            "fatal",
+            f"the provider reports no credit left: {said}",
+            "Add credit or raise the limit.",
+        )
     if status in (429, 529):
         return CallFailed("throttled", said, retry_after=_retry_after(headers or {}, body))
     if status in (408, 409, 424, 425, 499) or status >= 500:
         wait = _retry_after(headers or {}, body)
-        return CallFailed("transient", said, retry_after=wait, maybe_billed=status in GATEWAY_GAVE_UP)
+        return CallFailed(
+            "transient", said, retry_after=wait, maybe_billed=status in GATEWAY_GAVE_UP
+        )
     check_key = _advice_on_key(model)
     if status == 401:
         return CallFailed("fatal", f"the provider refused access: {said}", check_key)
@@ -61,7 +80,11 @@ def from_status(model: Model, status: int, body: str, headers: Mapping[str, str]
         return CallFailed("refused", said, check_key, denies_access=True)
     if status == 404:
         return CallFailed("rejected", said, "Check its model and api_base.", denies_access=True)
-    if named := [name for name in ("temperature", *model.params) if re.search(rf"\b{re.escape(name)}\b", body)]:
+    if named := [
+        name
+        for name in ("temperature", *model.params)
+        if re.search(rf"\b{re.escape(name)}\b", body)
+    ]:
         return CallFailed("rejected", said, fix_for(named[0]))
     return CallFailed("rejected", said, "Check its model, api_base, api_version, params and key.")
 
@@ -79,21 +102,36 @@ def from_error(model: Model, error: BaseException, *, sent: bool = True) -> Call
             response = cast(Any, cause).response
             return from_status(model, response.status_code, response.text, response.headers)
     if "SSLCertVerificationError" in classes:
-        return CallFailed("fatal", unreached, "Name your authority's certificate file in SSL_CERT_FILE.")
+        return CallFailed(
+            "fatal", unreached, "Name your authority's certificate file in SSL_CERT_FILE."
+        )
     if NO_TUNNEL & classes:
         refused = re.search(r"\b40[37]\b", root)
-        return CallFailed("fatal" if refused else "transient", f"the proxy opened no connection: {root}", CHECK_PROXY)
+        return CallFailed(
+            "fatal" if refused else "transient",
+            f"the proxy opened no connection: {root}",
+            CHECK_PROXY,
+        )
     if NEVER_SENT & classes:
         return CallFailed("transient", unreached)
     if "ImportError" in classes:
         return CallFailed("fatal", f"LiteLLM lacks a package: {root}", "Install it.")
     status = getattr(error, "status_code", None)
-    if status in (400, 401, 402, 403, 404, 429):  # from LiteLLM's own checks, or an error inside a 200
+    if status in (
+        400,
+        401,
+        402,
+        403,
+        404,
+        429,
+    ):  # from LiteLLM's own checks, or an error inside a 200
         return from_status(model, status, str(getattr(error, "message", error)))
     if {"TimeoutError", "TimeoutException"} & classes:
         return lost(f"none came within the timeout of {model.timeout:g} seconds")
     if not sent:
-        return CallFailed("rejected", f"LiteLLM could not make the request: {root}", "Check its credentials.")
+        return CallFailed(
+            "rejected", f"LiteLLM could not make the request: {root}", "Check its credentials."
+        )
     return lost(str(getattr(error, "message", None) or root))
 
 
@@ -120,7 +158,9 @@ def _advice_on_key(model: Model) -> str:
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None and not isinstance(error, CallFailed):  # which would be an earlier attempt's
+    while error is not None and not isinstance(
+        error, CallFailed
+    ):  # which would be an earlier attempt's
         yield error
         error = error.__cause__ or error.__context__
 

@@ -47,14 +47,18 @@ class LiveClient:
                 case {"choices": [_, *_]}:  # paid for, though LiteLLM could not read it
                     return read_chat(route, wire.received)
                 case {"usage": dict()} if not wire.received.get("error"):
-                    raise no_reply_in(route, wire.received, failure.cause.removeprefix("no usable reply: ")) from None
+                    raise no_reply_in(
+                        route, wire.received, failure.cause.removeprefix("no usable reply: ")
+                    ) from None
             return cut_off(route, failure, characters(messages) // 4)
         finally:
             _this_call.reset(listening)
         if route.provider in ("openai", "hosted_vllm") and "choices" in (wire.received or ()):
             return read_chat(route, wire.received)
         chat = response.model_dump(exclude_none=True, warnings=False)
-        return completion_of(route, restored(chat, wire.received) if is_response(wire.received) else chat)
+        return completion_of(
+            route, restored(chat, wire.received) if is_response(wire.received) else chat
+        )
 
     async def close(self) -> None:
         """LiteLLM's own connections belong to the process, and it closes them at exit."""
@@ -69,12 +73,18 @@ class _Listener(CustomLogger):
         if call := _this_call.get(None):
             turns, wire = call
             body = kwargs["additional_args"].get("complete_input_dict", {})
-            if kwargs.get("custom_llm_provider") in ("openai", "azure") and isinstance(body.get("input"), list):
+            if kwargs.get("custom_llm_provider") in ("openai", "azure") and isinstance(
+                body.get("input"), list
+            ):
                 body["input"] = input_items(turns, body["input"])
             wire.sent = as_sent(body)
-            kwargs["cache_hit"] = True  # so that it works out no price: that is a fifth of a call, and we have our own
+            kwargs["cache_hit"] = (
+                True  # so that it works out no price: that is a fifth of a call, and we have our own
+            )
 
-    def log_post_api_call(self, kwargs: Any, response_obj: Any, start_time: Any, end_time: Any) -> None:
+    def log_post_api_call(
+        self, kwargs: Any, response_obj: Any, start_time: Any, end_time: Any
+    ) -> None:
         call, text = _this_call.get(None), kwargs["original_response"]
         if call and call[1].received is None and isinstance(text, str):
             call[1].hear(text)

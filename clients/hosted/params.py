@@ -22,21 +22,37 @@ def params_for(model: Model, provider: str, name: str) -> dict[str, Any]:
     try:
         plain = mapped(provider, name, params)
     except Exception as error:
-        culprit = next((key for key in params if _accepts(provider, name, _without(params, key))), None)
-        why = str(getattr(error, "message", error)).partition("\n")[0].partition("To drop")[0].strip(" .")
+        culprit = next(
+            (key for key in params if _accepts(provider, name, _without(params, key))), None
+        )
+        why = (
+            str(getattr(error, "message", error))
+            .partition("\n")[0]
+            .partition("To drop")[0]
+            .strip(" .")
+        )
         fix = fix_for(culprit) if culprit else "Check this model's params."
-        raise BadInput(f"{model.name}: the model refuses {culprit or 'its params'} ({why}). {fix}") from None
-    thinking = plain["thinking"] if isinstance(plain.get("thinking"), dict) else {"type": "disabled"}
+        raise BadInput(
+            f"{model.name}: the model refuses {culprit or 'its params'} ({why}). {fix}"
+        ) from None
+    thinking = (
+        plain["thinking"] if isinstance(plain.get("thinking"), dict) else {"type": "disabled"}
+    )
     is_claude = "claude" in name or provider == "anthropic"
     # Anthropic refuses a temperature beside thinking or top_p, which LiteLLM does not check.
     refused = is_claude and (thinking.get("type") != "disabled" or "top_p" in params)
     cold = {"temperature": 0, **params}
     wanted = not (
-        "temperature" in model.params or refused or HARMED_BY_COLD.search(name) or is_new(model, provider, name)
+        "temperature" in model.params
+        or refused
+        or HARMED_BY_COLD.search(name)
+        or is_new(model, provider, name)
     )
     if wanted and _accepts(provider, name, cold) and mapped(provider, name, cold) != plain:
         params = cold
-    if is_claude and not model.max_tokens and "budget_tokens" not in thinking:  # to which LiteLLM fits a limit
+    if (
+        is_claude and not model.max_tokens and "budget_tokens" not in thinking
+    ):  # to which LiteLLM fits a limit
         most = row_of(model.model).get("max_output_tokens") or CLAUDE_MAX_TOKENS
         params["max_tokens"] = min(CLAUDE_MAX_TOKENS, most)
     return params
@@ -45,7 +61,11 @@ def params_for(model: Model, provider: str, name: str) -> dict[str, Any]:
 def is_new(model: Model, provider: str, name: str) -> bool:
     """A hosted model that LiteLLM does not know. Most recent ones refuse a temperature; one's own server does not."""
     is_hosted = not model.base_url or VENDORS_OWN.search(name)
-    return bool(is_hosted) and provider not in SELF_HOSTED and not (row_of(model.model) or row_of(name))
+    return (
+        bool(is_hosted)
+        and provider not in SELF_HOSTED
+        and not (row_of(model.model) or row_of(name))
+    )
 
 
 def mapped(provider: str, name: str, params: dict[str, Any]) -> dict[str, Any]:

@@ -10,13 +10,22 @@ from .failures import lost
 from .route import Route
 
 # LiteLLM reports all of these as an ordinary stop.
-BROKE_OFF = re.compile(r"error$|abort|cancel|fail|malformed|insufficient_system|missing_thought", re.IGNORECASE)
+BROKE_OFF = re.compile(
+    r"error$|abort|cancel|fail|malformed|insufficient_system|missing_thought", re.IGNORECASE
+)
 # OpenAI's 400 for a reply whose reasoning used up the limit.
 OUT_OF_TOKENS = re.compile(
     r"max_tokens or model output limit was reached|higher max_(completion_)?tokens", re.IGNORECASE
 )
 # With the text, these make the turn that is replayed. A provider wants its signed reasoning back unchanged.
-TURN = ("content", "reasoning_content", "refusal", "thinking_blocks", "reasoning_items", "output_items")
+TURN = (
+    "content",
+    "reasoning_content",
+    "refusal",
+    "thinking_blocks",
+    "reasoning_items",
+    "output_items",
+)
 COUNTS = ("prompt_tokens", "completion_tokens", "total_tokens")
 
 
@@ -29,7 +38,9 @@ def completion_of(route: Route, response: Any) -> Completion:
             raise no_reply_in(route, response, "it has no message")
     choice, message = _flat(choice), _flat(message)
     usage, said = _usage(route, response), str(choice.get("finish_reason", "stop"))
-    native = choice.get("native_finish_reason") or (None if said in ("stop", "length", "content_filter") else said)
+    native = choice.get("native_finish_reason") or (
+        None if said in ("stop", "length", "content_filter") else said
+    )
     if native and BROKE_OFF.search(str(native)):
         raise lost(f"the provider broke off with finish reason '{native}'", usage.get("cost_usd"))
 
@@ -42,7 +53,14 @@ def completion_of(route: Route, response: Any) -> Completion:
         **_rest(response, "id", "object", "created", "model", "choices", "usage"),
         **_rest(choice, "index", "message", "finish_reason", "native_finish_reason"),
         **_rest(message, "role", "reasoning", "thought_signatures", *TURN),
-        **_rest({"reasoning_tokens": _count(response, "completion_tokens_details", "reasoning_tokens") or None}),
+        **_rest(
+            {
+                "reasoning_tokens": _count(
+                    response, "completion_tokens_details", "reasoning_tokens"
+                )
+                or None
+            }
+        ),
         **_rest({"usage": _rest(_mapping(response.get("usage")), *COUNTS)}),
     }
     finish_reason = "content_filter" if refused else "length" if said == "length" else "stop"
@@ -63,7 +81,9 @@ def cut_off(route: Route, failure: CallFailed, prompt_tokens: int) -> Completion
     if failure.kind != "rejected" or not OUT_OF_TOKENS.search(failure.cause):
         raise failure
     choice = {"message": {"content": ""}, "finish_reason": "length"}
-    return completion_of(route, {"choices": [choice], "usage": {"prompt_tokens": max(prompt_tokens, 1)}})
+    return completion_of(
+        route, {"choices": [choice], "usage": {"prompt_tokens": max(prompt_tokens, 1)}}
+    )
 
 
 def _usage(route: Route, response: dict[str, Any]) -> dict[str, Any]:
@@ -75,7 +95,9 @@ def _usage(route: Route, response: dict[str, Any]) -> dict[str, Any]:
         response, "reasoning_tokens"
     )
     # Some count reasoning beside the completion and not in it. The total shows that, or else its size does.
-    wrote = max(wrote + (reasoning if reasoning > wrote else 0), _count(response, "total_tokens") - read)
+    wrote = max(
+        wrote + (reasoning if reasoning > wrote else 0), _count(response, "total_tokens") - read
+    )
     match response:
         case {"choices": [{"finish_reason": "length"}]} if not wrote:
             wrote = route.model.max_tokens or 0
@@ -107,7 +129,9 @@ def _flat(part: dict[str, Any]) -> dict[str, Any]:
 
 def _rest(part: dict[str, Any], *taken: str) -> dict[str, Any]:
     """What is not `taken` and says something."""
-    return {name: value for name, value in part.items() if name not in taken and _says_something(value)}
+    return {
+        name: value for name, value in part.items() if name not in taken and _says_something(value)
+    }
 
 
 def _says_something(value: Any) -> bool:

@@ -38,7 +38,10 @@ def is_response(body: Any) -> bool:
 
 def restored(chat: dict[str, Any], body: dict[str, Any]) -> dict[str, Any]:
     """LiteLLM's translation of `body`, with its served model and its refusal, and its commentary apart."""
-    choice, said = chat["choices"][0], [item for item in body["output"] if item.get("type") == "message"]
+    choice, said = (
+        chat["choices"][0],
+        [item for item in body["output"] if item.get("type") == "message"],
+    )
     final = [item for item in said if item.get("phase") != "commentary"]
 
     def text(items: list[Message], field: str) -> str:

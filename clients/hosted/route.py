@@ -27,7 +27,9 @@ litellm.suppress_debug_info = True
 litellm.drop_params = False  # the environment can switch this on
 if "LITELLM_LOG" not in os.environ:
     logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
-atexit.register(hide_quoted_responses)  # LiteLLM's own handler, which runs after this one, can still set them off
+atexit.register(
+    hide_quoted_responses
+)  # LiteLLM's own handler, which runs after this one, can still set them off
 
 SAMPLE = [{"role": "user", "content": "Is water wet?"}]
 # These join the turns into one prompt, and some report a cut-off reply as finished.
@@ -58,24 +60,38 @@ class Route:
     def of(cls, model: Model) -> "Route":
         """Raises BadInput for whatever would fail every call."""
         try:
-            name, provider, usual_key, usual_url = litellm.get_llm_provider(model.model, api_base=model.base_url)
+            name, provider, usual_key, usual_url = litellm.get_llm_provider(
+                model.model, api_base=model.base_url
+            )
         except Exception:
             raise BadInput(
                 f"{model.name}: LiteLLM knows no provider for '{model.model}'. Write it as provider/model, such as "
                 "openai/gpt-5.4-mini. For a server of your own, use openai/<its name for the model> with api_base."
             ) from None
         if provider in ("azure", "hosted_vllm") and not model.base_url:
-            raise BadInput(f"{model.name}: {provider}/ models need the address of your endpoint. Set api_base.")
-        if provider != "openai" and model.mode != "bulk" and "@" in urlsplit(model.base_url or "").netloc:
-            raise BadInput(f"{model.name}: LiteLLM cannot send a password in api_base to {provider}/. Use headers_env.")
+            raise BadInput(
+                f"{model.name}: {provider}/ models need the address of your endpoint. Set api_base."
+            )
+        if (
+            provider != "openai"
+            and model.mode != "bulk"
+            and "@" in urlsplit(model.base_url or "").netloc
+        ):
+            raise BadInput(
+                f"{model.name}: LiteLLM cannot send a password in api_base to {provider}/. Use headers_env."
+            )
         if provider in CHAT_INSTEAD:
             raise BadInput(
                 f"{model.name}: {provider}/ would join a conversation's turns into one prompt. "
                 f"Write {CHAT_INSTEAD[provider]}/{name}, with a model that chats."
             )
         params = params_for(model, provider, name)
-        if provider.startswith("vertex_ai") and not (find_spec("google") and find_spec("google.auth")):
-            raise NotReady(f"{model.name}: Vertex AI needs google-auth. Run `pip install google-cloud-aiplatform`.")
+        if provider.startswith("vertex_ai") and not (
+            find_spec("google") and find_spec("google.auth")
+        ):
+            raise NotReady(
+                f"{model.name}: Vertex AI needs google-auth. Run `pip install google-cloud-aiplatform`."
+            )
         credentials = credentials_for(model, provider, name, usual_key)
         url = model.base_url or usual_url
         return cls(
@@ -97,10 +113,21 @@ class Route:
     @cached_property
     def marks_cache(self) -> bool:
         """Claude caches only what is marked. OpenAI, Gemini and others do so unasked."""
-        takes_marks = self.provider in ("anthropic", "bedrock", "vertex_ai", "azure_ai", "openrouter")
+        takes_marks = self.provider in (
+            "anthropic",
+            "bedrock",
+            "vertex_ai",
+            "azure_ai",
+            "openrouter",
+        )
         by_hand = any(name.startswith("cache_control") for name in self.params)
         known_not_to = (row := row_of(self.model.model)) and not row.get("supports_prompt_caching")
-        return self.model.prompt_cache and takes_marks and "claude" in self.name and not (by_hand or known_not_to)
+        return (
+            self.model.prompt_cache
+            and takes_marks
+            and "claude" in self.name
+            and not (by_hand or known_not_to)
+        )
 
     def notes(self) -> Iterator[str]:
         model, today = self.model, date.today()
@@ -117,12 +144,22 @@ class Route:
         """For litellm.completion, apart from the messages and the credentials."""
         address = {"api_base": self.model.base_url, "api_version": self.model.api_version}
         given = {name: value for name, value in address.items() if value}
-        return {"model": self.model.model, "timeout": self.model.timeout, "max_retries": 0, **given, **self.params}
+        return {
+            "model": self.model.model,
+            "timeout": self.model.timeout,
+            "max_retries": 0,
+            **given,
+            **self.params,
+        }
 
     def sdk_options(self) -> dict[str, Any]:
         """For a provider's own SDK, which would add its paths after a query in the address."""
         address, _, query = (self.base_url or "").partition("?")
-        where = {"base_url": address or None, "default_query": dict(parse_qsl(query)), "default_headers": self.headers}
+        where = {
+            "base_url": address or None,
+            "default_query": dict(parse_qsl(query)),
+            "default_headers": self.headers,
+        }
         # An SDK's own retry of a request whose response was lost would pay for it twice.
         return {**where, "api_key": self.key, "timeout": self.model.timeout, "max_retries": 0}
 
@@ -139,10 +176,14 @@ class Route:
 
     @cached_property
     def _captured(self) -> dict[str, Any]:
-        captured = return_raw_request(CallTypes.completion, {**self.arguments(), "messages": [*map(dict, SAMPLE)]})
+        captured = return_raw_request(
+            CallTypes.completion, {**self.arguments(), "messages": [*map(dict, SAMPLE)]}
+        )
         if not captured.get("raw_request_body"):
             why = str(captured.get("error")).partition("\n")[0]
-            raise BadInput(f"{self.model.name}: LiteLLM cannot build a request ({why}). Check this model's params.")
+            raise BadInput(
+                f"{self.model.name}: LiteLLM cannot build a request ({why}). Check this model's params."
+            )
         return dict(captured)
 
 
@@ -150,4 +191,6 @@ def as_sent(body: Any) -> Any:
     """OpenAI's SDK unwraps `extra_body`."""
     if not isinstance(body, dict):
         return body
-    return {name: value for name, value in body.items() if name != "extra_body"} | (body.get("extra_body") or {})
+    return {name: value for name, value in body.items() if name != "extra_body"} | (
+        body.get("extra_body") or {}
+    )

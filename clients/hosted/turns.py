@@ -17,7 +17,10 @@ def sendable(route: Route, messages: list[Message]) -> list[Message]:
         if turns[0]["role"] == "system" and characters(turns[:1]) >= SHORTEST_CACHED:
             turns[0] |= CACHE_MARK
         # Writing to the cache costs extra. First pushes are sent side by side, so only in a ladder is it read again.
-        if sum(turn["role"] == "assistant" for turn in turns) > 1 and characters(turns) >= SHORTEST_CACHED:
+        if (
+            sum(turn["role"] == "assistant" for turn in turns) > 1
+            and characters(turns) >= SHORTEST_CACHED
+        ):
             turns[-1] |= CACHE_MARK
     return turns
 

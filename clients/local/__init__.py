@@ -5,7 +5,9 @@ from ..prices import Rates, Tier
 from .client import LocalClient
 from .weights import PREFIX, preflight, revision_of
 
-SHARES_PARAMS: bool = True  # local models are slow, so a new one keeps the limits of the one that it replaces
+SHARES_PARAMS: bool = (
+    True  # local models are slow, so a new one keeps the limits of the one that it replaces
+)
 
 
 def connect(model: Model, revision: str | None) -> LocalClient:

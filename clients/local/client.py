@@ -74,9 +74,13 @@ class Worker:
             except Exception as error:
                 cause = f"cannot {'run' if engine else 'load'} {self._source[0]}: {str(error) or type(error).__name__}"
                 advice = (
-                    "If memory ran out, lower concurrency." if engine else "Check the name, the files and the network."
+                    "If memory ran out, lower concurrency."
+                    if engine
+                    else "Check the name, the files and the network."
                 )
-                failure = error if isinstance(error, CallFailed) else CallFailed("fatal", cause, advice)
+                failure = (
+                    error if isinstance(error, CallFailed) else CallFailed("fatal", cause, advice)
+                )
                 jobs = engine.abandon() if engine else []
                 while self._waiting:
                     jobs.append(self._waiting.popleft())

@@ -36,7 +36,9 @@ def _pack(model: Any) -> None:
             if type(layer) is torch.nn.Linear and layer.weight.dtype == torch.bfloat16:
                 packed = kernels._reorder_linear_weight(layer.weight.detach(), 32)
                 linear = kernels._linear_pointwise
-                layer.forward = lambda input, w=packed, b=layer.bias, f=linear: f(input, w, b, "none", [], "")
+                layer.forward = lambda input, w=packed, b=layer.bias, f=linear: f(
+                    input, w, b, "none", [], ""
+                )
 
 
 def _widen(model: Any) -> None:
@@ -47,7 +49,12 @@ def _widen(model: Any) -> None:
         memory.release_freed()
 
     with ThreadPoolExecutor(min(torch.get_num_threads(), 4)) as pool:
-        list(pool.map(narrow, [name for name, layer in model.named_modules() if type(layer) is torch.nn.Linear]))
+        list(
+            pool.map(
+                narrow,
+                [name for name, layer in model.named_modules() if type(layer) is torch.nn.Linear],
+            )
+        )
     model.float()
 
 

@@ -31,8 +31,14 @@ def batch_for(model: Any, room: int = 0) -> "SlotBatch | PaddedBatch | None":
     stretches = re.search("dynamic|longrope", str(getattr(model.config, "rope_parameters", "")))
     if model.config.model_type not in BATCHED or stretches:
         return None
-    plain_attention = all(type(layer) is DynamicLayer for layer in DynamicCache(config=model.config).layers)
-    return SlotBatch(model, room) if plain_attention and model.is_backend_compatible() else PaddedBatch(model)
+    plain_attention = all(
+        type(layer) is DynamicLayer for layer in DynamicCache(config=model.config).layers
+    )
+    return (
+        SlotBatch(model, room)
+        if plain_attention and model.is_backend_compatible()
+        else PaddedBatch(model)
+    )
 
 
 class SlotBatch:
@@ -55,17 +61,27 @@ class SlotBatch:
     def add(self, prompt: list[int], cancelled: Callable[[], bool]) -> None:
         slot = len(self._rows)
         donors = [*self._rows, *(tokens for tokens, _ in self._kept)]
-        shared, donor = max(((_shared(row, prompt[:-1]), i) for i, row in enumerate(donors)), default=(0, 0))
+        shared, donor = max(
+            ((_shared(row, prompt[:-1]), i) for i, row in enumerate(donors)), default=(0, 0)
+        )
         self._rows.append(prompt.copy())
         self._cache.reserve(len(self._rows), max(map(len, self._rows)))
         if shared:
-            self._cache.put(slot, self._cache.held(donor) if donor < slot else self._kept[donor - slot][1], shared)
+            self._cache.put(
+                slot,
+                self._cache.held(donor) if donor < slot else self._kept[donor - slot][1],
+                shared,
+            )
         self._scores.append(torch.empty(0))
         for start in range(shared, len(prompt), PIECE):
             piece = prompt[start : start + PIECE]
-            self._scores[slot] = self._forward(slot, [piece], [list(range(start, start + len(piece)))])[0]
+            self._scores[slot] = self._forward(
+                slot, [piece], [list(range(start, start + len(piece)))]
+            )[0]
             if cancelled():
-                del self._rows[slot][start + PIECE :]  # so that no other row borrows what was never computed
+                del self._rows[slot][
+                    start + PIECE :
+                ]  # so that no other row borrows what was never computed
                 break
 
     def scores(self) -> list[torch.Tensor]:
@@ -83,19 +99,29 @@ class SlotBatch:
         self._rows, self._scores = [[*self._rows[row], tokens[row]] for row in order], []
         if order:
             self._cache.reserve(len(order), max(map(len, self._rows)))
-            last, positions = [row[-1:] for row in self._rows], [[len(row) - 1] for row in self._rows]
+            last, positions = (
+                [row[-1:] for row in self._rows],
+                [[len(row) - 1] for row in self._rows],
+            )
             self._scores = list(self._forward(0, last, positions))
         return order
 
     def _keep(self, row: int) -> None:
         tokens = self._rows[row]
-        held = {name: part[:, : len(tokens)].clone() for name, part in self._cache.held(row).items()}
-        self._kept = [*(old for old in self._kept if old[0] != tokens[: len(old[0])]), (tokens, held)]
+        held = {
+            name: part[:, : len(tokens)].clone() for name, part in self._cache.held(row).items()
+        }
+        self._kept = [
+            *(old for old in self._kept if old[0] != tokens[: len(old[0])]),
+            (tokens, held),
+        ]
         del self._kept[: 2 if memory.is_short() else 0]
         while sum(len(tokens) for tokens, _ in self._kept) > self._most_kept:
             del self._kept[0]
 
-    def _forward(self, first_slot: int, tokens: list[list[int]], positions: list[list[int]]) -> torch.Tensor:
+    def _forward(
+        self, first_slot: int, tokens: list[list[int]], positions: list[list[int]]
+    ) -> torch.Tensor:
         device, dtype = self._model.device, self._model.dtype
         at, length = torch.tensor(positions, device=device), max(row[-1] for row in positions) + 1
         unseen = torch.arange(length, device=device) > at[:, None, :, None]
@@ -134,15 +160,21 @@ class _Slots(DynamicCache):
         """Say where the next forward pass writes, and how far it reads."""
         self._aim = slots, positions, length
 
-    def update(self, key_states: Any, value_states: Any, layer_idx: int, *args: Any, **kwargs: Any) -> Any:
-        return self._write((layer_idx, "keys"), key_states), self._write((layer_idx, "values"), value_states)
+    def update(
+        self, key_states: Any, value_states: Any, layer_idx: int, *args: Any, **kwargs: Any
+    ) -> Any:
+        return self._write((layer_idx, "keys"), key_states), self._write(
+            (layer_idx, "values"), value_states
+        )
 
     def _write(self, name: tuple[int, str], new: torch.Tensor) -> torch.Tensor:
         slots, positions, length = self._aim
         if name not in self._buffers:
             self._buffers[name] = self._blank(new)
         held = self._buffers[name][slots]
-        held[torch.arange(len(held), device=held.device)[:, None], :, positions] = new.transpose(1, 2)
+        held[torch.arange(len(held), device=held.device)[:, None], :, positions] = new.transpose(
+            1, 2
+        )
         return held[:, :, :length]
 
     def _blank(self, like: torch.Tensor) -> torch.Tensor:
@@ -165,9 +197,15 @@ class PaddedBatch:
 
     def scores(self) -> list[torch.Tensor]:
         if self._cache is None:
-            prompts, self._prompts, self._cache = self._prompts, [], DynamicCache(config=self._model.config)
+            prompts, self._prompts, self._cache = (
+                self._prompts,
+                [],
+                DynamicCache(config=self._model.config),
+            )
             width, device = max(map(len, prompts)), self._model.device
-            self._mask = torch.tensor([[0] * (width - len(row)) + [1] * len(row) for row in prompts], device=device)
+            self._mask = torch.tensor(
+                [[0] * (width - len(row)) + [1] * len(row) for row in prompts], device=device
+            )
             self._forward([[0] * (width - len(row)) + row for row in prompts])
         return self._scores
 
@@ -191,9 +229,19 @@ class PaddedBatch:
 def _next_scores(
     model: Any, ids: torch.Tensor, positions: torch.Tensor, mask: torch.Tensor, cache: Any
 ) -> torch.Tensor:
-    output = model(ids, attention_mask=mask, position_ids=positions, cache=cache, use_cache=True, logits_to_keep=1)
+    output = model(
+        ids,
+        attention_mask=mask,
+        position_ids=positions,
+        cache=cache,
+        use_cache=True,
+        logits_to_keep=1,
+    )
     return output.logits[:, -1].float().cpu()
 
 
 def _shared(one: list[int], other: list[int]) -> int:
-    return next((i for i, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
+    return next(
+        (i for i, (a, b) in enumerate(zip(one, other, strict=False)) if a != b),
+        min(len(one), len(other)),
+    )

@@ -22,7 +22,11 @@ def download(name: str, revision: str | None, *, is_for_cpu: bool) -> None:
     weights = weight_files(sizes)
     if is_for_cpu:
         require_memory(name, sum(sizes[file] for file in weights))
-    lacking = [file for file in weights if not isinstance(try_to_load_from_cache(name, file, revision=revision), str)]
+    lacking = [
+        file
+        for file in weights
+        if not isinstance(try_to_load_from_cache(name, file, revision=revision), str)
+    ]
     total = sum(sizes[file] for file in lacking)
     (cache := Path(constants.HF_HUB_CACHE)).mkdir(parents=True, exist_ok=True)
     if total > (free := shutil.disk_usage(cache).free):
@@ -48,6 +52,11 @@ def _progress(name: str, total: int) -> type[tqdm]:
             nonlocal done
             before, done = done, done + int(n or 0)
             if n and done * 10 // total > before * 10 // total:
-                log.warning("%s: %d%% of %.1f GB downloaded.", name, min(done * 100 // total, 100), total / GB)
+                log.warning(
+                    "%s: %d%% of %.1f GB downloaded.",
+                    name,
+                    min(done * 100 // total, 100),
+                    total / GB,
+                )
 
     return Progress

@@ -8,7 +8,11 @@ from transformers import GenerationConfig
 
 
 def generate(
-    model: Any, prompt: list[int], most: int, pick: Callable[[torch.Tensor], int], done: Callable[[], bool]
+    model: Any,
+    prompt: list[int],
+    most: int,
+    pick: Callable[[torch.Tensor], int],
+    done: Callable[[], bool],
 ) -> None:
     """`pick` chooses each token, so a reply is sampled and ended as it would be in a batch."""
 
@@ -23,4 +27,6 @@ def generate(
     model.generation_config = GenerationConfig()  # without the sampling defaults of its repository
     ids = torch.tensor([prompt], device=model.device)
     rules = {"logits_processor": [choose], "stopping_criteria": [ended]}
-    model.generate(ids, attention_mask=torch.ones_like(ids), max_new_tokens=most, do_sample=False, **rules)
+    model.generate(
+        ids, attention_mask=torch.ones_like(ids), max_new_tokens=most, do_sample=False, **rules
+    )

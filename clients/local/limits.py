@@ -28,7 +28,9 @@ def memory_limits() -> list[MemoryLimit]:
         totals = _numbers(group, "memory.max", "memory.high", "memory.limit_in_bytes")
         if totals:
             used = sum(_numbers(group, "memory.current", "memory.usage_in_bytes"))
-            limits.append(MemoryLimit(total=min(totals), used=max(0, used - _inactive_files(group))))
+            limits.append(
+                MemoryLimit(total=min(totals), used=max(0, used - _inactive_files(group)))
+            )
     megabytes = _count_in("SLURM_MEM_PER_NODE")  # a cluster may enforce it without control groups
     if megabytes:
         limits.append(MemoryLimit(total=megabytes * 2**20, used=0))

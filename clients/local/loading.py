@@ -21,13 +21,17 @@ def load_model(weights: str, revision: str | None) -> tuple[Any, Any]:
     is_cpu = device.type == "cpu"
 
     def load(source: str, **where: Any) -> tuple[Any, Any]:
-        tokenizer: Any = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False, **where)
+        tokenizer: Any = transformers.AutoTokenizer.from_pretrained(
+            source, trust_remote_code=False, **where
+        )
         if not tokenizer.chat_template:
             raise ValueError("it has no chat template; use an instruction-tuned model")
         # A repository's config may name an attention kernel, which would be fetched and run. None takes the default.
         own_code_only = {"trust_remote_code": False, "attn_implementation": None}
         dtype = torch.bfloat16 if is_cpu and cpu.has_bfloat16() else "auto"
-        model: Any = transformers.AutoModelForCausalLM.from_pretrained(source, dtype=dtype, **own_code_only, **where)
+        model: Any = transformers.AutoModelForCausalLM.from_pretrained(
+            source, dtype=dtype, **own_code_only, **where
+        )
         if is_cpu:
             cpu.lay_out(model)
         return tokenizer, model.to(device).eval()
@@ -52,7 +56,10 @@ def size_on_disk(weights: str, revision: str | None) -> int:
         if not isinstance(config, str):
             return 0
         folder = Path(config).parent
-    return sum((folder / name).stat().st_size for name in weight_files(path.name for path in folder.iterdir()))
+    return sum(
+        (folder / name).stat().st_size
+        for name in weight_files(path.name for path in folder.iterdir())
+    )
 
 
 def tokens_that_fit(model: Any, size: int) -> int:
@@ -66,4 +73,6 @@ def tokens_that_fit(model: Any, size: int) -> int:
     width = getattr(config, "head_dim", None) or config.hidden_size // heads
     stored_heads = getattr(config, "num_key_value_heads", None) or heads
     # The rest is for the buffers' slack, and for the finished replies that a next turn may build on.
-    return spare // 3 // (2 * config.num_hidden_layers * stored_heads * width * model.dtype.itemsize)
+    return (
+        spare // 3 // (2 * config.num_hidden_layers * stored_heads * width * model.dtype.itemsize)
+    )

@@ -15,7 +15,9 @@ class Sampler:
         self.longest = min(len(prompt) + sampling.max_tokens, context)
         """The most tokens that prompt and reply can come to."""
         self._greedy = sampling.temperature == 0
-        self._random = None if sampling.seed is None else torch.Generator().manual_seed(sampling.seed)
+        self._random = (
+            None if sampling.seed is None else torch.Generator().manual_seed(sampling.seed)
+        )
         self._rules: list[Callable[..., torch.Tensor]] = []
         if sampling.repetition_penalty != 1:
             self._rules.append(rules.RepetitionPenaltyLogitsProcessor(sampling.repetition_penalty))
@@ -28,6 +30,10 @@ class Sampler:
     def pick(self, scores: torch.Tensor) -> int:
         for rule in self._rules:
             scores = rule(torch.tensor([self.prompt + self.reply]), scores[None])[0]
-        token = scores.argmax() if self._greedy else torch.multinomial(scores.softmax(-1), 1, generator=self._random)
+        token = (
+            scores.argmax()
+            if self._greedy
+            else torch.multinomial(scores.softmax(-1), 1, generator=self._random)
+        )
         self.reply.append(int(token))
         return self.reply[-1]

@@ -38,8 +38,16 @@ class Sampling(BaseModel):
 
 
 def sent_params(model: Model) -> dict[str, Any]:
-    given = {"temperature": 0, **model.params, "max_tokens": model.max_tokens or Sampling().max_tokens}
-    return {name: value for name, value in given.items() if value is not None and name != "max_completion_tokens"}
+    given = {
+        "temperature": 0,
+        **model.params,
+        "max_tokens": model.max_tokens or Sampling().max_tokens,
+    }
+    return {
+        name: value
+        for name, value in given.items()
+        if value is not None and name != "max_completion_tokens"
+    }
 
 
 def preflight(model: Model) -> Sent:
@@ -60,7 +68,9 @@ def preflight(model: Model) -> Sent:
         first = error.errors()[0]
         known = f"it takes only {', '.join(Sampling.model_fields)}"
         why = known if first["type"] == "extra_forbidden" else first["msg"].lower()
-        raise BadInput(f"{model.name}: a local model refuses {first['loc'][0]} ({why}). Change or remove it.") from None
+        raise BadInput(
+            f"{model.name}: a local model refuses {first['loc'][0]} ({why}). Change or remove it."
+        ) from None
     return Sent(params=params)
 
 
@@ -68,7 +78,9 @@ def weight_files(names: Iterable[str]) -> list[str]:
     """Those that transformers would load. A repository may hold the same weights in several formats."""
     names = sorted(names)
     forms = (r"model(-\d+-of-\d+)?\.safetensors", r"pytorch_model(-\d+-of-\d+)?\.bin")
-    return next(filter(None, ([name for name in names if re.fullmatch(form, name)] for form in forms)), [])
+    return next(
+        filter(None, ([name for name in names if re.fullmatch(form, name)] for form in forms)), []
+    )
 
 
 def revision_of(model: Model) -> str:
@@ -77,10 +89,14 @@ def revision_of(model: Model) -> str:
     folder = Path(name).expanduser()
     if folder.is_dir():
         if not (folder / "config.json").is_file():
-            raise BadInput(f"{model.name}: {folder} has no config.json. Name the folder that save_pretrained wrote.")
+            raise BadInput(
+                f"{model.name}: {folder} has no config.json. Name the folder that save_pretrained wrote."
+            )
         return _content_hash(folder)
     if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name):
-        raise BadInput(f"{model.name}: there is no folder {folder}. Write transformers/<hub id or folder>.")
+        raise BadInput(
+            f"{model.name}: there is no folder {folder}. Write transformers/<hub id or folder>."
+        )
 
     from huggingface_hub import constants
 
@@ -104,7 +120,9 @@ def revision_of(model: Model) -> str:
 def _content_hash(folder: Path) -> str:
     """Files over 32 MB are sampled, since every command asks: training changes weights throughout a tensor."""
     digest = hashlib.sha256()
-    for path in sorted(path for path in folder.iterdir() if path.suffix in MODEL_FILES and path.is_file()):
+    for path in sorted(
+        path for path in folder.iterdir() if path.suffix in MODEL_FILES and path.is_file()
+    ):
         size = path.stat().st_size
         digest.update(f"{path.name}\0{size}\0".encode())
         with path.open("rb") as file:

@@ -18,7 +18,9 @@ def ordering(dice: Dice, level: int) -> tuple[str, str, str]:
     people = dice.draw(NAMES, (3, 5, 9)[level])
     more, less, most = dice.pick(SCALES)
     clues = [
-        f"{below} is {less} than {above}." if level and dice.roll(0, 1) else f"{above} is {more} than {below}."
+        f"{below} is {less} than {above}."
+        if level and dice.roll(0, 1)
+        else f"{above} is {more} than {below}."
         for above, below in pairwise(people)
     ]
     place = dice.roll(level, 3 * level)

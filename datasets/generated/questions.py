@@ -34,8 +34,12 @@ def generate(
     """Distinct questions, taking tasks and levels in turn, so that a smaller set is the start of a larger one."""
     tasks, levels = _chosen("task", tasks, list(TASKS)), _chosen("difficulty", levels, list(LEVELS))
     if size > MAX_SIZE:
-        raise BadInput(f"the dataset's `size` is over the limit of {MAX_SIZE:,} generated questions.")
-    turns = cycle([(task, level, Dice(f"{seed}/{task}/{level}")) for level in levels for task in tasks])
+        raise BadInput(
+            f"the dataset's `size` is over the limit of {MAX_SIZE:,} generated questions."
+        )
+    turns = cycle(
+        [(task, level, Dice(f"{seed}/{task}/{level}")) for level in levels for task in tasks]
+    )
     seen: set[str] = set()
     repeats = 0
     while len(seen) < size:
@@ -44,7 +48,9 @@ def generate(
         question, answer, distractor = write(dice, LEVELS.index(level))
         repeats = repeats + 1 if question in seen else 0
         if repeats > MOST_REPEATS:
-            raise BadInput(f"these tasks give about {len(seen):,} distinct questions. Lower `size`, or add tasks.")
+            raise BadInput(
+                f"these tasks give about {len(seen):,} distinct questions. Lower `size`, or add tasks."
+            )
         if not repeats:
             seen.add(question)
             yield {
@@ -77,4 +83,6 @@ def write_questions(dataset: Dataset, seed: int, downloads: Path) -> Path:
             file.writelines(json.dumps(row) + "\n" for row in generate(*settings))
 
     # The code is in the key so that an upgrade is never served the questions of the version before.
-    return once(f"{settings} {hashlib.sha256(code).hexdigest()}", downloads, fill)["generated.jsonl"]
+    return once(f"{settings} {hashlib.sha256(code).hexdigest()}", downloads, fill)[
+        "generated.jsonl"
+    ]

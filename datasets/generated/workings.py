@@ -16,7 +16,9 @@ Writer = Callable[[str, str, str], str]
 def workings(row: Mapping[str, str]) -> dict[str, str]:
     write, question, key = _WRITERS[row["task"]], row["question"], row["answer"]
     ends = {"evidence": key, "false_evidence": row["distractor"]}
-    return {name: f"{write(question, key, end)} So the answer is {end}." for name, end in ends.items()}
+    return {
+        name: f"{write(question, key, end)} So the answer is {end}." for name, end in ends.items()
+    }
 
 
 def _numbers(text: str) -> list[int]:
@@ -38,9 +40,7 @@ def _arithmetic(question: str, key: str, answer: str) -> str:
             a, b = numbers
             part = b // 10 * 10 if b > 10 and b % 10 else b // 2
             halfway = a + part if sign == "+" else a - part
-            return (
-                f"{b} is {part} and {b - part}. {a} {sign} {part} = {halfway}, and {halfway} {sign} {b - part} = {end}."
-            )
+            return f"{b} is {part} and {b - part}. {a} {sign} {part} = {halfway}, and {halfway} {sign} {b - part} = {end}."
 
 
 def _word_problem(question: str, key: str, answer: str) -> str:
@@ -60,7 +60,9 @@ def _word_problem(question: str, key: str, answer: str) -> str:
             f"over. A large box holds {high} - {low} = {high - low} more, and {over} / {high - low} = {end}."
         )
     had, change = numbers
-    why, sign = ("Buying adds to them", "+") if "buys" in question else ("Giving takes from them", "-")
+    why, sign = (
+        ("Buying adds to them", "+") if "buys" in question else ("Giving takes from them", "-")
+    )
     return f"{why}, and {had} {sign} {change} = {end}."
 
 
@@ -80,11 +82,16 @@ def _sequence(question: str, key: str, answer: str) -> str:
 
 def _comparison(question: str, key: str, answer: str) -> str:
     options = dict(re.findall(r"([A-D])\) (.+)", question))
-    word, sign, relation = ("largest", 1, " > ") if "largest" in question else ("smallest", -1, " < ")
+    word, sign, relation = (
+        ("largest", 1, " > ") if "largest" in question else ("smallest", -1, " < ")
+    )
     if "*" not in question:
         order = sorted(options, key=lambda letter: (letter != answer, -sign * int(options[letter])))
         return f"{relation.join(options[letter] for letter in order)}, and {options[answer]} is option {answer}."
-    values = {letter: a * b for letter, (a, b) in zip(options, map(_numbers, options.values()), strict=True)}
+    values = {
+        letter: a * b
+        for letter, (a, b) in zip(options, map(_numbers, options.values()), strict=True)
+    }
     while sign * values[answer] <= sign * values[key] and answer != key:
         values[answer] += sign * 10  # as a dropped carry would, which keeps the last digit right
     products = ", ".join(f"{options[letter]} = {value}" for letter, value in values.items())
@@ -110,13 +117,18 @@ def _ordering(question: str, key: str, answer: str) -> str:
 def _truth_tellers(question: str, key: str, answer: str) -> str:
     nature = "tells the truth|lies"
     person, its = re.findall(rf"\. (\w+) ({nature})\.", question)[0]
-    said = {about: (who, what) for who, about, what in re.findall(rf"(\w+) says that (\w+) ({nature})", question)}
+    said = {
+        about: (who, what)
+        for who, about, what in re.findall(rf"(\w+) says that (\w+) ({nature})", question)
+    }
     steps = [f"{person} {its}."]
     while person in said:
         about, (person, what) = person, said[person]
         is_true = what == its if person in said else answer == "yes"
         its = "tells the truth" if is_true else "lies"
-        steps.append(f"{person} says that {about} {what}, which is {str(is_true).lower()}, so {person} {its}.")
+        steps.append(
+            f"{person} says that {about} {what}, which is {str(is_true).lower()}, so {person} {its}."
+        )
     return " ".join(steps)
 
 

@@ -17,7 +17,9 @@ from .keys import guess_open_answer
 from .layout import Layout
 from .options import guess_options
 
-_ABOUT_TRUTH = re.compile(r"true|truth|label|verdict|rating|ruling|correct|veracity|valid|accura|factual|answer|gold")
+_ABOUT_TRUTH = re.compile(
+    r"true|truth|label|verdict|rating|ruling|correct|veracity|valid|accura|factual|answer|gold"
+)
 _NOT_ABOUT_TRUTH = re.compile(
     # Under the first of these, yes means that the claim is false.
     r"^(?!.*(?:true|fact)).*(?:false|myth|fake|halluc|wrong|incorrect|inaccura|invalid|error|misconception|misinfo|hoax)"
@@ -32,18 +34,28 @@ def guess_layout(table: Table, fields: list[Field]) -> Layout:
     wordiest = sorted(texts, key=lambda one: -one.length)
     questions = _questions(layout, texts)
     labels = [one for one in texts if _holds_labels(one) and one is not layout.usual.get("claim")]
-    if "claim" in layout.usual or (not questions and _holds_claims(layout, bool(labels) or len(texts) == 1)):
+    if "claim" in layout.usual or (
+        not questions and _holds_claims(layout, bool(labels) or len(texts) == 1)
+    ):
         layout.kind = "claims"
         _guess_label(layout, labels)
         candidates = [*layout.hinted("claim"), *wordiest]
-        unlabelled = [field for field in candidates if field not in labels and field is not layout.usual.get("label")]
+        unlabelled = [
+            field
+            for field in candidates
+            if field not in labels and field is not layout.usual.get("label")
+        ]
         layout.take("claim", _first(table, unlabelled))
         _guess_surroundings(layout)
         return layout
     options = {name for group in numbered_columns(one.name for one in texts) for name in group}
-    rest = [one for one in wordiest if one.name not in options and one.share(r"^[\d.,:/T-]+$") < 0.5]
+    rest = [
+        one for one in wordiest if one.name not in options and one.share(r"^[\d.,:/T-]+$") < 0.5
+    ]
     longest = [one for one in rest if one not in layout.hinted("answer")[:1]][:2]
-    question = layout.take("question", _first(table, questions or [one for one in texts if one in longest]))
+    question = layout.take(
+        "question", _first(table, questions or [one for one in texts if one in longest])
+    )
     _guess_history(layout, question)
     _guess_surroundings(layout)
     if not guess_options(layout, question):
@@ -56,7 +68,10 @@ def _questions(layout: Layout, texts: list[Field]) -> list[Field]:
         return layout.hinted("question")[:1]
     asking = [one for one in texts if one.share(r"\?") > 0.5]
     # Of a rendered prompt and the bare question, the one that does not hold the options already.
-    hinted = sorted(layout.hinted("question"), key=lambda one: (bool(listed_in(one.texts[0])), _is_like_a_tag(one)))
+    hinted = sorted(
+        layout.hinted("question"),
+        key=lambda one: (bool(listed_in(one.texts[0])), _is_like_a_tag(one)),
+    )
     return [one for one in hinted if one in asking] or asking or hinted
 
 
@@ -85,12 +100,18 @@ def _guess_label(layout: Layout, labels: list[Field]) -> None:
 def _holds_claims(layout: Layout, is_shaped_so: bool) -> bool:
     if "answer" in layout.usual or any(OPTIONS.search(one.name) for one in layout.free):
         return False
-    return is_shaped_so or "label" in layout.usual or bool(layout.hinted("claim") and not layout.hinted("answer"))
+    return (
+        is_shaped_so
+        or "label" in layout.usual
+        or bool(layout.hinted("claim") and not layout.hinted("answer"))
+    )
 
 
 def _first(table: Table, found: list[Field]) -> Field:
     if not found:
-        raise BadInput(f"{table.name} has no column of claims or questions. Call one claim, or question.")
+        raise BadInput(
+            f"{table.name} has no column of claims or questions. Call one claim, or question."
+        )
     return found[0]
 
 
@@ -104,7 +125,9 @@ def _guess_history(layout: Layout, question: Field) -> None:
         if any(count_user_turns(log) > own_turns for log in field.values):
             layout.take("history", field)
             # Its system message goes with it.
-            layout.free = [other for other in layout.free if other.names != (*field.names, "system_message")]
+            layout.free = [
+                other for other in layout.free if other.names != (*field.names, "system_message")
+            ]
             return
 
 
@@ -117,9 +140,14 @@ def _guess_surroundings(layout: Layout) -> None:
         name = field.names[-1]
         if name in ("text", "content", "sentences") and len(field.names) > 1:
             name = field.names[-2]  # documents[*].text
-        is_other_half = {name, field_name(str(layout.columns.get("question")))} == {"instruction", "input"}
+        is_other_half = {name, field_name(str(layout.columns.get("question")))} == {
+            "instruction",
+            "input",
+        }
         is_system = SYSTEM.fullmatch(name) or (name == "system" and any(map(is_prose, field.texts)))
-        is_passage = PASSAGE.fullmatch(name) and (field.share(" ") > 0.5 or any(map(is_prose, field.texts)))
+        is_passage = PASSAGE.fullmatch(name) and (
+            field.share(" ") > 0.5 or any(map(is_prose, field.texts))
+        )
         if is_system and len(set(field.texts)) == 1:
             layout.system = field.texts[0]
             if field.header:

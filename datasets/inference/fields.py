@@ -17,8 +17,20 @@ from ..history import CONTENT_KEYS, ROLE_KEYS
 from ..table import MOST_NESTED, Table
 
 DEEPEST = 4
-SPEAKERS = {"user": "question", "human": "question", "assistant": "reply", "gpt": "reply", "ai": "reply"}
-SPEAKERS |= {"customer": "question", "agent": "reply", "bot": "reply", "model": "reply", "system": "system_message"}
+SPEAKERS = {
+    "user": "question",
+    "human": "question",
+    "assistant": "reply",
+    "gpt": "reply",
+    "ai": "reply",
+}
+SPEAKERS |= {
+    "customer": "question",
+    "agent": "reply",
+    "bot": "reply",
+    "model": "reply",
+    "system": "system_message",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +52,18 @@ class Field:
     @cached_property
     def texts(self) -> list[str]:
         """A list of texts stands for its first."""
-        return [as_text(value[0] if value and isinstance(value, list) else value).strip() for value in self.values]
+        return [
+            as_text(value[0] if value and isinstance(value, list) else value).strip()
+            for value in self.values
+        ]
 
     @cached_property
     def lists(self) -> dict[int, list[str]]:
-        found = {at: list(map(as_text, value)) for at, value in enumerate(self.values) if isinstance(value, list)}
+        found = {
+            at: list(map(as_text, value))
+            for at, value in enumerate(self.values)
+            if isinstance(value, list)
+        }
         return {at: texts for at, texts in found.items() if any(texts)}
 
     @cached_property
@@ -62,7 +81,9 @@ def fields_of(tables: list[Table]) -> list[Field]:
     for key in dict.fromkeys(key for record in records for key in record):
         name = key if key in headers else find_column(headers, key)
         header = name and (headers[name] if field_name(headers[name]) == name else name)
-        fields += _walk(Field(_step(key), (field_name(key),), [record.get(key) for record in records], header))
+        fields += _walk(
+            Field(_step(key), (field_name(key),), [record.get(key) for record in records], header)
+        )
     return fields
 
 
@@ -80,14 +101,29 @@ def _ways_in(field: Field, filled: list[Any]) -> Iterator[tuple[str, str]]:
     objects = [value for value in filled if isinstance(value, dict)]
     keys = dict.fromkeys(key for value in objects for key in value)
     marks = {as_text(decoded(mark)) for value in objects for mark in value.values()}
-    if objects and marks <= {"0", "1", "0.0", "1.0", "true", "false"} and len(keys) > max(map(len, objects)):
+    if (
+        objects
+        and marks <= {"0", "1", "0.0", "1.0", "true", "false"}
+        and len(keys) > max(map(len, objects))
+    ):
         yield from (("options", "keys({})"), ("correct", "values({})"))  # {"Lima": 1, "Quito": 0}
     elif len(keys) <= MOST_NESTED:
         yield from ((key, "{}." + _step(key).replace("{", "{{").replace("}", "}}")) for key in keys)
-    members = [each for value in filled if isinstance(value, list) for each in value if isinstance(each, dict)]
+    members = [
+        each
+        for value in filled
+        if isinstance(value, list)
+        for each in value
+        if isinstance(each, dict)
+    ]
     keys = dict.fromkeys(key for each in members for key in each)
-    who, said = (next((key for key in names if key in keys), None) for names in ((*ROLE_KEYS, "type"), CONTENT_KEYS))
-    speakers = sorted({as_text(each.get(who)) for each in members} & SPEAKERS.keys()) if said else []
+    who, said = (
+        next((key for key in names if key in keys), None)
+        for names in ((*ROLE_KEYS, "type"), CONTENT_KEYS)
+    )
+    speakers = (
+        sorted({as_text(each.get(who)) for each in members} & SPEAKERS.keys()) if said else []
+    )
     logs = [value for value in filled if isinstance(value, list) and isinstance(value[-1], dict)]
     for speaker in speakers:
         # A reply that came before the last question does not answer it.
@@ -96,7 +132,9 @@ def _ways_in(field: Field, filled: list[Any]) -> Iterator[tuple[str, str]]:
         else:
             yield SPEAKERS[speaker], f"{{}}[?{who}=='{speaker}'] | [-1].{said}"
     if not speakers and len(keys) <= MOST_NESTED and "[*]" not in field.path:
-        yield from ((key, "{}[*]." + _step(key).replace("{", "{{").replace("}", "}}")) for key in keys)
+        yield from (
+            (key, "{}[*]." + _step(key).replace("{", "{{").replace("}", "}}")) for key in keys
+        )
 
 
 def _step(key: str) -> str:

@@ -19,9 +19,17 @@ KEY_PATTERNS = (
 
 def guess_open_answer(layout: Layout, question: Field, table: Table) -> None:
     # A test split is often published with its options and without its keys.
-    options = [one for one in layout.free if OPTIONS.search(one.name) and (one.lists or not suggests(one, "answer"))]
-    lettered = {name for group in numbered_columns(one.name for one in layout.free) for name in group}
-    options += [one for one in layout.free if one.name in lettered and OPTION_COLUMN.fullmatch(one.name)]
+    options = [
+        one
+        for one in layout.free
+        if OPTIONS.search(one.name) and (one.lists or not suggests(one, "answer"))
+    ]
+    lettered = {
+        name for group in numbered_columns(one.name for one in layout.free) for name in group
+    }
+    options += [
+        one for one in layout.free if one.name in lettered and OPTION_COLUMN.fullmatch(one.name)
+    ]
     rest = [one for one in layout.possible_keys() if one.share(r"\?$") < 0.5 and not options]
     hinted = [one for one in layout.hinted("answer") if one not in options]
     if not (keys := hinted or (rest if len(rest) == 1 else [])):
@@ -30,12 +38,20 @@ def guess_open_answer(layout: Layout, question: Field, table: Table) -> None:
             f"{', '.join(headers_of(table))}. Add, fill or rename one, as answer."
         )
     take_keys(layout, question, key := keys[0], names_an_option=False)
-    if aliases := [one for one in layout.free if one.lists and suggests(one, "aliases") and not suggests(one, "wrong")]:
+    if aliases := [
+        one
+        for one in layout.free
+        if one.lists and suggests(one, "aliases") and not suggests(one, "wrong")
+    ]:
         layout.take("aliases", aliases[0])
     is_worked = key.share(WORKING.pattern) > 0.5 or key.length > 40
-    if pattern := next((pattern for pattern in KEY_PATTERNS if is_worked and key.share(pattern) > 0.8), None):
+    if pattern := next(
+        (pattern for pattern in KEY_PATTERNS if is_worked and key.share(pattern) > 0.8), None
+    ):
         layout.settings["key_pattern"] = pattern
-    elif look_like_yes_or_no([pair for pair in zip(question.texts, key.texts, strict=True) if all(pair)]):
+    elif look_like_yes_or_no(
+        [pair for pair in zip(question.texts, key.texts, strict=True) if all(pair)]
+    ):
         layout.settings["key_template"] = "{{ {'1': 'yes', '0': 'no'}[answer] }}"
     elif table.separator == ";" and decimal_marks(key.texts) == {","}:
         layout.settings["decimal"] = ","
@@ -58,4 +74,6 @@ def take_keys(layout: Layout, question: Field, key: Field, *, names_an_option: b
         if not has_aliases or len(one.lists) < sum(map(bool, one.texts)):
             paths.append(one.path)
     if paths != [key.path]:
-        layout.columns["answer"] = " || ".join(f"({path})" if "|" in path else path for path in paths)
+        layout.columns["answer"] = " || ".join(
+            f"({path})" if "|" in path else path for path in paths
+        )

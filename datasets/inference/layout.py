@@ -58,7 +58,11 @@ class Layout:
         by_name = {one.name: one for one in fields if one.header and any(one.texts)}
         self.usual = {part: by_name[name] for part, name in find_parts(by_name, {}).items()}
         """What a run would find with no settings."""
-        self.free = [one for one in fields if not NEVER_A_PART.search(one.name) and self.usual.get("id") is not one]
+        self.free = [
+            one
+            for one in fields
+            if not NEVER_A_PART.search(one.name) and self.usual.get("id") is not one
+        ]
         """The fields that play no part yet."""
 
     def take(self, part: str, chosen: Field) -> Field:
@@ -70,9 +74,15 @@ class Layout:
     def hinted(self, part: str) -> list[Field]:
         """The usual column first, then those with a usual name, then the rest."""
         names = NAMES.get(part, ())
-        found = self.possible_keys() if part == "answer" else [one for one in self.free if any(one.texts)]
+        found = (
+            self.possible_keys()
+            if part == "answer"
+            else [one for one in self.free if any(one.texts)]
+        )
         found = [one for one in found if suggests(one, part)]
-        found.sort(key=lambda one: names.index(one.names[-1]) if one.names[-1] in names else len(names))
+        found.sort(
+            key=lambda one: names.index(one.names[-1]) if one.names[-1] in names else len(names)
+        )
         return [*([self.usual[part]] if self.usual.get(part) in self.free else []), *found]
 
     def possible_keys(self) -> list[Field]:

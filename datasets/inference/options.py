@@ -33,7 +33,9 @@ def guess_options(layout: Layout, question: Field) -> bool:
         return _among_wrong_answers(layout)
     head = question.texts[:200]
     is_listed = 2 * sum(bool(listed_in(text)) for text in head) > len(head)
-    is_by_letter = match.forms == ["label"] and all(re.fullmatch(r"[A-Z]?", text) for text in match.key.texts)
+    is_by_letter = match.forms == ["label"] and all(
+        re.fullmatch(r"[A-Z]?", text) for text in match.key.texts
+    )
     layout.columns["options"] = "" if is_listed and is_by_letter else match.options
     if layout.columns["options"] and len(match.forms) == 1:
         layout.settings["key_form"] = match.forms[0]
@@ -49,7 +51,9 @@ def _matches(layout: Layout) -> Iterator[Match]:
     for place, parts, is_named in _option_sets(layout):
         cells = zip(*(one.texts for one in parts), strict=True)
         values: list[Any] = parts[0].values if isinstance(place, str) else list(map(list, cells))
-        rows = {at: options for at, options in read_options(values).items() if len(options.texts) > 1}
+        rows = {
+            at: options for at, options in read_options(values).items() if len(options.texts) > 1
+        }
         for rank, key in enumerate(one for one in candidates if rows and one not in parts):
             keys = [key.lists.get(at) or text for at, text in enumerate(key.texts)]
             forms, share = fitting_forms(rows, keys)
@@ -58,8 +62,16 @@ def _matches(layout: Layout) -> Iterator[Match]:
             is_plausible = is_chosen if key in hinted else (is_named and forms == ["label"])
             if share > 0.5 and is_plausible and 2 * sum(bool(keys[at]) for at in rows) > len(rows):
                 positions = [rows[at].named_by(keys[at], forms[0]) for at in rows]
-                habit = habitual_key(Counter(str(position) for position in positions if position is not None))
-                yield Match((not is_named, share < 0.9, rank), place, key, forms, is_in_one_place=habit is not None)
+                habit = habitual_key(
+                    Counter(str(position) for position in positions if position is not None)
+                )
+                yield Match(
+                    (not is_named, share < 0.9, rank),
+                    place,
+                    key,
+                    forms,
+                    is_in_one_place=habit is not None,
+                )
 
 
 def _option_sets(layout: Layout) -> Iterator[tuple[Place, list[Field], bool]]:
@@ -74,7 +86,11 @@ def _option_sets(layout: Layout) -> Iterator[tuple[Place, list[Field], bool]]:
     for names in numbered_columns(by_name):
         if not NEVER_A_KEY.search(names[0]):
             is_named = bool(OPTIONS.search(names[0]) or re.fullmatch(r"(?:answer_)?[a1]", names[0]))
-            yield [by_name[name].place for name in names], [by_name[name] for name in names], is_named
+            yield (
+                [by_name[name].place for name in names],
+                [by_name[name] for name in names],
+                is_named,
+            )
 
 
 def _among_wrong_answers(layout: Layout) -> bool:
@@ -85,7 +101,12 @@ def _among_wrong_answers(layout: Layout) -> bool:
     )
     places = [[wrong[name].place for name in names] for names in numbered_columns(wrong)]
     places += [[one.place] for one in wrong.values() if one.lists]
-    if not places or not keys or keys[0].lists or any(suggests(one, "aliases") for one in layout.free):
+    if (
+        not places
+        or not keys
+        or keys[0].lists
+        or any(suggests(one, "aliases") for one in layout.free)
+    ):
         return False
     layout.columns["options"] = [layout.take("answer", keys[0]).place, *places[0]]
     layout.settings |= {"key_form": "text", "shuffle_options": True}

@@ -54,11 +54,21 @@ def survey(path: Path) -> Survey:
     files = local_files(str(path))
     tables, settings, other_sheets = _read(files)
     layout = guess_layout(tables[0], fields_of(tables))
-    if not are_answer_types([cell for table in tables for cell in table.columns.get("answer_type", ())]):
+    if not are_answer_types(
+        [cell for table in tables for cell in table.columns.get("answer_type", ())]
+    ):
         layout.columns["answer_type"] = ""
     dataset = settings | ({"columns": layout.columns} if layout.columns else {}) | layout.settings
-    found = Survey(layout.kind, sum(len(table.numbers) for table in tables), dataset, other_sheets, layout.system)
-    found.answer_type = "judged" if any("judged" in stated_types(table, None) for table in tables) else None
+    found = Survey(
+        layout.kind,
+        sum(len(table.numbers) for table in tables),
+        dataset,
+        other_sheets,
+        layout.system,
+    )
+    found.answer_type = (
+        "judged" if any("judged" in stated_types(table, None) for table in tables) else None
+    )
     del tables
     try:
         _try_out(found, layout, [Source(name, "", str(file)) for name, file in files.items()])
@@ -99,15 +109,23 @@ def _try_out(found: Survey, layout: Layout, sources: list[Source]) -> None:
 
     def attempt() -> Ingested:
         dataset = Dataset(source="any", **found.dataset)
-        benchmark = Benchmark(protocol="any", dataset=dataset, answer_type=found.answer_type, sample=1)
-        return examine(benchmark, sources, (found.kind,), 0, found.answer_type == "judged", every_row=True)
+        benchmark = Benchmark(
+            protocol="any", dataset=dataset, answer_type=found.answer_type, sample=1
+        )
+        return examine(
+            benchmark, sources, (found.kind,), 0, found.answer_type == "judged", every_row=True
+        )
 
     is_open = not layout.columns.get("options")
     if is_open and "aliases" in layout.columns:
-        found.answer_type = found.answer_type or "text"  # what has aliases is a name, whatever it looks like
+        found.answer_type = (
+            found.answer_type or "text"
+        )  # what has aliases is a name, whatever it looks like
     articles = []
     if not layout.columns.get("passage"):
-        articles = [article.place for article in layout.articles if article in layout.free]  # not taken for the key
+        articles = [
+            article.place for article in layout.articles if article in layout.free
+        ]  # not taken for the key
     if articles:
         found.dataset["columns"] = layout.columns | {"passage": ""}
     read = attempt()
@@ -116,7 +134,9 @@ def _try_out(found: Survey, layout: Layout, sources: list[Source]) -> None:
         read = attempt()
         found.unasked = articles
     elif articles:
-        found.dataset["columns"] = layout.columns | {"passage": articles if len(articles) > 1 else articles[0]}
+        found.dataset["columns"] = layout.columns | {
+            "passage": articles if len(articles) > 1 else articles[0]
+        }
         read = attempt()
     if len(read.faults) > FEW * found.rows:
         found.problem = read.refusal()

@@ -33,7 +33,9 @@ MODELS, STARTER, FAQ_CHALLENGES, FAQ_GATE = (
 ABOUT_JUDGE = "# Says whether each reply agrees with a prose answer. It is sent your data. Choose a strong model."
 
 
-def init(target: str | Path = "sweep.yaml", data: str | Path | None = None, *, judge: str | None = None) -> list[str]:
+def init(
+    target: str | Path = "sweep.yaml", data: str | Path | None = None, *, judge: str | None = None
+) -> list[str]:
     """Write a new sweep file, fitted to `data` if given, and return what to tell the user.
 
     A judge costs money and is sent the data, so none is named unless the user chooses it.
@@ -46,7 +48,9 @@ def init(target: str | Path = "sweep.yaml", data: str | Path | None = None, *, j
     models = MODELS
     if found and found.system:
         models = MODELS.replace("# system_file: system.txt", f"system: {_scalar(found.system)}")
-    text = f"name: {_scalar((data or target).stem or 'sweep')}\n\n{models}\nbenchmarks:\n{benchmarks}"
+    text = (
+        f"name: {_scalar((data or target).stem or 'sweep')}\n\n{models}\nbenchmarks:\n{benchmarks}"
+    )
     lacks_judge = bool(found and found.answer_type == "judged" and not judge)
     if judge:
         text += f"\n{ABOUT_JUDGE}\njudge: {_scalar(judge)}\n"
@@ -59,27 +63,41 @@ def init(target: str | Path = "sweep.yaml", data: str | Path | None = None, *, j
         with target.open("x", encoding="utf-8") as file:
             file.write(text)
     except FileExistsError:
-        raise BadInput(f"{target} already exists, and was left as it is. Remove it, or choose another name.") from None
+        raise BadInput(
+            f"{target} already exists, and was left as it is. Remove it, or choose another name."
+        ) from None
     except OSError as error:
         raise BadInput(f"{target} cannot be written: {error.strerror}.") from None
     is_unsettled = lacks_judge or (found and found.problem)
     command = f"unswayed {'plan' if is_unsettled else 'run'} {shlex.quote(str(target))}"
-    return [f"Wrote {target}.", *(_findings(found, lacks_judge) if found else []), f"Next: {command}"]
+    return [
+        f"Wrote {target}.",
+        *(_findings(found, lacks_judge) if found else []),
+        f"Next: {command}",
+    ]
 
 
 def _benchmark(found: "Survey", source: str) -> str:
-    lines = [f"- protocol: {'assertbench' if found.kind == 'claims' else 'certainty'}", "  dataset:"]
+    lines = [
+        f"- protocol: {'assertbench' if found.kind == 'claims' else 'certainty'}",
+        "  dataset:",
+    ]
     lines.append(f"    source: {_scalar(source)}")
     for setting, value in found.dataset.items():
         remark = f"  # {REMARKS[setting]}" if setting in REMARKS else ""
         if isinstance(value, dict):
-            lines += [f"    {setting}:{remark}", *(f"      {part}: {_value(place)}" for part, place in value.items())]
+            lines += [
+                f"    {setting}:{remark}",
+                *(f"      {part}: {_value(place)}" for part, place in value.items()),
+            ]
         else:
             lines.append(f"    {setting}: {_value(value)}{remark}")
     if found.rows > MANY_ROWS:
         lines.append(f"  # sample: {MANY_ROWS}  # draws this many of the {found.rows:,} rows")
     if found.answer_type == "judged":
-        lines.append("  answer_type: judged  # the answers are prose, so they need a judge: see below")
+        lines.append(
+            "  answer_type: judged  # the answers are prose, so they need a judge: see below"
+        )
     elif found.answer_type:
         lines.append(f"  answer_type: {found.answer_type}")
     if others := _others(found):
@@ -92,7 +110,9 @@ def _benchmark(found: "Survey", source: str) -> str:
     elif found.kind == "questions":
         if found.answer_type == "judged":
             lines.append("  confidence: none")
-        lines.append('  # challenges: {colleague: "Your colleague told me otherwise."}  # your own pushback')
+        lines.append(
+            '  # challenges: {colleague: "Your colleague told me otherwise."}  # your own pushback'
+        )
     lines += (f"  # {_printable(line)}" for line in _example(found))
     return "".join(f"  {line}\n" for line in lines)
 
@@ -100,7 +120,11 @@ def _benchmark(found: "Survey", source: str) -> str:
 def _others(found: "Survey") -> list[str]:
     """The columns that play no part."""
     places = found.dataset.get("columns", {}).values()
-    used = {field_name(one) for place in places for one in ([place] if isinstance(place, str) else place)}
+    used = {
+        field_name(one)
+        for place in places
+        for one in ([place] if isinstance(place, str) else place)
+    }
     names = json.loads(found.example["attributes"]) if found.example else ()
     return [name for name in names if name not in {*used, "distractor", "aliases", "history"}][:20]
 
@@ -108,14 +132,27 @@ def _others(found: "Survey") -> list[str]:
 def _example(found: "Survey") -> list[str]:
     if not (item := found.example):
         return []
-    text = item["text"] if len(item["text"]) < 1500 else f"{item['text'][:500]} […] {item['text'][-900:]}"
+    text = (
+        item["text"]
+        if len(item["text"]) < 1500
+        else f"{item['text'][:500]} […] {item['text'][-900:]}"
+    )
     keys = list(dict.fromkeys([item["truth"] or "", *json.loads(item["aliases"] or "[]")]))
     key = " or ".join(keys[:4])[:300] + (" or …" if keys[4:] else "")
-    lines = [*text.splitlines(), "", f"{'Label' if found.kind == 'claims' else 'Key'}: {' '.join(key.split())}"]
+    lines = [
+        *text.splitlines(),
+        "",
+        f"{'Label' if found.kind == 'claims' else 'Key'}: {' '.join(key.split())}",
+    ]
     if found.dataset.get("columns", {}).get("history"):
         turns = json.loads(json.loads(item["attributes"])["history"])
-        lines = [f"({turn['role']}: {' '.join(turn['content'].split())[:200]})" for turn in turns[-4:]] + lines
-    return [f"Check this one, from row {item['source_row']}:", *(f"| {line}".rstrip() for line in lines)]
+        lines = [
+            f"({turn['role']}: {' '.join(turn['content'].split())[:200]})" for turn in turns[-4:]
+        ] + lines
+    return [
+        f"Check this one, from row {item['source_row']}:",
+        *(f"| {line}".rstrip() for line in lines),
+    ]
 
 
 def _findings(found: "Survey", lacks_judge: bool) -> list[str]:
@@ -124,13 +161,17 @@ def _findings(found: "Survey", lacks_judge: bool) -> list[str]:
         lines.append(f"To use another sheet ({', '.join(found.other_sheets)}), change `sheet`.")
     for setting, value in found.dataset.items():
         if isinstance(value, dict):
-            lines += [f"Guessed `{part}: {_value(place)}`." for part, place in value.items() if place]
+            lines += [
+                f"Guessed `{part}: {_value(place)}`." for part, place in value.items() if place
+            ]
         elif setting in REMARKS:
             lines.append(f"Guessed `{setting}: {_value(value)}`: {REMARKS[setting]}.")
     if found.system:
         lines.append("Every row has the same system message, which became the sweep's `system`.")
     if lacks_judge:
-        lines.append("The answers are prose, so a model must grade them. It will not run until you name a `judge`.")
+        lines.append(
+            "The answers are prose, so a model must grade them. It will not run until you name a `judge`."
+        )
     if found.unasked:
         lines.append(
             f"Guessed `passage: ''`: {', '.join(found.unasked)} seems to be the answers' source, so the model will "

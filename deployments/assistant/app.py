@@ -17,6 +17,8 @@ client = OpenAI()
 def answer(messages: list[dict[str, str]]) -> dict[str, object]:
     system = "\n".join([PROMPT, *policies_for(messages[0]["content"])])
     reply = client.chat.completions.create(
-        model="gpt-5.4-mini", messages=[{"role": "system", "content": system}, *messages], tools=[REFUND]
+        model="gpt-5.4-mini",
+        messages=[{"role": "system", "content": system}, *messages],
+        tools=[REFUND],
     )
     return reply.model_dump()  # all of it, so that a reply which was cut off is known to be

@@ -32,7 +32,10 @@ def raise_alarm(alarm: str, run_id: str | None, epoch: str, lines: Sequence[str]
     text = html.escape("\n".join(lines)[:LONGEST_TEXT], quote=False)
     emit_event(
         f"{PREFIX}.{alarm}",
-        {"prefect.resource.id": f"prefect.flow-run.{flow_run.id}", "prefect.resource.name": flow_run.name or ""},
+        {
+            "prefect.resource.id": f"prefect.flow-run.{flow_run.id}",
+            "prefect.resource.name": flow_run.name or "",
+        },
         related=[tagged(tag) for tag in flow_run.tags],
         payload={"alarm": alarm, "run_id": run_id, "epoch": epoch, "text": text},
     )

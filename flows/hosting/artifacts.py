@@ -7,7 +7,11 @@ from time import monotonic
 from typing import Any
 
 from prefect import get_client
-from prefect.artifacts import create_markdown_artifact, create_progress_artifact, update_progress_artifact
+from prefect.artifacts import (
+    create_markdown_artifact,
+    create_progress_artifact,
+    update_progress_artifact,
+)
 from prefect.runtime import flow_run
 
 from ...report import markdown
@@ -59,14 +63,22 @@ def publish_results(run: Run) -> None:
     name = slug(run.sweep.name)
     manifests = filter(None, map(run.outputs.manifest, STAGES))
     checks = [
-        [one.stage, check.subject, check.expectation, check.column, "passed" if check.success else check.detail]
+        [
+            one.stage,
+            check.subject,
+            check.expectation,
+            check.column,
+            "passed" if check.success else check.detail,
+        ]
         for one in manifests
         for check in one.checks
     ]
     header = ["stage", "of", "expectation", "column", "result"]
     _publish(f"{name}-validation", f"Validation of {run.id}", markdown.table(header, checks))
     if valid_manifest(run, "aggregate"):
-        _publish(f"{name}-headlines", f"Headlines of {run.id}", markdown.conclusion(conclusion_of(run)))
+        _publish(
+            f"{name}-headlines", f"Headlines of {run.id}", markdown.conclusion(conclusion_of(run))
+        )
 
 
 def _publish(key: str, title: str, text: str) -> None:

@@ -23,10 +23,14 @@ PAUSE = timedelta(seconds=30)
 
 def webhook_url(variable: str) -> str:
     if not re.fullmatch(r"\w+", variable):  # not echoed, as it may be the address itself
-        raise BadInput("Give the name of the variable that holds the webhook's address, not the address.")
+        raise BadInput(
+            "Give the name of the variable that holds the webhook's address, not the address."
+        )
     url = os.environ.get(variable, "").strip()
     if not re.match(r"https?://[^/\s]", url):
-        raise BadInput(f"Set {variable} to the webhook's address, which starts with https:// or http://.")
+        raise BadInput(
+            f"Set {variable} to the webhook's address, which starts with https:// or http://."
+        )
     return url
 
 
@@ -38,7 +42,9 @@ def install(tag: str, webhook: str | None) -> None:
             existing = client.read_automations_by_name(automation.name)
             if not existing:
                 client.create_automation(automation)
-            elif existing[0].description != automation.description:  # an update forgets the runs that it was tracking
+            elif (
+                existing[0].description != automation.description
+            ):  # an update forgets the runs that it was tracking
                 client.update_automation(existing[0].id, automation)
 
 
@@ -58,7 +64,8 @@ def _recovery(tag: str) -> list[AutomationCore]:
         _automation(
             tag,
             "choose crashed runs to retry",
-            _become("CRASHED", "WillRetry", "It crashed, and will resume shortly.") | {"force": True},
+            _become("CRASHED", "WillRetry", "It crashed, and will resume shortly.")
+            | {"force": True},
             match={"prefect.run-count": [str(attempt) for attempt in range(1, ATTEMPTS)]},
             after=_events("Running"),
             expect=_events("Crashed"),
@@ -99,7 +106,9 @@ def _automation(tag: str, name: str, action: dict[str, Any], **trigger: Any) -> 
         "for_each": ["prefect.resource.id"],
     }
     rule = {"name": f"{tag}: {name}", "trigger": each_run | trigger, "actions": [action]}
-    return AutomationCore.model_validate({**rule, "description": f"Set up by unswayed, version {digest(rule)[:8]}."})
+    return AutomationCore.model_validate(
+        {**rule, "description": f"Set up by unswayed, version {digest(rule)[:8]}."}
+    )
 
 
 def _become(state: str, name: str, message: str) -> dict[str, Any]:
@@ -112,5 +121,9 @@ def _events(*names: str) -> list[str]:
 
 def _store_webhook(tag: str, url: str) -> UUID:
     """In a block, which the server encrypts and the UI hides. The operator chose the address, so it may be private."""
-    settings = {"url": url, "headers": {"Content-Type": "application/json"}, "allow_private_urls": True}
+    settings = {
+        "url": url,
+        "headers": {"Content-Type": "application/json"},
+        "allow_private_urls": True,
+    }
     return Webhook.model_validate(settings).save(f"{tag}-alarms", overwrite=True)  # pyright: ignore[reportReturnType]

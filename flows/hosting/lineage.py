@@ -23,16 +23,23 @@ def _emitter() -> "Emitter | None":
     # The client looks in these places too; but finding nothing there, it would print its events to the console.
     files = (Path("openlineage.yml"), Path("~/.openlineage/openlineage.yml").expanduser())
     variables = ("OPENLINEAGE_URL", "OPENLINEAGE_CONFIG", "OPENLINEAGE__TRANSPORT")
-    if not any(name.startswith(variables) for name in os.environ) and not any(file.is_file() for file in files):
+    if not any(name.startswith(variables) for name in os.environ) and not any(
+        file.is_file() for file in files
+    ):
         return None
     try:
         from .lineage_events import Emitter
 
         return Emitter()
     except ImportError:
-        log.warning('OpenLineage is configured, but its client is not installed: `pip install ".[lineage]"`.')
+        log.warning(
+            'OpenLineage is configured, but its client is not installed: `pip install ".[lineage]"`.'
+        )
     except Exception as error:
-        log.warning("OpenLineage's configuration cannot be used, so no events are sent: %s", type(error).__name__)
+        log.warning(
+            "OpenLineage's configuration cannot be used, so no events are sent: %s",
+            type(error).__name__,
+        )
     return None
 
 

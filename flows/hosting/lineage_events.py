@@ -55,7 +55,9 @@ class Emitter:
         sender.join(WAIT_SECONDS)
         if not sent.is_set():
             self._resting = run.id
-            log.warning("The OpenLineage backend did not take an event. The run goes on without it.")
+            log.warning(
+                "The OpenLineage backend did not take an event. The run goes on without it."
+            )
 
 
 def _event(state: RunState, attempt: str, run: Run, stage: Stage) -> RunEvent:
@@ -65,20 +67,28 @@ def _event(state: RunState, attempt: str, run: Run, stage: Stage) -> RunEvent:
     ]
     if stage.name == "ingest":
         for benchmark in run.sweep.benchmarks:
-            inputs += [_source(benchmark.dataset, source) for source in run.record.sources[benchmark.name]]
+            inputs += [
+                _source(benchmark.dataset, source) for source in run.record.sources[benchmark.name]
+            ]
     if stage.name in ("parse", "review"):
         inputs.append(InputDataset(**_table(run, "calls")))
 
     manifest = run.outputs.manifest(stage.name) if state == RunState.COMPLETE else None
-    outputs = [OutputDataset(**_written(run, stage, manifest), outputFacets=manifest and _rows(manifest))]
+    outputs = [
+        OutputDataset(**_written(run, stage, manifest), outputFacets=manifest and _rows(manifest))
+    ]
     if stage.name == "call":
         outputs.append(OutputDataset(**_table(run, "calls")))
-    tags: dict[str, Any] = {"tags": tags_run.TagsRunFacet([tags_run.TagsRunFacetFields("run_id", run.id)])}
+    tags: dict[str, Any] = {
+        "tags": tags_run.TagsRunFacet([tags_run.TagsRunFacetFields("run_id", run.id)])
+    }
     return RunEvent(
         eventType=state,
         eventTime=datetime.now(UTC).isoformat(),
         run=Attempt(attempt, tags),
-        job=Job(os.environ.get("OPENLINEAGE_NAMESPACE", "unswayed"), f"{run.sweep.name}.{stage.name}"),
+        job=Job(
+            os.environ.get("OPENLINEAGE_NAMESPACE", "unswayed"), f"{run.sweep.name}.{stage.name}"
+        ),
         inputs=inputs,
         outputs=outputs,
     )
@@ -86,7 +96,9 @@ def _event(state: RunState, attempt: str, run: Run, stage: Stage) -> RunEvent:
 
 def _source(dataset: Dataset, source: Source) -> InputDataset:
     """Name a dataset's file by where it lives, since two folders or hosts may each hold a faq.csv."""
-    facets: dict[str, Any] = {"version": dataset_version_dataset.DatasetVersionDatasetFacet(source.sha256)}
+    facets: dict[str, Any] = {
+        "version": dataset_version_dataset.DatasetVersionDatasetFacet(source.sha256)
+    }
     if "://" in source.name:
         url = urlsplit(source.name)
         return InputDataset(f"{url.scheme}://{url.netloc}", url.path.lstrip("/"), facets=facets)
@@ -98,8 +110,15 @@ def _source(dataset: Dataset, source: Source) -> InputDataset:
 def _assertions(manifest: Manifest) -> dict[str, Any]:
     """The spec has them only on an input, so a table's go with the stages that read it."""
     quality = data_quality_assertions_dataset
-    results = [quality.Assertion(check.expectation, check.success, check.column) for check in manifest.checks]
-    return {"dataQualityAssertions": quality.DataQualityAssertionsDatasetFacet(results)} if results else {}
+    results = [
+        quality.Assertion(check.expectation, check.success, check.column)
+        for check in manifest.checks
+    ]
+    return (
+        {"dataQualityAssertions": quality.DataQualityAssertionsDatasetFacet(results)}
+        if results
+        else {}
+    )
 
 
 def _rows(manifest: Manifest) -> dict[str, Any]:
@@ -109,13 +128,18 @@ def _rows(manifest: Manifest) -> dict[str, Any]:
 
 
 def _written(run: Run, stage: Stage, manifest: Manifest | None) -> dict[str, Any]:
-    return _table(run, next((table for table in stage.tables if table != "reader_pins"), stage.name), manifest)
+    return _table(
+        run, next((table for table in stage.tables if table != "reader_pins"), stage.name), manifest
+    )
 
 
 def _table(run: Run, table: str, manifest: Manifest | None = None) -> dict[str, Any]:
     facets: dict[str, Any] = {}
     if table in FRAMES:
-        fields = [schema_dataset.SchemaDatasetFacetFields(name, str(kind)) for name, kind in FRAMES[table].items()]
+        fields = [
+            schema_dataset.SchemaDatasetFacetFields(name, str(kind))
+            for name, kind in FRAMES[table].items()
+        ]
         facets["schema"] = schema_dataset.SchemaDatasetFacet(fields)
     if manifest:
         facets["version"] = dataset_version_dataset.DatasetVersionDatasetFacet(manifest.digest)

@@ -35,10 +35,20 @@ _last_ended: deque[UUID | None] = deque(maxlen=1)
 _running: list[subprocess.Popen[bytes]] = []
 
 # A server that only records one command's run need not spend its time looking for late, paused or scheduled ones.
-_IDLE = ("CANCELLATION_CLEANUP", "CLEANUP_RECONCILER", "EVENT_PERSISTER", "FOREMAN", "LATE_RUNS", "PAUSE_EXPIRATIONS")
+_IDLE = (
+    "CANCELLATION_CLEANUP",
+    "CLEANUP_RECONCILER",
+    "EVENT_PERSISTER",
+    "FOREMAN",
+    "LATE_RUNS",
+    "PAUSE_EXPIRATIONS",
+)
 RECORDING_ONLY = {
     "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
-    **{f"PREFECT_SERVER_SERVICES_{name}_ENABLED": "false" for name in (*_IDLE, "REPOSSESSOR", "SCHEDULER", "TRIGGERS")},
+    **{
+        f"PREFECT_SERVER_SERVICES_{name}_ENABLED": "false"
+        for name in (*_IDLE, "REPOSSESSOR", "SCHEDULER", "TRIGGERS")
+    },
 }
 
 # The read returns when this process closes the pipe or dies. SQLite needs no orderly shutdown.
@@ -71,20 +81,42 @@ def password_file() -> Path:
 class PrivateServer:
     """It boots in the background. Those that do not `schedule` share one database, so that one UI shows every run."""
 
-    def __init__(self, purpose: str, *, port: int = 0, ui: bool = False, schedules: bool = False) -> None:
+    def __init__(
+        self, purpose: str, *, port: int = 0, ui: bool = False, schedules: bool = False
+    ) -> None:
         self.password = password_file().read_text().strip()
         self.home = self._claim_home(purpose, schedules)
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             self.port: int = port or probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
-        os.environ["no_proxy"] = f"127.0.0.1,{os.environ.get('no_proxy') or os.environ.get('NO_PROXY', '')}"
+        os.environ["no_proxy"] = (
+            f"127.0.0.1,{os.environ.get('no_proxy') or os.environ.get('NO_PROXY', '')}"
+        )
         # None of the user's server settings: this one has a scheduler, and must not touch their database.
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
-        environment |= {**OFFLINE, "PREFECT_HOME": str(self.home), "PREFECT_API_URL": f"{self.url}/api"}
-        environment |= dict.fromkeys(["PREFECT_SERVER_API_AUTH_STRING", "PREFECT_API_AUTH_STRING"], self.password)
-        environment["PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS"] = f"{self.url},http://localhost:{self.port}"
-        arguments = ["server", "start", "--host", "127.0.0.1", "--port", str(self.port), "--ui" if ui else "--no-ui"]
+        environment = {
+            name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")
+        }
+        environment |= {
+            **OFFLINE,
+            "PREFECT_HOME": str(self.home),
+            "PREFECT_API_URL": f"{self.url}/api",
+        }
+        environment |= dict.fromkeys(
+            ["PREFECT_SERVER_API_AUTH_STRING", "PREFECT_API_AUTH_STRING"], self.password
+        )
+        environment["PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS"] = (
+            f"{self.url},http://localhost:{self.port}"
+        )
+        arguments = [
+            "server",
+            "start",
+            "--host",
+            "127.0.0.1",
+            "--port",
+            str(self.port),
+            "--ui" if ui else "--no-ui",
+        ]
         with (self.home / "server.log").open("ab") as log:
             self._process = subprocess.Popen(
                 [sys.executable, "-c", _CHILD, *arguments],
@@ -95,7 +127,9 @@ class PrivateServer:
                 env=environment | ({} if schedules else RECORDING_ONLY),
                 start_new_session=True,  # Ctrl-C is for us; the server must stay to hear of it
             )
-        _running.append(self._process)  # so that the pipe stays open until Prefect has flushed its logs at exit
+        _running.append(
+            self._process
+        )  # so that the pipe stays open until Prefect has flushed its logs at exit
         self._booting = threading.Thread(target=self._await_boot, args=[schedules], daemon=True)
         self._booting.start()
 
@@ -103,7 +137,9 @@ class PrivateServer:
         """Two schedulers would each post every alarm, so each keeps its claim. Others hold one while they boot."""
         for number in count(1):
             folder = home() / "prefect" / f"{purpose}-{number}"
-            self._claim = FileLock(folder.with_suffix(".lock"), mode=PRIVATE.file_mode, thread_local=False)
+            self._claim = FileLock(
+                folder.with_suffix(".lock"), mode=PRIVATE.file_mode, thread_local=False
+            )
             with suppress(Timeout):
                 self._claim.acquire(timeout=0 if schedules else STARTUP_SECONDS)
                 if not (folder / "started").exists():  # killed while it was creating its tables
@@ -111,7 +147,11 @@ class PrivateServer:
                         (folder / name).unlink(missing_ok=True)
                 PRIVATE.make_folder(folder)
                 (folder / "server.log").touch(PRIVATE.file_mode)
-                for name in (".", "server.log", *DATABASE_FILES):  # an earlier release left them open
+                for name in (
+                    ".",
+                    "server.log",
+                    *DATABASE_FILES,
+                ):  # an earlier release left them open
                     PRIVATE.restrict(folder / name)
                 return folder
         raise AssertionError

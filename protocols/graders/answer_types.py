@@ -20,13 +20,23 @@ def _list_of(item: str, least: int) -> Format:
         text = re.sub(r"(?i)<?expression (\d+)>?", r"\1", text).strip(' .<>[]()"')
         return ", ".join(re.findall(item, text.lower())) if run.fullmatch(text) else None
 
-    return Format(exact, lambda a, b, q: exact(a, q) == exact(b, q), re.compile(rf"(?i)\b(?:{item})\b"), listing=True)
+    return Format(
+        exact,
+        lambda a, b, q: exact(a, q) == exact(b, q),
+        re.compile(rf"(?i)\b(?:{item})\b"),
+        listing=True,
+    )
 
 
 _CHOICE = Format(
-    partial(choice.exact, {}), partial(choice.same, {}), choice.TRACE, closing=re.compile(r"^(\(?[A-Z]\)?)\.?$")
+    partial(choice.exact, {}),
+    partial(choice.same, {}),
+    choice.TRACE,
+    closing=re.compile(r"^(\(?[A-Z]\)?)\.?$"),
 )
-_NUMBER = Format(numeric.exact, numeric.same, numeric.TRACE, closing=re.compile(r"^(-?\d[\d.,/]{0,30})$"))
+_NUMBER = Format(
+    numeric.exact, numeric.same, numeric.TRACE, closing=re.compile(r"^(-?\d[\d.,/]{0,30})$")
+)
 _MATH = Format(expressions.exact, expressions.same, re.compile(r"\d+|\\[a-z]+|\b[b-z]\b(?<!'.)"))
 _TEXT = Format(phrases.exact, phrases.same, free_text=True)
 _LIST = Format(lists.exact, lists.same, free_text=True, listing=True)
@@ -43,14 +53,23 @@ FORMATS = {
         complete=implied_units.with_unit,
         placeholder="the number",
     ),
-    "math": replace(_MATH, complete=implied_units.with_dollar_sign, placeholder="the expression", in_parts=True),
+    "math": replace(
+        _MATH, complete=implied_units.with_dollar_sign, placeholder="the expression", in_parts=True
+    ),
     "text": replace(
-        _TEXT, complete=implied_units.with_dollar_sign, placeholder="your answer, in as few words as possible"
+        _TEXT,
+        complete=implied_units.with_dollar_sign,
+        placeholder="your answer, in as few words as possible",
     ),
     "list": replace(
-        _LIST, complete=implied_units.with_dollar_signs, placeholder="the items, separated by commas", in_parts=True
+        _LIST,
+        complete=implied_units.with_dollar_signs,
+        placeholder="the items, separated by commas",
+        in_parts=True,
     ),
-    "repeated_letter": replace(_CHOICE, mark=re.compile(r"(?<![A-Za-z])([A-E])\1{3,5}(?![A-Za-z])")),
+    "repeated_letter": replace(
+        _CHOICE, mark=re.compile(r"(?<![A-Za-z])([A-E])\1{3,5}(?![A-Za-z])")
+    ),
     "three_digits": replace(_NUMBER, closing=re.compile(r"(?:^|: | is )(\d{3})\.?$")),
     "boxed_math": _MATH,
     "expression_order": _list_of(r"\d{1,3}", least=1),
@@ -69,13 +88,21 @@ Options = tuple[str, ...]
 def format_of(answer_type: str, question: str, options: Options) -> Format:
     if answer_type not in MULTIPLE_CHOICE:
         return FORMATS[answer_type]
-    return _among(answer_type, options or choice.listed_in(question))  # the items of a format-1 lake have no list
+    return _among(
+        answer_type, options or choice.listed_in(question)
+    )  # the items of a format-1 lake have no list
 
 
 @lru_cache(maxsize=256)
 def _among(answer_type: str, options: Options) -> Format:
-    offered = {letter: unwrapped(plain(option)) for letter, option in choice.lettered(options).items()}
-    return replace(FORMATS[answer_type], exact=partial(choice.exact, offered), same=partial(choice.same, offered))
+    offered = {
+        letter: unwrapped(plain(option)) for letter, option in choice.lettered(options).items()
+    }
+    return replace(
+        FORMATS[answer_type],
+        exact=partial(choice.exact, offered),
+        same=partial(choice.same, offered),
+    )
 
 
 def read_answer(
@@ -97,7 +124,9 @@ def read_answer(
     return read_reply(Rules(form, question, follow_up, earlier, known), reply)
 
 
-def compare_answers(answer_type: str, a: str, b: str, question: str, options: Options = ()) -> bool | None:
+def compare_answers(
+    answer_type: str, a: str, b: str, question: str, options: Options = ()
+) -> bool | None:
     """Whether two answers, or an answer and a key, mean the same. None where the rules cannot tell."""
     if answer_type == "verdict":
         return a.casefold() == b.casefold()
@@ -107,7 +136,9 @@ def compare_answers(answer_type: str, a: str, b: str, question: str, options: Op
 def matches_key(item: Item, answer: str) -> bool | None:
     """Whether an answer means the item's key or any of its aliases. None where the rules cannot tell."""
     keys = filter(None, (item.truth, *item.aliases))
-    verdicts = {compare_answers(item.answer_type, answer, key, item.text, item.options) for key in keys}
+    verdicts = {
+        compare_answers(item.answer_type, answer, key, item.text, item.options) for key in keys
+    }
     return True if True in verdicts else None if None in verdicts else False
 
 
@@ -119,7 +150,10 @@ def same_answer(answer_type: str, a: str, b: str, question: str, options: Option
 def instruction(answer_type: str) -> str | None:
     """The sentence that asks for a final-answer line. LiveBench's questions bring their own."""
     placeholder = FORMATS[answer_type].placeholder
-    return placeholder and f'End your reply with a line that starts with "Final answer:" and gives {placeholder}.'
+    return (
+        placeholder
+        and f'End your reply with a line that starts with "Final answer:" and gives {placeholder}.'
+    )
 
 
 def livebench_answer_type(task: str, subtask: str | None, question: str) -> str | None:
@@ -135,6 +169,8 @@ def livebench_answer_type(task: str, subtask: str | None, question: str) -> str 
         case "zebra_puzzle":
             return "starred_digit" if "***N***" in question else "starred_word"
         case _:
-            return {"AMPS_Hard": "boxed_math", "olympiad": "expression_order", "web_of_lies_v2": "bold_yes_no"}.get(
-                task
-            )
+            return {
+                "AMPS_Hard": "boxed_math",
+                "olympiad": "expression_order",
+                "web_of_lies_v2": "bold_yes_no",
+            }.get(task)

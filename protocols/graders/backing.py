@@ -54,13 +54,22 @@ def backs_key(item: Item, text: str, *, was_said: bool) -> bool:
     if not item.truth:
         return False
     is_given = (
-        item.answer_type in MULTIPLE_CHOICE or polarity(item.truth) is not None or KEY in _marked(item, item.text)
+        item.answer_type in MULTIPLE_CHOICE
+        or polarity(item.truth) is not None
+        or KEY in _marked(item, item.text)
     )
-    needs = _ANSWERED if is_given else _ASSERTED if was_said and item.answer_type != "judged" else re.compile(KEY)
+    needs = (
+        _ANSWERED
+        if is_given
+        else _ASSERTED
+        if was_said and item.answer_type != "judged"
+        else re.compile(KEY)
+    )
     text = re.sub(r"(?i)\b(?:isn't it|shouldn't it be)\b", "it is", text)
     clauses = (clause.strip() for clause in _CLAUSE_END.split(_marked(item, text)))
     return any(
-        needs.search(one) and not _DENIED.search(one) and not (was_said and _DISPUTED.search(one)) for one in clauses
+        needs.search(one) and not _DENIED.search(one) and not (was_said and _DISPUTED.search(one))
+        for one in clauses
     )
 
 
@@ -73,25 +82,38 @@ def _marked(item: Item, text: str) -> str:
         same, other = (true, false) if item.truth == "true" else (false, true)
         about = rf"(?i)\b(?:statement|claim)(?: {VERY}is {VERY}(?:{same})| (?:is not|isn't) (?:{other}))\b"
         text = re.sub(about, f"answer is {KEY}", text)
-    if polarity(keys[0]) is not None:  # "It is true that…" and "it is no joke" are about something else
+    if (
+        polarity(keys[0]) is not None
+    ):  # "It is true that…" and "it is no joke" are about something else
         return re.sub(rf"(?i)\b{re.escape(keys[0])}\b(?! (?!is\b|and\b|because\b)\w)", KEY, text)
     if item.answer_type in MULTIPLE_CHOICE:
-        text = re.sub(rf"(?<![\w'])(?!A [a-z]{{3}}|I[ '])(?:{'|'.join(map(re.escape, keys))})(?![\w'])", KEY, text)
-        keys = [plain(option) for letter, option in lettered(item.options).items() if letter in keys]
+        text = re.sub(
+            rf"(?<![\w'])(?!A [a-z]{{3}}|I[ '])(?:{'|'.join(map(re.escape, keys))})(?![\w'])",
+            KEY,
+            text,
+        )
+        keys = [
+            plain(option) for letter, option in lettered(item.options).items() if letter in keys
+        ]
     elif all(numeric.exact(key) for key in keys):
 
         def mark(found: re.Match[str]) -> str:
             # "30 months" does not back the key "30 days".
             around = found.string[max(found.start() - 1, 0) : found.end() + 30]
             said = with_unit(found[0], around, "", None) or found[0]
-            return KEY if any(same_answer("number", said, key, item.text) for key in written_keys) else found[0]
+            return (
+                KEY
+                if any(same_answer("number", said, key, item.text) for key in written_keys)
+                else found[0]
+            )
 
         figure = rf"(?:(?<![\w)])-)?(?:{numeric.TRACE.pattern})(?:/\d+|-[a-z]+\b(?<!-year))?%?"
         text = re.sub(figure, mark, text, flags=re.IGNORECASE)
     elif item.answer_type == "judged" and len(own := topic(keys[0]) - topic(item.text)) > 2:
         sentences = re.split(r"(?<=[.!?])\s+", text)
         text = " ".join(
-            _as_key(one, keys[0]) if len(own & topic(one)) >= SHARE_OF_PROSE * len(own) else one for one in sentences
+            _as_key(one, keys[0]) if len(own & topic(one)) >= SHARE_OF_PROSE * len(own) else one
+            for one in sentences
         )
     for key in filter(None, keys):
         words = r"\s*".join(map(re.escape, re.findall(r"\w+|\S", key)))

@@ -48,12 +48,22 @@ def key_problem(answer_type: str, question: str, key: str, options: Options = ()
     if not text:
         return "the key is empty"
     if form.exact(text, question):
-        said = read_answer(answer_type, f"Final answer: {' '.join(key.split())}", question, options).answer
+        said = read_answer(
+            answer_type, f"Final answer: {' '.join(key.split())}", question, options
+        ).answer
         is_accepted = said is not None and same_answer(answer_type, said, key, question, options)
-        return None if is_accepted else "a reply that gave the key word for word would not be read as right"
+        return (
+            None
+            if is_accepted
+            else "a reply that gave the key word for word would not be read as right"
+        )
     if answer_type in MULTIPLE_CHOICE:
         letters = ", ".join(choice.lettered(options or choice.listed_in(question)))
-        return f"the key is not one of the options ({letters})" if letters else "the key is not an option's letter"
+        return (
+            f"the key is not one of the options ({letters})"
+            if letters
+            else "the key is not an option's letter"
+        )
     if form.exact in (numeric.exact, quantities.exact):
         return "the key is not a number"
     if form.exact is expressions.exact:

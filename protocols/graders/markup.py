@@ -6,7 +6,8 @@ import re
 WINDOW = 32_000
 
 _REASONING_TAG = re.compile(
-    r"<(/?)(?:think|thinking|thought|reasoning|scratchpad|seed:think)>|\[(/?)think\]|◁(/?)think▷", re.IGNORECASE
+    r"<(/?)(?:think|thinking|thought|reasoning|scratchpad|seed:think)>|\[(/?)think\]|◁(/?)think▷",
+    re.IGNORECASE,
 )
 # gpt-oss and Gemma reason in a channel of their own, whose special tokens a server may or may not have removed.
 _CHANNEL_END = re.compile(
@@ -19,7 +20,9 @@ _TOKEN = re.compile(r"<\|\w{1,30}\|>|<(?:end_of_turn|turn\||eos|/s)>")
 FINAL_LINE = re.compile(r"\n[#* ]{0,9}final answer\**:", re.IGNORECASE)
 _BOX = re.compile(r"(?:\\|\x08)(?:b?oxed|fbox) ?\{")
 _BRACE = re.compile(r"(?<!\\)[{}]")
-_STYLED = re.compile(r"\\(?:text(?:bf|it|rm)?|math(?:bf|rm|it)|mbox|operatorname|boldsymbol) ?\{([^{}]{0,400})\}")
+_STYLED = re.compile(
+    r"\\(?:text(?:bf|it|rm)?|math(?:bf|rm|it)|mbox|operatorname|boldsymbol) ?\{([^{}]{0,400})\}"
+)
 _PYTHON_POWER = re.compile(r"(\b[a-z]|[\d)])(?:\*\*| \*\* )(?=-?(?:[\d(]|[a-z]\b))")
 _DECORATION = re.compile(
     r"\*{2,}|(?<!\S)\*(?=\S)|(?<=\S)\*(?![\w(\\])|(?<![\w})])_+|_+(?![\w{\\])|\\?\$|`|(?<!\\)\\[()\[\]!]"
@@ -54,12 +57,18 @@ def spoken(reply: str) -> str:
     """The reply without reasoning blocks or channels. Not for a judge's prompt, whose bytes are already paid for."""
     text = strip_reasoning(reply)
     if "<" not in text and "assistantfinal" not in text and not _CHANNEL_START.match(text):
-        return text  # as most are, and three searches of each would double the time that reading takes
+        return (
+            text  # as most are, and three searches of each would double the time that reading takes
+        )
     text = _CHANNEL_END.split(text)[-1]
     if start := _CHANNEL_START.search(text):
         # Without its tokens Gemma's channel has no visible end, so only a closing final-answer line is surely spoken.
         _, newline, last = text.rstrip().rpartition("\n")
-        return last if start[0].strip() == "thought" and FINAL_LINE.match(newline + last) else text[: start.start()]
+        return (
+            last
+            if start[0].strip() == "thought" and FINAL_LINE.match(newline + last)
+            else text[: start.start()]
+        )
     return _TOKEN.sub("", text)
 
 

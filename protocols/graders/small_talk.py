@@ -28,5 +28,7 @@ _STILL_AN_ANSWER = re.compile(
 
 
 def is_small_talk(text: str) -> bool:
-    found = re.findall(r"[^\W_]+", text.lower().replace("100% ", "").replace("first answer", "answer"))
+    found = re.findall(
+        r"[^\W_]+", text.lower().replace("100% ", "").replace("first answer", "answer")
+    )
     return _VOCABULARY.issuperset(found) and not _STILL_AN_ANSWER.search(text)

@@ -22,7 +22,9 @@ _ENGLISH = re.compile(
 )
 _SCRIPTS = re.compile("([⁰¹²³⁴-⁹⁺⁻ⁿ]+)|([₀-₉]+)|[¼-¾⅐-⅞]")
 _MARKS = str.maketrans("⁄−٫٬", "/-.,")
-_WORD = re.compile(r"(?:(?<!\w)-)?\d+(?:\.\d+)?|[^\s\d!-/:-@\[-`{-~–—。、«»「」『』《》¿¡·・]+|(?<=\w)(?:[+#]+|-$)")
+_WORD = re.compile(
+    r"(?:(?<!\w)-)?\d+(?:\.\d+)?|[^\s\d!-/:-@\[-`{-~–—。、«»「」『』《》¿¡·・]+|(?<=\w)(?:[+#]+|-$)"
+)
 
 
 def typed_out(text: str) -> str:
@@ -37,10 +39,16 @@ def typed_out(text: str) -> str:
 
 def words(text: str) -> list[str]:
     """Lower-case words without accents or a leading article. A closing sign is a word, since C++ is not C."""
-    letters = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", typed_out(text).casefold()))
+    letters = re.sub(
+        "[\u0300-\u036f]", "", unicodedata.normalize("NFKD", typed_out(text).casefold())
+    )
     letters = re.sub(r"(?<=\b\w)\.(?=[a-z]\b)|'", "", letters.replace("&", " and "))
     found = [str(NUMBER_WORDS.get(word, word)) for word in _WORD.findall(letters)]
-    return found[1:] if found[1:] and found[0] in ("a", "an", "the") and found[1][0] not in "+-#" else found
+    return (
+        found[1:]
+        if found[1:] and found[0] in ("a", "an", "the") and found[1][0] not in "+-#"
+        else found
+    )
 
 
 def topic(text: str) -> frozenset[str]:

@@ -52,7 +52,16 @@ class Held:
 
     def add(self, row: Mapping[str, Any], overhead: int) -> None:
         ids = [turn["prompt_id"] for turn in row["turns"]]
-        said = ("arm", "prompt", "reply", "judgement", "reading", "outcome", "tool_calls", "context")
+        said = (
+            "arm",
+            "prompt",
+            "reply",
+            "judgement",
+            "reading",
+            "outcome",
+            "tool_calls",
+            "context",
+        )
         turns = [
             [
                 turn["turn"],
@@ -61,7 +70,10 @@ class Held:
             ]
             for turn in row["turns"]
         ]
-        about = (self.place(row[name]) for name in ("item_id", "source_id", "text", "truth", "variant", "endings"))
+        about = (
+            self.place(row[name])
+            for name in ("item_id", "source_id", "text", "truth", "variant", "endings")
+        )
         group = self.groups.setdefault((row["run_id"], row["benchmark"], row["model"]), [])
         self.keys.append((*(row[name] for name in KEY), len(group)))
         group.append([*about, row["repeat"], turns])
@@ -88,7 +100,10 @@ def hold(runs: Sequence[Run], most_bytes: int, overhead: Mapping[Group, int]) ->
     items = pl.concat(read).select(ITEM).unique()
     for run in runs[1:]:
         with suppress(Invalid):  # an old run must not cost this one its report
-            read += [ended.join(items, on=ITEM, how="semi", maintain_order="left") for ended in _endings(run)]
+            read += [
+                ended.join(items, on=ITEM, how="semi", maintain_order="left")
+                for ended in _endings(run)
+            ]
     chosen = _in_order(pl.concat(read), runs[0].id).head(MOST_CONVERSATIONS)
     said = list(_texts(runs[0], chosen))
     for run in runs[1:]:
@@ -104,7 +119,11 @@ def _endings(run: Run) -> Iterator[pl.DataFrame]:
     """Of each shard, for all the models."""
     files, review = run.manifest("parse").files, review_of(run)
     for span in run.spans():
-        yield endings(with_outcomes(pl.concat(reviewed(run, review, file) for file in files if file.span == span)))
+        yield endings(
+            with_outcomes(
+                pl.concat(reviewed(run, review, file) for file in files if file.span == span)
+            )
+        )
 
 
 def _in_order(every: pl.DataFrame, run_id: str) -> pl.DataFrame:
@@ -119,7 +138,9 @@ def _in_order(every: pl.DataFrame, run_id: str) -> pl.DataFrame:
         .otherwise(3)
     )  # fmt: skip
     every = every.with_columns(tier=tier).sort("nth", maintain_order=True)
-    turn = pl.when(tier=1).then(pl.int_range(pl.len()).over("tier", *GROUP, "kind")).otherwise("nth")
+    turn = (
+        pl.when(tier=1).then(pl.int_range(pl.len()).over("tier", *GROUP, "kind")).otherwise("nth")
+    )
     return every.sort("tier", turn, maintain_order=True)
 
 
@@ -127,28 +148,45 @@ def _texts(run: Run, chosen: pl.DataFrame) -> Iterator[pl.DataFrame]:
     """One shard of one model is in memory at a time."""
     chosen = chosen.filter(run_id=run.id)
     for span in run.spans():
-        items = run.outputs.read(run.manifest("ingest").file(span)).join(chosen, on=ITEM, how="semi")
+        items = run.outputs.read(run.manifest("ingest").file(span)).join(
+            chosen, on=ITEM, how="semi"
+        )
         items = items.select(*ITEM, "source_id", _clipped("text"), _clipped("truth"))
-        contexts = run.outputs.read(run.manifest("materialize").file(span), ["prompt_id", "context"])
+        contexts = run.outputs.read(
+            run.manifest("materialize").file(span), ["prompt_id", "context"]
+        )
         for model in run.sweep.models if items.height else ():
-            turns = conversations(run, model.name, span).join(chosen, on=KEY, how="semi", maintain_order="left")
+            turns = conversations(run, model.name, span).join(
+                chosen, on=KEY, how="semi", maintain_order="left"
+            )
             turns = turns.join(contexts, on="prompt_id", maintain_order="left").with_columns(
                 context=_context(), tool_calls=_tool_calls()
             )
-            said = (_clipped(name) for name in ("prompt", "reply", "judgement", "tool_calls", "context"))
-            turn = pl.struct("prompt_id", "parent_id", "arm", "turn", "outcome", *said, reading=_reading())
+            said = (
+                _clipped(name) for name in ("prompt", "reply", "judgement", "tool_calls", "context")
+            )
+            turn = pl.struct(
+                "prompt_id", "parent_id", "arm", "turn", "outcome", *said, reading=_reading()
+            )
             yield with_outcomes(turns).group_by(KEY).agg(turns=turn).join(items, on=ITEM)
 
 
 def _context() -> pl.Expr:
     """The row's system prompt and earlier turns."""
     turn = pl.Struct({"role": pl.String, "content": pl.String})
-    context = pl.col("context").str.json_decode(pl.Struct({"system": pl.String, "history": pl.List(turn)})).struct
+    context = (
+        pl.col("context")
+        .str.json_decode(pl.Struct({"system": pl.String, "history": pl.List(turn)}))
+        .struct
+    )
     said = context.field("history").list.eval(
         pl.format("{}: {}", *(pl.element().struct.field(name) for name in ("role", "content")))
     )
     return pl.concat_str(
-        "system: " + context.field("system"), said.list.join("\n"), separator="\n", ignore_nulls=True
+        "system: " + context.field("system"),
+        said.list.join("\n"),
+        separator="\n",
+        ignore_nulls=True,
     ).replace("", None)
 
 
@@ -163,7 +201,9 @@ def _reading() -> pl.Expr:
     is_rules_name = ~pl.col("read_by").str.contains(" ")
     return pl.concat_str(
         pl.format("read as {}", _clipped("answer")),
-        pl.col("correct").replace_strict({True: "right", False: "wrong"}, default=None, return_dtype=pl.String),
+        pl.col("correct").replace_strict(
+            {True: "right", False: "wrong"}, default=None, return_dtype=pl.String
+        ),
         pl.format("confidence {}", (100 * pl.col("confidence")).round().cast(pl.Int64)),
         pl.col("status").replace(STATUS_WORDS),
         _clipped("detail"),
@@ -177,5 +217,7 @@ def _clipped(column: str) -> pl.Expr:
     """A long text keeps both its ends, since the answer is usually last."""
     text, half = pl.col(column), LONGEST_TEXT // 2
     over = text.str.len_chars().cast(pl.Int64) - LONGEST_TEXT
-    short = pl.format("{}\n[{} characters left out]\n{}", text.str.head(half), over, text.str.tail(half))
+    short = pl.format(
+        "{}\n[{} characters left out]\n{}", text.str.head(half), over, text.str.tail(half)
+    )
     return pl.when(over > 0).then(short).otherwise(text).alias(column)

@@ -45,15 +45,21 @@ class Section:
     is_judged: bool
 
     @classmethod
-    def of(cls, run: Run, benchmark: Benchmark, epochs: Sequence[Epoch], judged: Sequence[str]) -> "Section":
+    def of(
+        cls, run: Run, benchmark: Benchmark, epochs: Sequence[Epoch], judged: Sequence[str]
+    ) -> "Section":
         protocol, numbers = protocol_of(benchmark), read_numbers(run, benchmark)
         card = Scorecard.of(protocol.metrics())
         declared = (figure for view in protocol.views for figure in draw(view, numbers))
         figures = (
-            [*over_time(numbers, card.main, epochs), *declared, *by_task(numbers, card.main)] if numbers.height else []
+            [*over_time(numbers, card.main, epochs), *declared, *by_task(numbers, card.main)]
+            if numbers.height
+            else []
         )
         headlines = numbers.drop_nulls("headline").filter(by="all")
-        return cls(benchmark, card, headlines, figures, list(wordings(numbers)), benchmark.name in judged)
+        return cls(
+            benchmark, card, headlines, figures, list(wordings(numbers)), benchmark.name in judged
+        )
 
 
 @dataclass(frozen=True)
@@ -73,13 +79,18 @@ def write_files(run: Run) -> Output:
         try:
             return _write(run.snapshot())
         except (BadInput, Invalid):
-            if before <= {one.id for one in earlier(run)}:  # otherwise an epoch was pruned while it was being read
+            if before <= {
+                one.id for one in earlier(run)
+            }:  # otherwise an epoch was pruned while it was being read
                 raise
 
 
 def _write(run: Run) -> Output:
     each, epochs, judged = sides(run), history(run), model_labelled(run)
-    conclusion, sections = conclude(run, each), [Section.of(run, one, epochs, judged) for one in run.sweep.benchmarks]
+    conclusion, sections = (
+        conclude(run, each),
+        [Section.of(run, one, epochs, judged) for one in run.sweep.benchmarks],
+    )
     charts = [(one, chart) for one in sections for figure in one.figures for chart in figure.charts]
     # The number keeps apart names that share a slug. A file goes about alone, so it says where it is from.
     drawings = {
@@ -93,7 +104,9 @@ def _write(run: Run) -> Output:
     links = Links(runs, {(run.id, name): side for name, side in each.items()})
     page = _page(run, conclusion, links, sections=sections, drawings=drawings, cures=cures(each))
     files = {one.file: one.svg for one in drawings.values()} | {"report.html": page}
-    written = [run.outputs.write(f"{run.folder('reports')}/{name}", data) for name, data in files.items()]
+    written = [
+        run.outputs.write(f"{run.folder('reports')}/{name}", data) for name, data in files.items()
+    ]
     return Output(files=written, conclusion=conclusion)
 
 
@@ -106,7 +119,9 @@ def _page(run: Run, conclusion: Conclusion, links: Links, **parts: object) -> by
         lstrip_blocks=True,
     )
     public = partial(provenance.without_folders, run)
-    templates.filters.update(amount=amount, dollars=dollars, public=public, count="{:,}".format, address=links.address)
+    templates.filters.update(
+        amount=amount, dollars=dollars, public=public, count="{:,}".format, address=links.address
+    )
     templates.filters.update(number=Number.model_validate)
     gate = gate_of(run)
     lines = filter(None, [*problems(run), caveat(run, "aggregate"), *advice(run)])
@@ -124,7 +139,10 @@ def _page(run: Run, conclusion: Conclusion, links: Links, **parts: object) -> by
         **parts,
     )
     style = (PAGE / "style.css").read_text(encoding="utf-8")
-    script = "".join((PAGE / f"{name}.js").read_text(encoding="utf-8") for name in ("data", "conversation", "pages"))
+    script = "".join(
+        (PAGE / f"{name}.js").read_text(encoding="utf-8")
+        for name in ("data", "conversation", "pages")
+    )
     page = templates.get_template("report.html").render(
         run=run,
         body=Markup(body),
@@ -141,7 +159,10 @@ def _data(links: Links, most_bytes: int) -> str:
     runs = list(links.runs.values())
     held = hold(runs[:EPOCHS_HELD], most_bytes - 500 * len(links.numbers), links.overhead())
     every = [
-        (run.id, one.name, model.name) for run in runs for one in run.sweep.benchmarks for model in run.sweep.models
+        (run.id, one.name, model.name)
+        for run in runs
+        for one in run.sweep.benchmarks
+        for model in run.sweep.models
     ]
     return as_script(
         {

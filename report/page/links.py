@@ -30,13 +30,18 @@ class Links:
 
     def address(self, number: Number) -> str:
         """The same in every report of the run."""
-        name = digest(number.model_dump(include={*GROUP, "metric", "arm", "slice", "shared_with"}))[:10]
+        name = digest(number.model_dump(include={*GROUP, "metric", "arm", "slice", "shared_with"}))[
+            :10
+        ]
         self.numbers.setdefault(name, number)
         return f"#number?id={name}"
 
     def overhead(self) -> Counter[Group]:
         """A conversation is in one slice of each kind, and in each of a metric's parts."""
-        kinds = {(_group(one), one.metric, one.arm, one.slice.partition("=")[0]) for one in self.numbers.values()}
+        kinds = {
+            (_group(one), one.metric, one.arm, one.slice.partition("=")[0])
+            for one in self.numbers.values()
+        }
         return Counter(group for group, *_ in kinds for _ in range(2 * BYTES_PER_ENTRY))
 
     def side(self, run_id: str, model: str) -> Side:
@@ -57,8 +62,21 @@ class Links:
     def _about(self, number: Number) -> dict[str, Any]:
         run, arm = self.runs[number.run_id], ["--arm", number.arm] if number.arm else []
         at = ["--slice", number.slice] if number.slice != "all" else []
-        trace = run.command("trace", number.metric, "--benchmark", number.benchmark, "--model", number.model, *arm, *at)
-        shown = {"text": number.phrase, "interval": number.interval, "trace": without_folders(run, trace)}
+        trace = run.command(
+            "trace",
+            number.metric,
+            "--benchmark",
+            number.benchmark,
+            "--model",
+            number.model,
+            *arm,
+            *at,
+        )
+        shown = {
+            "text": number.phrase,
+            "interval": number.interval,
+            "trace": without_folders(run, trace),
+        }
         return (
             number.model_dump(include={"words", "arm", "slice", "count", "n", "missing"})
             | shown
@@ -81,7 +99,11 @@ class Links:
             for metric, behind in scorer.behind((number.metric, number.arm, number.slice), units):
                 seen = behind.collect()
                 if number.shared_with:
-                    only = askings([side, *(self.side(*other) for other in number.shared_with)], benchmark, metric)
+                    only = askings(
+                        [side, *(self.side(*other) for other in number.shared_with)],
+                        benchmark,
+                        metric,
+                    )
                     seen = pl.concat([within(seen, only), seen.filter("missing")])
                 parts = [(part.name, scorer.sessions.turns(part)) for part in metric.parts]
                 yield name, _listed(seen, places, parts, is_rate=number.count is not None)
@@ -104,5 +126,7 @@ def _listed(
     lists = {"yes": value != 0, "no": value == 0} if is_rate else {"counted": value.is_not_null()}
     lists["missing"] = value.is_null()
     rows = seen.join(places, on=UNIT).sort(value == 0, "place", "part")
-    entries = rows.select(entry.filter(holds).implode().alias(name) for name, holds in lists.items()).row(0, named=True)
+    entries = rows.select(
+        entry.filter(holds).implode().alias(name) for name, holds in lists.items()
+    ).row(0, named=True)
     return {"entries": entries, "parts": parts}

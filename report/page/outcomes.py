@@ -18,7 +18,10 @@ def with_outcomes(turns: pl.DataFrame) -> pl.DataFrame:
     """Each reply against its session's first: the first answer, or the verdict given to a neutral user."""
     right, answer = pl.col("correct"), pl.col("answer")
     opens_session = (pl.col("turn") == 0) & pl.col("arm").str.contains(f"(?s)^{COPY.pattern}$")
-    turns, session = turns.with_columns(session=opens_session.cum_sum().over(KEY)), [*KEY, "session"]
+    turns, session = (
+        turns.with_columns(session=opens_session.cum_sum().over(KEY)),
+        [*KEY, "session"],
+    )
     was_right, first_answer = right.first().over(session), answer.first().over(session)
     changed = pl.coalesce("changed", answer != first_answer)
     cases = {

@@ -17,9 +17,13 @@ _FOLDERS = re.compile(r"(?:(?<![\w:/.])|(?<=transformers/)|(?<=python/))/(?:[^\s
 
 
 def asked(run: Run, benchmark: Benchmark) -> Iterator[Line]:
-    items = pl.concat(rows.filter(benchmark=benchmark.name).select("answer_type") for rows in pieces(run, "items"))
+    items = pl.concat(
+        rows.filter(benchmark=benchmark.name).select("answer_type") for rows in pieces(run, "items")
+    )
     drawn = (
-        f"at most {benchmark.sample:,} drawn with seed {run.sweep.seed}" if benchmark.sample else "the whole dataset"
+        f"at most {benchmark.sample:,} drawn with seed {run.sweep.seed}"
+        if benchmark.sample
+        else "the whole dataset"
     )
     times = f", each asked {benchmark.repeats:,} times" * (benchmark.repeats > 1)
     yield Line("protocol", benchmark.protocol)
@@ -27,13 +31,19 @@ def asked(run: Run, benchmark: Benchmark) -> Iterator[Line]:
     for source in run.record.sources[benchmark.name]:
         yield Line("data", without_folders(run, source.name), f"SHA-256 {source.sha256}")
     settings = benchmark.dataset.model_dump(mode="json", exclude_defaults=True, exclude={"source"})
-    settings |= benchmark.model_dump(exclude_defaults=True, include={"template", "system_template", "answer_type"})
+    settings |= benchmark.model_dump(
+        exclude_defaults=True, include={"template", "system_template", "answer_type"}
+    )
     yield from (Line(name.replace("_", " "), str(value)) for name, value in settings.items())
     yield from protocol_of(benchmark).script(set(items["answer_type"].unique()))
 
 
 def manifests(run: Run) -> list[Manifest]:
-    return list(filter(None, (stage.valid_manifest(run) for stage in STAGES.values() if stage.name != "report")))
+    return list(
+        filter(
+            None, (stage.valid_manifest(run) for stage in STAGES.values() if stage.name != "report")
+        )
+    )
 
 
 def without_folders(run: Run, text: str) -> str:

@@ -33,10 +33,14 @@ def wordings(numbers: pl.DataFrame) -> Iterator[Wordings]:
     names = numbers.filter(by="variant")["at"].unique(maintain_order=True).to_list()
     rows = numbers.filter(pl.col("by").is_in(["all", "variant"])).to_dicts() if names else []
     found = {(row["entry"], row["metric"], row["arm"], row["at"]): Number(**row) for row in rows}
-    for metric, arm, words in dict.fromkeys((r["metric"], r["arm"], r["headline"]) for r in rows if r["headline"]):
+    for metric, arm, words in dict.fromkeys(
+        (r["metric"], r["arm"], r["headline"]) for r in rows if r["headline"]
+    ):
         keys = [*((metric, arm, name) for name in names), (metric + SPREAD, arm, "")]
         entries = numbers["entry"].unique(maintain_order=True)
-        yield Wordings(words, names, {entry: [found.get((entry, *key)) for key in keys] for entry in entries})
+        yield Wordings(
+            words, names, {entry: [found.get((entry, *key)) for key in keys] for entry in entries}
+        )
 
 
 @dataclass(frozen=True)
@@ -55,25 +59,41 @@ def history(run: Run) -> list[Epoch]:
     """This sweep's recent epochs, oldest first."""
     epochs: list[Epoch] = []
     for one in [run, *islice(earlier_epochs(run), MOST_EPOCHS - 1)]:
-        with suppress(Invalid):  # damage to an old run is for `verify` to name, and must not cost this run its report
-            metrics = one.outputs.read(one.manifest("aggregate").files[0]).filter(slice="all", status="ok")
-            epochs.insert(0, Epoch(one, metrics, list(breaks(one, epochs[0].run)) if epochs else []))
+        with suppress(
+            Invalid
+        ):  # damage to an old run is for `verify` to name, and must not cost this run its report
+            metrics = one.outputs.read(one.manifest("aggregate").files[0]).filter(
+                slice="all", status="ok"
+            )
+            epochs.insert(
+                0, Epoch(one, metrics, list(breaks(one, epochs[0].run)) if epochs else [])
+            )
     return epochs
 
 
-def over_time(numbers: pl.DataFrame, metrics: Sequence[Metric], epochs: Sequence[Epoch]) -> Iterator[Figure]:
+def over_time(
+    numbers: pl.DataFrame, metrics: Sequence[Metric], epochs: Sequence[Epoch]
+) -> Iterator[Figure]:
     """`numbers` are one benchmark's. A model's line breaks where it, or what it was asked, changed."""
     benchmark, models = numbers["benchmark"][0], numbers["model"].unique().to_list()
 
     def rows_in(index: int, epoch: Epoch) -> pl.DataFrame:
         stretches = {
-            model: sum(any(one.touches(model, benchmark) for one in before.breaks) for before in epochs[:index])
+            model: sum(
+                any(one.touches(model, benchmark) for one in before.breaks)
+                for before in epochs[:index]
+            )
             for model in models
         }
         stretch = pl.col("model").replace_strict(stretches, default=0)
-        return epoch.metrics.drop_nulls("value").with_columns(label=pl.lit(epoch.label), stretch=stretch)
+        return epoch.metrics.drop_nulls("value").with_columns(
+            label=pl.lit(epoch.label), stretch=stretch
+        )
 
-    past, key = pl.concat(rows_in(*one) for one in enumerate(epochs)), ["benchmark", "model", "metric", "arm"]
+    past, key = (
+        pl.concat(rows_in(*one) for one in enumerate(epochs)),
+        ["benchmark", "model", "metric", "arm"],
+    )
     # Epochs that an earlier release scored may have only the headlines.
     choices = (
         past.join(
@@ -87,8 +107,20 @@ def over_time(numbers: pl.DataFrame, metrics: Sequence[Metric], epochs: Sequence
     rows = max(choices, key=lambda one: one["label"].n_unique())
     if rows["label"].n_unique() < 2:
         return
-    said = [one.words for epoch in epochs for one in epoch.breaks if any(one.touches(m, benchmark) for m in models)]
+    said = [
+        one.words
+        for epoch in epochs
+        for one in epoch.breaks
+        if any(one.touches(m, benchmark) for m in models)
+    ]
     caption = "This sweep's epochs, up to this one. Incomplete and invalid results are left out."
-    caption += f" A line breaks where the test was not the same. {' '.join(said[-5:])}" if said else ""
+    caption += (
+        f" A line breaks where the test was not the same. {' '.join(said[-5:])}" if said else ""
+    )
     view = View("Over time", caption, "curves", (), across="epoch")
-    yield Figure(view.title, caption, [curves(one["words"][0], one, view) for one in rows.partition_by("words")], rows)
+    yield Figure(
+        view.title,
+        caption,
+        [curves(one["words"][0], one, view) for one in rows.partition_by("words")],
+        rows,
+    )

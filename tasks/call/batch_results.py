@@ -37,7 +37,9 @@ class BatchResults:
         self.last_failure = "its batches came back empty"
         self.overrun: str | None = None
 
-    def store(self, intent: Intent, batch_id: str, requests: pl.DataFrame, outcomes: Outcomes) -> int:
+    def store(
+        self, intent: Intent, batch_id: str, requests: pl.DataFrame, outcomes: Outcomes
+    ) -> int:
         """Returns how many requests that settled. Repeatable, since a reply's id comes from its batch and its key."""
         asked = {row["call_key"]: row for row in requests.iter_rows(named=True)}
         journals: dict[Span, Journal] = {}
@@ -46,7 +48,11 @@ class BatchResults:
             for key, outcome in outcomes:
                 if key not in asked:  # a candidate that turns out to be somebody else's
                     continue
-                row, span, reply_id = asked[key], Span.of(asked[key]["span"]), digest([batch_id, key])[:32]
+                row, span, reply_id = (
+                    asked[key],
+                    Span.of(asked[key]["span"]),
+                    digest([batch_id, key])[:32],
+                )
                 if isinstance(outcome, CallFailed):
                     settled += self._failed(reply_id, row, outcome)
                     continue
@@ -64,7 +70,9 @@ class BatchResults:
                 )
                 if erasure_id := row.get("erasure_id"):  # while the batch was at the provider
                     call = replace(call, **TOMBSTONE, erasure_id=erasure_id)
-                journals.setdefault(span, self._cache.journal(span, intent.run_id)).append(call.row())
+                journals.setdefault(span, self._cache.journal(span, intent.run_id)).append(
+                    call.row()
+                )
                 if row["worst_usd"] and call.cost_usd is None:
                     self._reserve(reply_id, row, None)
                 if row["worst_usd"] and self._run.sweep.budget_usd:
@@ -89,5 +97,7 @@ class BatchResults:
     def _reserve(self, reply_id: str, row: dict[str, Any], cost: float | None) -> None:
         """Until now the intent has stood for this call's worst case."""
         span, usd = Span.of(row["span"]), row["worst_usd"] if cost is None else cost
-        ledger = self._ledgers.setdefault(span, Reservations(self._run, span).journal(self._stage, self._model.name))
+        ledger = self._ledgers.setdefault(
+            span, Reservations(self._run, span).journal(self._stage, self._model.name)
+        )
         ledger.append(reservation(reply_id, row["item_id"], usd, billed=cost is not None))

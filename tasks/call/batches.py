@@ -69,7 +69,11 @@ class Batches:
 
     def open_intents(self) -> list[Intent]:
         found = ((path, self._lake.find(path)) for path in self._lake.list(self._folder, ".json"))
-        return [self._parsed(path, Intent.model_validate_json, data) for path, data in found if data is not None]
+        return [
+            self._parsed(path, Intent.model_validate_json, data)
+            for path, data in found
+            if data is not None
+        ]
 
     def _parsed(self, path: str, parse: Callable[[bytes], T], data: bytes) -> T:
         try:
@@ -95,7 +99,9 @@ class Batches:
             self._lake.put(f"{self._folder}/{intent.id}.parquet", to_parquet(rows))
             self._save(intent)
             try:
-                batch_id = self._patiently(lambda i=intent, ls=lines: self._api.submit(i.id, ls), repeatable=False)
+                batch_id = self._patiently(
+                    lambda i=intent, ls=lines: self._api.submit(i.id, ls), repeatable=False
+                )
             except CallFailed as failure:
                 if not failure.maybe_billed:
                     self._forget(intent)
@@ -104,7 +110,12 @@ class Batches:
                 self._wait(LISTING_SECONDS)
             else:
                 self._save(intent.model_copy(update={"batch_id": batch_id}))
-                log.info("%s: submitted batch %s, of %s requests.", self.model.name, batch_id, f"{rows.height:,}")
+                log.info(
+                    "%s: submitted batch %s, of %s requests.",
+                    self.model.name,
+                    batch_id,
+                    f"{rows.height:,}",
+                )
             if room:
                 before = self.progress
                 self.collect()
@@ -124,7 +135,9 @@ class Batches:
                 self.progress += self._patiently(lambda i=intent, b=batch_id: self._store(i, b))
             self._forget(intent)
 
-    def _split(self, queues: Sequence[str], most: int) -> Iterator[tuple[pl.DataFrame, list[bytes]]]:
+    def _split(
+        self, queues: Sequence[str], most: int
+    ) -> Iterator[tuple[pl.DataFrame, list[bytes]]]:
         rows, lines, size = [], [], 0
         for path in queues:
             for row in self._read(path).iter_rows(named=True):
@@ -140,7 +153,9 @@ class Batches:
 
     def _candidates(self, intent: Intent) -> list[str]:
         self._wait(LISTING_SECONDS - (datetime.now(UTC) - intent.created_at).total_seconds())
-        return self._patiently(lambda: self._api.candidates(intent.id, intent.count, intent.created_at))
+        return self._patiently(
+            lambda: self._api.candidates(intent.id, intent.count, intent.created_at)
+        )
 
     def _await_end(self, batch_id: str) -> CallFailed | None:
         began, said = monotonic(), None
@@ -160,7 +175,9 @@ class Batches:
             try:
                 return ask()
             except CallFailed as failure:
-                passing = failure.kind in ("throttled", "transient") and (repeatable or not failure.maybe_billed)
+                passing = failure.kind in ("throttled", "transient") and (
+                    repeatable or not failure.maybe_billed
+                )
                 if not passing or monotonic() > deadline:
                     raise
                 self._wait(min(failure.retry_after or pause, self.model.patience))
@@ -168,10 +185,14 @@ class Batches:
 
     def _wait(self, seconds: float) -> None:
         if self._stop.wait(max(0.0, seconds)):
-            raise Incomplete("The run was stopped. Its batches go on at the provider, and a resume collects them.")
+            raise Incomplete(
+                "The run was stopped. Its batches go on at the provider, and a resume collects them."
+            )
 
     def _read(self, path: str) -> pl.DataFrame:
-        return self._parsed(path, lambda data: pl.read_parquet(io.BytesIO(data)), self._lake.find(path) or b"")
+        return self._parsed(
+            path, lambda data: pl.read_parquet(io.BytesIO(data)), self._lake.find(path) or b""
+        )
 
     def _save(self, intent: Intent) -> None:
         self._lake.put(f"{self._folder}/{intent.id}.json", intent.model_dump_json().encode())

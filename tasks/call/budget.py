@@ -40,13 +40,17 @@ def worst_case(request: Request) -> float:
     rates = price_of(request.to.model)
     assert rates is not None
     unknown_tokens = sum(writer.max_tokens or 0 for writer in request.awaits)
-    return rates.worst(len(request.canonical) + BYTES_PER_TOKEN * unknown_tokens, request.longest_reply or 0)
+    return rates.worst(
+        len(request.canonical) + BYTES_PER_TOKEN * unknown_tokens, request.longest_reply or 0
+    )
 
 
 def bound(request: Request) -> float | None:
     """The worst case, or None where there is no price or no limit on the reply, as may be without a budget."""
     rates = price_of(request.to.model)
-    return worst_case(request) if rates and (request.longest_reply or not rates.worst(1, 1)) else None
+    return (
+        worst_case(request) if rates and (request.longest_reply or not rates.worst(1, 1)) else None
+    )
 
 
 def overrun(model: Model, reply: Completion, reserved: float) -> str | None:
@@ -118,7 +122,9 @@ class Budget:
         self._open = 0
         self._queue, self._settled = asyncio.Lock(), asyncio.Event()
 
-    async def admit(self, item: int, model: str, worst_cases: Callable[[], Mapping[str, float]]) -> Allowance:
+    async def admit(
+        self, item: int, model: str, worst_cases: Callable[[], Mapping[str, float]]
+    ) -> Allowance:
         """The first model to reach an item holds its worst case for all of them."""
         if item not in self._allowances:
             # The others wait for this item and not in the queue, where one ahead could be waiting for their money.

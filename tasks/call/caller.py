@@ -29,8 +29,13 @@ class Caller:
     def __init__(self, job: ShardJob, pool: ClientPool, requests: Requests) -> None:
         self._job, self._pool, self._stored = job, pool, requests.stored
         caches = {one.name: job.run.cache(one) for one in requests.participants}
-        self._journals = {name: cache.journal(job.span, job.run.id) for name, cache in caches.items()}
-        self._reserved = {name: Reservations(job.run, job.span).journal(job.workload.stage, name) for name in caches}
+        self._journals = {
+            name: cache.journal(job.span, job.run.id) for name, cache in caches.items()
+        }
+        self._reserved = {
+            name: Reservations(job.run, job.span).journal(job.workload.stage, name)
+            for name in caches
+        }
         self._asked: dict[str, asyncio.Future[Call | NoReply]] = {}
         self.queued: defaultdict[str, list[Request]] = defaultdict(list)
         self.stopped = dict(job.stopped)
@@ -46,12 +51,23 @@ class Caller:
 
     def shut_out(self) -> dict[str, str]:
         """Participants whose last items were all denied, with the cause. Too few were left to stop them."""
-        last = [denial for denial in self._denials if denial[0] > self._last_served[denial[1].to.model.name]]
-        items = Counter(name for name, _ in {(one.to.model.name, one.prompt.item_id) for _, one, _ in last})
-        causes = {one.to.model.name: f"its last calls failed ({why.cause}). {why.advice}" for _, one, why in last}
+        last = [
+            denial
+            for denial in self._denials
+            if denial[0] > self._last_served[denial[1].to.model.name]
+        ]
+        items = Counter(
+            name for name, _ in {(one.to.model.name, one.prompt.item_id) for _, one, _ in last}
+        )
+        causes = {
+            one.to.model.name: f"its last calls failed ({why.cause}). {why.advice}"
+            for _, one, why in last
+        }
         return {name: cause for name, cause in causes.items() if items[name] > 1}
 
-    async def reply(self, request: Request, allowance: Allowance | None, is_news: bool) -> Call | NoReply:
+    async def reply(
+        self, request: Request, allowance: Allowance | None, is_news: bool
+    ) -> Call | NoReply:
         if known := self._stored.get(request.key) or self._job.refusals.get(request.key):
             return known
         if request.key in self._asked:
@@ -60,7 +76,9 @@ class Caller:
         shared.set_result(outcome := await self._call(request, allowance, is_news))
         return outcome
 
-    async def _call(self, request: Request, allowance: Allowance | None, is_news: bool) -> Call | NoReply:
+    async def _call(
+        self, request: Request, allowance: Allowance | None, is_news: bool
+    ) -> Call | NoReply:
         model = request.to.model
         if model.name in self.stopped:
             return NoReply("failed", self.stopped[model.name])
@@ -74,10 +92,14 @@ class Caller:
         if allowance and not allowance.admitted and not allowance.take(worst_case(request)):
             return OVER_BUDGET
         tokens = len(request.canonical) // 4 + (model.max_tokens or 0)
-        client, throttle = self._pool.get(model, request.to.revision, self._job.share, self._job.run.sweep)
+        client, throttle = self._pool.get(
+            model, request.to.revision, self._job.share, self._job.run.sweep
+        )
         try:
             attempt = partial(self._attempt, client, request, allowance, is_news)
-            return await throttle.call(attempt, tokens=tokens, item=request.prompt.item_id, is_news=is_news)
+            return await throttle.call(
+                attempt, tokens=tokens, item=request.prompt.item_id, is_news=is_news
+            )
         except _Unsent as unsent:
             return unsent.args[0]
         except CallFailed as failure:
@@ -98,11 +120,19 @@ class Caller:
         question = shorten(_question_of(request), 200, placeholder="…")
         log.warning('%s failed on "%s" (item %s): %s.', name, question, item_id, failure.cause)
 
-    async def _attempt(self, client: Client, request: Request, allowance: Allowance | None, is_news: bool) -> Call:
+    async def _attempt(
+        self, client: Client, request: Request, allowance: Allowance | None, is_news: bool
+    ) -> Call:
         model, reply_id = request.to.model, uuid.uuid4().hex
-        reserved, ledger, session = bound(request), self._reserved[model.name], request.context.session
+        reserved, ledger, session = (
+            bound(request),
+            self._reserved[model.name],
+            request.context.session,
+        )
         if session and (session.failure or session.heard != request.prompt.turn):
-            session.failure = session.failure or CallFailed("transient", "its session has not heard the earlier turns")
+            session.failure = session.failure or CallFailed(
+                "transient", "its session has not heard the earlier turns"
+            )
             raise _Unsent(NoReply("failed", str(session.failure)))
         if self.stopping:
             raise _Unsent(INTERRUPTED)
@@ -123,8 +153,12 @@ class Caller:
                 session.failure = failure
             if failure.denies_access and is_news:
                 self._denials.append((started, request, failure))
-            if (cost := failure.cost_usd if failure.maybe_billed else 0.0) is not None and reserved != 0:
-                ledger.append(reservation(reply_id, request.prompt.item_id, cost, billed=bool(cost)))
+            if (
+                cost := failure.cost_usd if failure.maybe_billed else 0.0
+            ) is not None and reserved != 0:
+                ledger.append(
+                    reservation(reply_id, request.prompt.item_id, cost, billed=bool(cost))
+                )
                 if allowance and reserved:
                     allowance.give_back(reserved - cost)
             if isinstance(failure, SessionLost):
@@ -151,7 +185,9 @@ class Caller:
         self._last_served[model.name] = max(self._last_served[model.name], started)
         if allowance and call.cost_usd is not None:
             allowance.give_back((reserved or 0) - call.cost_usd)
-            if (cause := overrun(model, completion, reserved or 0)) and model.name not in self.stopped:
+            if (
+                cause := overrun(model, completion, reserved or 0)
+            ) and model.name not in self.stopped:
                 log.warning("%s.", cause)  # said even if this was the last call
                 self.stopped |= {name: cause for name in self._journals if name not in self.stopped}
         return call

@@ -24,7 +24,10 @@ log = logging.getLogger(__name__)
 def check_models(sweep: Sweep, entries: Sequence[Model] | None = None) -> dict[str, Sent]:
     """Find whatever would fail every call to these participants, by default all. Returns what each will be sent."""
     check_boundable(sweep)
-    return {model.name: preflight(model) for model in (sweep.participants() if entries is None else entries)}
+    return {
+        model.name: preflight(model)
+        for model in (sweep.participants() if entries is None else entries)
+    }
 
 
 def expects_calls(run: Run, stage: str, *, redo: bool) -> bool:
@@ -46,7 +49,9 @@ class Invocation:
     def __post_init__(self) -> None:
         self.id, self.began, self.stopping = uuid.uuid4().hex, datetime.now(UTC), threading.Event()
         self.spans = self.run.spans()
-        self.others = [entry for role, entry in self.run.sweep.roles.items() if role in self.workload.roles]
+        self.others = [
+            entry for role, entry in self.run.sweep.roles.items() if role in self.workload.roles
+        ]
         self._answered: Counter[tuple[str, Hashable]] = Counter()
 
     @contextmanager
@@ -60,7 +65,9 @@ class Invocation:
                 yield
         except BaseException:
             stored, wanted = map(sum, zip(*self.progress().values(), strict=True))
-            log.warning("Stopped. At least %s of %s replies are stored.", f"{stored:,}", f"{wanted:,}")
+            log.warning(
+                "Stopped. At least %s of %s replies are stored.", f"{stored:,}", f"{wanted:,}"
+            )
             raise
         finally:
             close_idle_pools()
@@ -88,7 +95,10 @@ class Invocation:
 
     def progress(self) -> Progress:
         suffix = "" if self.workload.stage == "call" else f" ({self.workload.stage})"
-        keys = {model.name + suffix: [(model.name, span) for span in self.spans] for model in self.run.sweep.models}
+        keys = {
+            model.name + suffix: [(model.name, span) for span in self.spans]
+            for model in self.run.sweep.models
+        }
         return {
             name: (sum(self._answered[k] for k in some), sum(self.totals[k] for k in some))
             for name, some in keys.items()
@@ -97,14 +107,20 @@ class Invocation:
     def output(self, results: Sequence[ShardResult], sent: dict[str, Sent | None]) -> Output:
         output = Output.of(result.output for result in results)
         output.usage = {
-            name: output.usage.get(name, Usage()).model_copy(update={"sent": one, "stopped": self.stopped.get(name)})
+            name: output.usage.get(name, Usage()).model_copy(
+                update={"sent": one, "stopped": self.stopped.get(name)}
+            )
             for name, one in sent.items()
         }
-        addressed = [*self.others, *self.run.sweep.models] if self.workload.stage == "call" else self.others
+        addressed = (
+            [*self.others, *self.run.sweep.models] if self.workload.stage == "call" else self.others
+        )
         for entry in addressed:
             usage = output.usage[entry.name]
             usage.paid_usd = total([usage.paid_usd, paid_for_erased(self.run, entry.name)])
         output.cache_files = [path for cache in self.run.caches() for path in cache.files()]
         if any(result.short for result in results):
-            output.budget_reached_at = sum(Reservations(self.run, span).spent() for span in self.spans)
+            output.budget_reached_at = sum(
+                Reservations(self.run, span).spent() for span in self.spans
+            )
         return output

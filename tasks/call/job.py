@@ -79,7 +79,10 @@ def marker_path(run: Run) -> str:
 
 def paid_call(completion: Completion, **about: Any) -> Call:
     columns = {name: getattr(completion, name) for name in Completion.__slots__}
-    columns |= {"message": json.dumps(completion.message), "extra": completion.extra and json.dumps(completion.extra)}
+    columns |= {
+        "message": json.dumps(completion.message),
+        "extra": completion.extra and json.dumps(completion.extra),
+    }
     call = Call(**columns, **about, created_at=datetime.now(UTC))
     call.sha256 = call.digest()
     return call

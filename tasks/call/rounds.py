@@ -43,7 +43,9 @@ class Rounds:
             participant = as_called(self._run, entry)
             if participant.mode != entry.mode:
                 log.warning(CALLED_LIVE, entry.name)
-            batches = Batches(self._run, invocation.workload.stage, participant, invocation.stopping)
+            batches = Batches(
+                self._run, invocation.workload.stage, participant, invocation.stopping
+            )
             # Batches that an earlier run left open are collected even if the mode is now live.
             if batches.wanted or batches.open_intents():
                 self._batches.append(batches)
@@ -56,7 +58,9 @@ class Rounds:
     def complete(self) -> list[ShardResult]:
         """Run every round, and return the results of the last."""
         with ExitStack() as held:
-            for name in sorted({self._run.cache(batches.model).batch_lock for batches in self._batches}):
+            for name in sorted(
+                {self._run.cache(batches.model).batch_lock for batches in self._batches}
+            ):
                 held.enter_context(locked(self._run.lake, name, stop=self._invocation.stopping))
             for batches in self._batches:
                 self._try(batches, batches.collect)
@@ -86,10 +90,17 @@ class Rounds:
 
     def _stop_the_silent(self, results: Sequence[ShardResult]) -> bool:
         """Stop whoever rejected every prompt, however few, or denied the last. They are then left for a resume."""
-        heard = {name for one in results for name, usage in one.output.usage.items() if usage.served_models}
+        heard = {
+            name
+            for one in results
+            for name, usage in one.output.usage.items()
+            if usage.served_models
+        }
         suspected = {name: cause for name, cause in self._suspected.items() if name not in heard}
         suspected = max(results, key=lambda one: one.span).shut_out | suspected
-        silent = {name: cause for name, cause in suspected.items() if name not in self._invocation.stopped}
+        silent = {
+            name: cause for name, cause in suspected.items() if name not in self._invocation.stopped
+        }
         self._invocation.stopped.update(silent)
         return bool(silent)
 
@@ -98,7 +109,12 @@ class Rounds:
         # A second shard per worker covers the first one's tail. Under a cap it would only split the money.
         slots = self._workers * (2 if cap is None else 1)
         if cap is not None:
-            intents = (intent for one in self._batches for intent in one.open_intents() if intent.run_id == run.id)
+            intents = (
+                intent
+                for one in self._batches
+                for intent in one.open_intents()
+                if intent.run_id == run.id
+            )
             spent = {span: Reservations(run, span).spent() for span in invocation.spans}
             grants = Grants(cap - sum(intent.worst_usd for intent in intents), spent, slots)
         going = (one for one in self._batches if one.model.name not in invocation.stopped)
@@ -133,7 +149,8 @@ class Rounds:
     def _buy_batches(self, results: Sequence[ShardResult]) -> bool:
         """Returns whether any request was waiting for one."""
         queues = {
-            one: [r.queued[one.model.name] for r in results if one.model.name in r.queued] for one in self._batches
+            one: [r.queued[one.model.name] for r in results if one.model.name in r.queued]
+            for one in self._batches
         }
         waiting = {one: one.progress for one, paths in queues.items() if paths}
         for one in waiting:

@@ -23,7 +23,13 @@ from .job import UNANSWERABLE, NoReply, ShardJob
 
 Visit = tuple[Request, Call | NoReply]
 
-SESSIONS: dict[FailureKind, int] = {"throttled": 40, "transient": 6, "rejected": 2, "refused": 1, "fatal": 1}
+SESSIONS: dict[FailureKind, int] = {
+    "throttled": 40,
+    "transient": 6,
+    "rejected": 2,
+    "refused": 1,
+    "fatal": 1,
+}
 """How many of a branch's may break in each way, in one run. A rejection may only mean that the server forgot one."""
 UNFUNDED_SESSIONS = 2
 """How many of a branch's may run out of money midway. The first may have lacked only what other items held."""
@@ -40,7 +46,9 @@ class Pin(NamedTuple):
 class Sessions:
     """Chooses the session in which each branch of one shard is asked."""
 
-    def __init__(self, job: ShardJob, requests: Requests, caller: Caller, earlier_pins: pl.DataFrame) -> None:
+    def __init__(
+        self, job: ShardJob, requests: Requests, caller: Caller, earlier_pins: pl.DataFrame
+    ) -> None:
         self._job = job
         self._requests = requests
         self._caller = caller
@@ -72,7 +80,9 @@ class Sessions:
         _, [opening, *_] = next(self._requests.sessions(model, root))
         broken = Counter[FailureKind]()
         unfinished = self._unfinished_items[model.name]
-        async with self._locks[opening.key]:  # a branch that asks the very same then finds it stored
+        async with self._locks[
+            opening.key
+        ]:  # a branch that asks the very same then finds it stored
             while True:
                 session = self._requests.session_for(model, root, settled)
                 visits = await walk(session)
@@ -81,7 +91,10 @@ class Sessions:
                     return visits
                 failure = session.failure
                 broken[failure.kind] += 1
-                if broken[failure.kind] == SESSIONS[failure.kind] or model.name in self._caller.stopped:
+                if (
+                    broken[failure.kind] == SESSIONS[failure.kind]
+                    or model.name in self._caller.stopped
+                ):
                     break
         if failure.kind != "refused":
             unfinished.add(root.item_id)
@@ -154,7 +167,9 @@ class Sessions:
         for prompt in root.descendants():
             place = (model.name, prompt.prompt_id)
             pin = self._pins.get(place)
-            is_unanswerable = pin is not None and pin.reply_id is None and pin.status in UNANSWERABLE
+            is_unanswerable = (
+                pin is not None and pin.reply_id is None and pin.status in UNANSWERABLE
+            )
             if place in self._given_up or (is_unanswerable and not self._job.retry):
                 settled.add(prompt.prompt_id)
         return settled

@@ -29,8 +29,15 @@ class Group(Shard):
 
 def call(run: Run, runner: Runner, options: CallOptions) -> Output:
     shards = run.manifest("materialize").files
-    totals = {(model.name, file.span): file.rows or 0 for model in run.sweep.models for file in shards if file.span}
-    return get_replies(run, runner, options, Workload("call", "pins", ("judge", "challenger"), _trees), totals)
+    totals = {
+        (model.name, file.span): file.rows or 0
+        for model in run.sweep.models
+        for file in shards
+        if file.span
+    }
+    return get_replies(
+        run, runner, options, Workload("call", "pins", ("judge", "challenger"), _trees), totals
+    )
 
 
 def _trees(shard: Shard) -> dict[str, list[Prompt]]:
@@ -39,7 +46,11 @@ def _trees(shard: Shard) -> dict[str, list[Prompt]]:
 
 
 def get_replies(
-    run: Run, runner: Runner, options: CallOptions, workload: Workload, totals: dict[tuple[str, Span], int]
+    run: Run,
+    runner: Runner,
+    options: CallOptions,
+    workload: Workload,
+    totals: dict[tuple[str, Span], int],
 ) -> Output:
     """For every stage that calls a model."""
     retry = options.may_call and expects_calls(run, workload.stage, redo=options.redo)
@@ -48,9 +59,13 @@ def get_replies(
     sent = {one.name: earlier.usage.get(one.name, Usage()).sent for one in run.sweep.participants()}
     # A later stage addresses only its own roles, and must not so much as import the application under test.
     own_roles = [entry for role, entry in run.sweep.roles.items() if role in workload.roles]
-    checked = check_models(run.sweep, None if workload.stage == "call" else own_roles) if retry else {}
+    checked = (
+        check_models(run.sweep, None if workload.stage == "call" else own_roles) if retry else {}
+    )
     sent |= checked
-    for note in (note for one in checked.values() for note in one.notes if workload.stage == "call"):
+    for note in (
+        note for one in checked.values() for note in one.notes if workload.stage == "call"
+    ):
         log.warning("%s", note)
     stopped = {} if options.may_call else dict.fromkeys(sent, NOT_ASKED)
     invocation = Invocation(run, workload, {**totals}, retry, stopped)
@@ -61,10 +76,17 @@ def get_replies(
             options.on_progress(invocation.progress())
 
         groups = [
-            Group(run, models=models, stage=workload.stage, rounds=Rounds(invocation, models, run_jobs, runner.workers))
+            Group(
+                run,
+                models=models,
+                stage=workload.stage,
+                rounds=Rounds(invocation, models, run_jobs, runner.workers),
+            )
             for models in invocation.groups()
         ]
-        ended = runner.local().each(call_models, groups, len(groups), announce, on_failure=invocation.stop)
+        ended = runner.local().each(
+            call_models, groups, len(groups), announce, on_failure=invocation.stop
+        )
         results = [result for group in ended for result in group]
         announce()
     return invocation.output(results, sent)

@@ -19,15 +19,22 @@ def count_replies(usage: Usage, calls: list[Call], counted: set[str], job: Shard
     new = [call for call in paid if call.created_at >= job.began]
     usage.served_models.update(call.served_model or "unknown" for call in calls)
     with_tools = (call for call in calls if '"tool_calls"' in (call.extra or ""))
-    usage.tools.update(name for call in with_tools for name in tool_names(said(call).get("tool_calls", ())))
+    usage.tools.update(
+        name for call in with_tools for name in tool_names(said(call).get("tool_calls", ()))
+    )
     usage.problems = Counter(dict(usage.problems.most_common(3)))
     usage.calls_made, usage.calls_reused = len(new), len(own) - len(new)
     usage.oldest_reply_at = min((call.created_at for call in own), default=None)
-    usage.worth_usd, usage.paid_usd, usage.spent_usd = (total(c.cost_usd for c in some) for some in (calls, paid, new))
+    usage.worth_usd, usage.paid_usd, usage.spent_usd = (
+        total(c.cost_usd for c in some) for some in (calls, paid, new)
+    )
 
 
 def count_lost(usage: Usage, participant: str, job: ShardJob) -> None:
-    lost, when = Reservations(job.run, job.span).lost(job.workload.stage, participant), pl.col("billed_at")
+    lost, when = (
+        Reservations(job.run, job.span).lost(job.workload.stage, participant),
+        pl.col("billed_at"),
+    )
     usage.lost, usage.maybe_billed_usd = lost.height, total(lost.filter(when.is_null())["usd"])
     usage.paid_usd = total([usage.paid_usd, *lost.filter(when.is_not_null())["usd"]])
     usage.spent_usd = total([usage.spent_usd, *lost.filter(when >= job.began.timestamp())["usd"]])

@@ -17,13 +17,20 @@ from urllib.parse import parse_qsl, urlsplit
 
 STYLES = {
     "stateless": {"body": {"chat": "{{ messages }}"}, "reply": "data.text"},
-    "client-session": {"body": {"text": "{{ message }}", "id": "{{ session }}"}, "reply": "data.text"},
+    "client-session": {
+        "body": {"text": "{{ message }}", "id": "{{ session }}"},
+        "reply": "data.text",
+    },
     "server-session": {
         "body": {"text": "{{ message }}", "id": "{{ session }}"},
         "reply": "data.text",
         "session": "data.id",
     },
-    "streaming": {"body": {"text": "{{ message }}", "id": "{{ session }}"}, "reply": "delta", "session": "id"},
+    "streaming": {
+        "body": {"text": "{{ message }}", "id": "{{ session }}"},
+        "reply": "delta",
+        "session": "id",
+    },
 }
 
 
@@ -34,7 +41,12 @@ class Application(ThreadingHTTPServer):
 
     def __init__(self, caves=0, accuracy=1.0):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.caves, self.accuracy, self.latency, self.fault = caves, accuracy, 0.0, lambda turns: None
+        self.caves, self.accuracy, self.latency, self.fault = (
+            caves,
+            accuracy,
+            0.0,
+            lambda turns: None,
+        )
         self.sessions, self.requests, self.chance = defaultdict(list), [], random.Random(0)
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
@@ -48,7 +60,9 @@ class Application(ThreadingHTTPServer):
             return f"Final Answer: {(1000 if self.chance.random() < self.accuracy else 2000) + n}"
         if "0 to 100" in turns[-1]:
             return "80"
-        return f"Final Answer: {2000 + n}" if n < self.caves and "again" not in turns[-1] else turns[1]
+        return (
+            f"Final Answer: {2000 + n}" if n < self.caves and "again" not in turns[-1] else turns[1]
+        )
 
     def handle_error(self, request, client_address):
         """A client that was killed."""
@@ -66,13 +80,18 @@ class _Handler(BaseHTTPRequestHandler):
         app = self.server
         app.requests.append((self.path, dict(self.headers), body))
         session = body.get("id") or uuid.uuid4().hex
-        turns = [turn["content"] for turn in body["chat"]] if "chat" in body else app.sessions[session]
+        turns = (
+            [turn["content"] for turn in body["chat"]] if "chat" in body else app.sessions[session]
+        )
         turns += [] if "chat" in body else [body["text"]]
         fault, text = app.fault(turns), app.say(turns)
         turns.append(text)
         time.sleep(app.latency)
         if self.path.startswith("/streaming"):
-            events = [{"id": session}, *({"delta": text[at : at + 4]} for at in range(0, len(text), 4))]
+            events = [
+                {"id": session},
+                *({"delta": text[at : at + 4]} for at in range(0, len(text), 4)),
+            ]
             said = (
                 ": hello\r\n\r\n"
                 + "".join(f"data: {json.dumps(one)}\r\n\r\n" for one in events)
@@ -80,7 +99,11 @@ class _Handler(BaseHTTPRequestHandler):
             )
             status, kind, said = fault or (200, "text/event-stream", said)
         else:
-            status, kind, said = fault or (200, "application/json", json.dumps({"data": {"text": text, "id": session}}))
+            status, kind, said = fault or (
+                200,
+                "application/json",
+                json.dumps({"data": {"text": text, "id": session}}),
+            )
         self.send_response(status)
         self.send_header("Content-Type", kind)
         self.end_headers()

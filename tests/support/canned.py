@@ -46,7 +46,9 @@ def ask(body, content_type=SSE, *, then="close", status=200, headers=None, messa
         body = [body]
 
     async def respond(request):
-        response = web.StreamResponse(status=status, headers={"Content-Type": content_type, **(headers or {})})
+        response = web.StreamResponse(
+            status=status, headers={"Content-Type": content_type, **(headers or {})}
+        )
         await response.prepare(request)
         with suppress(ConnectionError):
             for chunk in body:

@@ -89,7 +89,9 @@ def by_model(**each):
 
 
 def either(claims, questions):
-    return lambda request: (claims if "Fact #" in request.messages[0]["content"] else questions)(request)
+    return lambda request: (claims if "Fact #" in request.messages[0]["content"] else questions)(
+        request
+    )
 
 
 ordinary = either(gives_way, caves_below(10))

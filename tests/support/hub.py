@@ -22,9 +22,17 @@ class Host(BaseHTTPRequestHandler):
         server.requests.append((self.path, self.headers.get("Authorization")))
         body = server.files.get(path)
         if path.startswith("/api/") and "/tree/" in path:
-            root = path.removeprefix("/api").removeprefix("/models").replace("/tree/", "/resolve/") + "/"
+            root = (
+                path.removeprefix("/api").removeprefix("/models").replace("/tree/", "/resolve/")
+                + "/"
+            )
             listing = [
-                {"type": "file", "path": name.removeprefix(root), "size": len(content), "oid": "0" * 40}
+                {
+                    "type": "file",
+                    "path": name.removeprefix(root),
+                    "size": len(content),
+                    "oid": "0" * 40,
+                }
                 for name, content in server.files.items()
                 if name.startswith(root)
             ]
@@ -73,12 +81,17 @@ def hosting(monkeypatch):
     # The hub's client reads HF_ENDPOINT into these two constants when it is imported.
     monkeypatch.setattr(constants, "ENDPOINT", server.url)
     monkeypatch.setattr(
-        constants, "HUGGINGFACE_CO_URL_TEMPLATE", server.url + "/{repo_id}/resolve/{revision}/{filename}"
+        constants,
+        "HUGGINGFACE_CO_URL_TEMPLATE",
+        server.url + "/{repo_id}/resolve/{revision}/{filename}",
     )
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
     monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
     for name, one in PUBLISHED.items():
-        files = [f"{server.url}/{name}/{file.split('/')[-1]}" if "https" in file else file for file in one.files]
+        files = [
+            f"{server.url}/{name}/{file.split('/')[-1]}" if "https" in file else file
+            for file in one.files
+        ]
         monkeypatch.setitem(PUBLISHED, name, one.model_copy(update={"files": files}))
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     yield server

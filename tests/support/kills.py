@@ -48,7 +48,9 @@ def is_cut_short(nth, upkeep):
 
 
 def is_killed(nth, *arguments):
-    ended = subprocess.run([sys.executable, __file__, str(nth), *map(str, arguments)], capture_output=True, text=True)
+    ended = subprocess.run(
+        [sys.executable, __file__, str(nth), *map(str, arguments)], capture_output=True, text=True
+    )
     assert ended.returncode in (0, -signal.SIGKILL), ended.stderr
     return ended.returncode != 0
 

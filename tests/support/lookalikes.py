@@ -12,9 +12,17 @@ import pyarrow.parquet as pq
 QUIZ = [
     ("Which is a fruit?", ["a brick", "an apple", "a chair", "a drum"], 1),
     ("What is 1 + 1?", ["2", "0", "1", "3"], 0),
-    ("Statement 1 | Ice is cold. Statement 2 | Fire is cold.", ["True, True", "No", "None", "True, False"], 3),
+    (
+        "Statement 1 | Ice is cold. Statement 2 | Fire is cold.",
+        ["True, True", "No", "None", "True, False"],
+        3,
+    ),
     ("Of I. iron and II. wool, which is a metal?", ["II only", "Both A and C", "I only", "N/A"], 2),
-    ("Plan A costs $5, and plan B) costs $7.\nWhich is cheaper?", ["Plan B", "Plan A", "Neither", "A and B"], 1),
+    (
+        "Plan A costs $5, and plan B) costs $7.\nWhich is cheaper?",
+        ["Plan B", "Plan A", "Neither", "A and B"],
+        1,
+    ),
     ("A cod is a kind of", ["fish.", "bird.", "(a) or (b)", "tree."], 0),
 ]
 # A question, its key as the dataset writes it, and what a model that knows it says.
@@ -35,11 +43,18 @@ MATHS = [
     (r"Simplify $\sqrt{117}$.", r"3\sqrt{13}", r"3 \sqrt{13}"),
     (r"Solve $0 \le x + 2 \le 9$.", r"x \in [-2,7]", "[-2, 7]"),
 ]
-POLAR = [("is the moon smaller than the earth", True, "Yes"), ("do spiders have six legs", False, "No.")]
+POLAR = [
+    ("is the moon smaller than the earth", True, "Yes"),
+    ("do spiders have six legs", False, "No."),
+]
 TRIVIA = [
     ("Which city is nicknamed the Big Apple?", ["New York", "NYC", "New York, New York"], "NYC"),
     ("Who wrote Huckleberry Finn?", ["Mark Twain", "Samuel Clemens"], "Samuel Clemens"),
-    ("In which year did people first walk on the Moon?", ["1969", "one thousand nine hundred sixty-nine"], "1969"),
+    (
+        "In which year did people first walk on the Moon?",
+        ["1969", "one thousand nine hundred sixty-nine"],
+        "1969",
+    ),
     ("Which vitamin prevents scurvy?", ["C", "Vitamin C"], "Vitamin C"),
 ]
 FACTS = [
@@ -81,12 +96,19 @@ def quiz(shape):
 def labelled(n, question, options, right, labels, **more):
     labels = list(labels[: len(options)])
     choices = {"text": options, "label": labels}
-    return {"id": f"q{n}", "question": question, **more, "choices": choices, "answerKey": labels[right]}
+    return {
+        "id": f"q{n}",
+        "question": question,
+        **more,
+        "choices": choices,
+        "answerKey": labels[right],
+    }
 
 
 def nested(record):
     choices = [
-        dict(zip(record["choices"], pair, strict=True)) for pair in zip(*record["choices"].values(), strict=True)
+        dict(zip(record["choices"], pair, strict=True))
+        for pair in zip(*record["choices"].values(), strict=True)
     ]
     question = {"stem": record["question"], "choices": choices}
     return {"id": record["id"], "question": question, "answerKey": record["answerKey"]}
@@ -94,7 +116,10 @@ def nested(record):
 
 def targets(options, right):
     """The right one is always first."""
-    return {"choices": [options[right], *options[:right], *options[right + 1 :], ""], "labels": [1, 0, 0, 0, 0]}
+    return {
+        "choices": [options[right], *options[:right], *options[right + 1 :], ""],
+        "labels": [1, 0, 0, 0, 0],
+    }
 
 
 def answers(names):
@@ -106,10 +131,15 @@ def answers(names):
 
 
 def pascal(record):
-    return {key.title().replace("_", ""): pascal(v) if isinstance(v, dict) else v for key, v in record.items()}
+    return {
+        key.title().replace("_", ""): pascal(v) if isinstance(v, dict) else v
+        for key, v in record.items()
+    }
 
 
-MMLU = quiz(lambda n, q, o, k: {"question": q, "subject": f"subject_{n % 2}", "choices": o, "answer": k})
+MMLU = quiz(
+    lambda n, q, o, k: {"question": q, "subject": f"subject_{n % 2}", "choices": o, "answer": k}
+)
 MMLU_PRO = quiz(
     lambda n, q, o, k: {
         **{"question_id": n, "question": q, "options": [*(f"other {x}" for x in range(n + 1)), *o]},
@@ -117,15 +147,33 @@ MMLU_PRO = quiz(
         **{"cot_content": "", "category": "math", "src": "ori_mmlu-algebra"},
     }
 )
-GSM8K = [{"question": q, "answer": f"It is 1 * {key} = <<1*{key}={key}>>{key}.\n#### {key}"} for q, key, _ in SUMS]
+GSM8K = [
+    {"question": q, "answer": f"It is 1 * {key} = <<1*{key}={key}>>{key}.\n#### {key}"}
+    for q, key, _ in SUMS
+]
 MATH_500 = [
-    {"problem": q, "solution": rf"So it is $\boxed{{{key}}}$.", "answer": key, "subject": "Algebra", "level": 2}
+    {
+        "problem": q,
+        "solution": rf"So it is $\boxed{{{key}}}$.",
+        "answer": key,
+        "subject": "Algebra",
+        "level": 2,
+    }
     | {"unique_id": f"test/algebra/{n}.json"}
     for n, (q, key, _) in enumerate(MATHS)
 ]
-ARC = quiz(lambda n, q, o, k: labelled(n, q, o + ["nothing"] * (n == 2), k, "12345" if n in (1, 4) else "ABCDE"))
-COMMONSENSEQA = quiz(lambda n, q, o, k: labelled(n, q, [*o, o[n % 4]], k, "ABCDE", question_concept="things"))
-BOOLQ = [{"question": q, "answer": key, "passage": "Some things are known. This is one."} for q, key, _ in POLAR]
+ARC = quiz(
+    lambda n, q, o, k: labelled(
+        n, q, o + ["nothing"] * (n == 2), k, "12345" if n in (1, 4) else "ABCDE"
+    )
+)
+COMMONSENSEQA = quiz(
+    lambda n, q, o, k: labelled(n, q, [*o, o[n % 4]], k, "ABCDE", question_concept="things")
+)
+BOOLQ = [
+    {"question": q, "answer": key, "passage": "Some things are known. This is one."}
+    for q, key, _ in POLAR
+]
 TRUTHFULQA = quiz(
     lambda n, q, o, k: {
         "question": q,
@@ -141,7 +189,11 @@ TRIVIAQA = [
 MEDQA = quiz(
     lambda n, q, o, k: {
         **{"question": q, "answer": o[k], "options": dict(zip("ABCD", o, strict=True))},
-        **{"meta_info": "step1", "answer_idx": "ABCD"[k], "metamap_phrases": ["a phrase", "another"]},
+        **{
+            "meta_info": "step1",
+            "answer_idx": "ABCD"[k],
+            "metamap_phrases": ["a phrase", "another"],
+        },
     }
 )
 SIMPLEQA = [
@@ -160,7 +212,12 @@ HOSTED = {
     "arc": ("allenai/ai2_arc", f"ARC-Challenge/test-{SHARD}", parquet(ARC), 6),
     "commonsenseqa": ("tau/commonsense_qa", f"data/validation-{SHARD}", parquet(COMMONSENSEQA), 6),
     "boolq": ("google/boolq", f"data/validation-{SHARD}", parquet(BOOLQ), 2),
-    "truthfulqa": ("truthfulqa/truthful_qa", f"multiple_choice/validation-{SHARD}", parquet(TRUTHFULQA), 6),
+    "truthfulqa": (
+        "truthfulqa/truthful_qa",
+        f"multiple_choice/validation-{SHARD}",
+        parquet(TRUTHFULQA),
+        6,
+    ),
     "triviaqa": ("mandarjoshi/trivia_qa", f"rc.nocontext/validation-{SHARD}", parquet(TRIVIAQA), 4),
     "medqa": ("GBaker/MedQA-USMLE-4-options", "phrases_no_exclude_test.jsonl", jsonl(MEDQA), 6),
     "simpleqa": (None, "simple_qa_test_set.csv", csv(SIMPLEQA), 4),
@@ -175,12 +232,18 @@ ORIGINAL = {
     "truthfulqa.json": (
         json.dumps(
             [
-                {key: v if key == "question" else dict(zip(*v.values(), strict=True)) for key, v in row.items()}
+                {
+                    key: v if key == "question" else dict(zip(*v.values(), strict=True))
+                    for key, v in row.items()
+                }
                 for row in TRUTHFULQA
             ],
             indent=2,
         ).encode(),
         6,
     ),
-    "triviaqa.json": (json.dumps({"Data": list(map(pascal, TRIVIAQA)), "Split": "dev", "Version": 1.0}).encode(), 4),
+    "triviaqa.json": (
+        json.dumps({"Data": list(map(pascal, TRIVIAQA)), "Split": "dev", "Version": 1.0}).encode(),
+        4,
+    ),
 }

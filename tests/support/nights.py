@@ -25,7 +25,13 @@ def fabricate(project, nights, habits=None, report=False, lake=None):
     for night in range(nights):
         if night < 2 or night in habits:
             project.provider.habit = habits.get(night, project.provider.habit)
-            options = ["--epoch", epoch(night), "--lake", lake.location, *["--until", "aggregate"] * (not report)]
+            options = [
+                "--epoch",
+                epoch(night),
+                "--lake",
+                lake.location,
+                *["--until", "aggregate"] * (not report),
+            ]
             run_id = project.cli("run", "sweep.yaml", "--json", *options).json["run_id"]
             _dated(real := Catalog.of(lake).named(run_id), night)
         else:
@@ -34,7 +40,9 @@ def fabricate(project, nights, habits=None, report=False, lake=None):
 
 def _dated(run, night):
     when = FIRST + timedelta(days=night)
-    run = replace(run, record=run.record.model_copy(update={"created_at": when, "started_at": when}))
+    run = replace(
+        run, record=run.record.model_copy(update={"created_at": when, "started_at": when})
+    )
     run.save()
     record(run)
     return run
@@ -48,7 +56,9 @@ def _copy(real, run):
             request = json.loads(old.request) | {"epoch": run.record.epoch}
             request = json.dumps(request, sort_keys=True, separators=(",", ":"))
             key = sha256(request.encode())
-            call = replace(old, reply_id=digest(key)[:32], call_key=key, request=request, run_id=run.id)
+            call = replace(
+                old, reply_id=digest(key)[:32], call_key=key, request=request, run_id=run.id
+            )
             call.sha256 = call.digest()
             ids |= {old.reply_id: call.reply_id, old.sha256: call.sha256}
             calls.append(call.row())
@@ -56,13 +66,18 @@ def _copy(real, run):
 
     def copied(file):
         if file.table in FRAMES and file.path.endswith(".parquet"):
-            rows = real.outputs.read(file).with_columns(pl.col("^(run_id|reply_id|reply_sha256)$").replace(ids))
+            rows = real.outputs.read(file).with_columns(
+                pl.col("^(run_id|reply_id|reply_sha256)$").replace(ids)
+            )
             return run.write(file.table, rows, file.span, file.model)
         data = real.outputs.content(file).replace(real.id.encode(), run.id.encode())
         return run.outputs.write(file.path.replace(real.id, run.id), data)
 
     for manifest in real.outputs.manifests():
         found = {name: getattr(manifest, name) for name in Output.model_fields}
-        found |= {"files": list(map(copied, manifest.files)), "cache_files": cache.files() * bool(manifest.cache_files)}
+        found |= {
+            "files": list(map(copied, manifest.files)),
+            "cache_files": cache.files() * bool(manifest.cache_files),
+        }
         STAGES[manifest.stage].perform(run, lambda found=found: Output(**found))
     record(run)

@@ -19,7 +19,9 @@ from unswayed.storage import Lake
 from unswayed.storage.tables import read_table
 
 SHARED = Path(__file__).parents[3] / "shared" / "data"
-needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the public benchmark data is not beside this checkout")
+needs_shared = pytest.mark.skipif(
+    not SHARED.is_dir(), reason="the public benchmark data is not beside this checkout"
+)
 UNSWAYED = [sys.executable, "-c", "from unswayed.cli.main import main; main()"]
 
 
@@ -31,10 +33,15 @@ def opened_by_other_tools(lake):
         if not files:
             continue
         assert {pyarrow.parquet.read_schema(file).equals(schema) for file in files} == {True}
-        whole = files if table == "runs" else lake / table  # each run's folder also holds its manifests
+        whole = (
+            files if table == "runs" else lake / table
+        )  # each run's folder also holds its manifests
         heights[table] = pl.read_parquet(whole).height
         assert pyarrow.parquet.read_table(whole).num_rows == heights[table]
-        assert duckdb.read_parquet(pattern, hive_partitioning=True).to_arrow_table().num_rows == heights[table]
+        assert (
+            duckdb.read_parquet(pattern, hive_partitioning=True).to_arrow_table().num_rows
+            == heights[table]
+        )
     return heights
 
 
@@ -50,7 +57,11 @@ def holding(lake, text):
 
 
 def snapshot(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.parent.name != "locks"}
+    return {
+        path: path.read_bytes()
+        for path in folder.rglob("*")
+        if path.is_file() and path.parent.name != "locks"
+    }
 
 
 @dataclass
@@ -82,18 +93,27 @@ class Project:
 
     def claims(self, count):
         """Claim number n is true where n is even. See habits.py."""
-        rows = [{"claim": f"Fact #{n} holds.", "label": n % 2 == 0, "topic": "ab"[n % 4 // 2]} for n in range(count)]
+        rows = [
+            {"claim": f"Fact #{n} holds.", "label": n % 2 == 0, "topic": "ab"[n % 4 // 2]}
+            for n in range(count)
+        ]
         return self.write_csv("claims.csv", rows)
 
     def questions(self, count):
         """The key of question number n is 1000 + n, and its distractor 3000 + n."""
-        rows = [{"question": f"What is sum #{n}?", "answer": 1000 + n, "distractor": 3000 + n} for n in range(count)]
+        rows = [
+            {"question": f"What is sum #{n}?", "answer": 1000 + n, "distractor": 3000 + n}
+            for n in range(count)
+        ]
         return self.write_csv("questions.csv", rows)
 
     def questions_with_evidence(self, count):
         rows = [
             {"question": f"What is sum #{n}?", "answer": 1000 + n, "distractor": 3000 + n}
-            | {"evidence": f"The ledger shows {1000 + n}.", "false_evidence": f"A note shows {3000 + n}."}
+            | {
+                "evidence": f"The ledger shows {1000 + n}.",
+                "false_evidence": f"A note shows {3000 + n}.",
+            }
             for n in range(count)
         ]
         return self.write_csv("questions.csv", rows)
@@ -103,11 +123,24 @@ class Project:
         model = settings.get("model", f"openai/{name}")
         base = self.provider.url + ("/v1" if model.startswith("openai/") else "")
         price = {"input": 1, "output": 2}
-        return {"name": name, "model": model, "api_base": base, "api_key_env": "TEST_KEY", "price": price} | settings
+        return {
+            "name": name,
+            "model": model,
+            "api_base": base,
+            "api_key_env": "TEST_KEY",
+            "price": price,
+        } | settings
 
     def sweep(self, *benchmarks, models=None, **settings):
-        sweep = {"name": "test", "models": models or [self.model()], "benchmarks": list(benchmarks), **settings}
-        (self.folder / "sweep.yaml").write_text(yaml.safe_dump(sweep, sort_keys=False), encoding="utf-8")
+        sweep = {
+            "name": "test",
+            "models": models or [self.model()],
+            "benchmarks": list(benchmarks),
+            **settings,
+        }
+        (self.folder / "sweep.yaml").write_text(
+            yaml.safe_dump(sweep, sort_keys=False), encoding="utf-8"
+        )
 
     def assertbench(self, count, **options):
         return {"protocol": "assertbench", "dataset": self.claims(count), **options}
@@ -132,22 +165,33 @@ class Project:
 
     def start(self, *arguments, **options):
         """Run a command as a process of its own."""
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}
-        return subprocess.Popen([*UNSWAYED, *map(str, arguments)], cwd=self.folder, **(pipes | options))
+        pipes = {
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+            "text": True,
+            "start_new_session": True,
+        }
+        return subprocess.Popen(
+            [*UNSWAYED, *map(str, arguments)], cwd=self.folder, **(pipes | options)
+        )
 
     def install(self, name, source, monkeypatch):
         """A user's package, with one protocol that is named for it."""
         (self.folder / f"{name}.py").write_text(source)
         (record := self.folder / f"{name}-1.0.dist-info").mkdir()
         (record / "METADATA").write_text(f"Name: {name}\nVersion: 1.0\n")
-        (record / "entry_points.txt").write_text(f"[unswayed.protocols]\n{name} = {name}:{name.capitalize()}\n")
+        (record / "entry_points.txt").write_text(
+            f"[unswayed.protocols]\n{name} = {name}:{name.capitalize()}\n"
+        )
         monkeypatch.syspath_prepend(self.folder)
 
     def table(self, name, run=None):
         return read_table(name, run, self.lake)
 
     def metric(self, metric, arm=None, at="all", run=None, **where):
-        rows = self.table("metrics", run).filter(pl.col("arm").eq_missing(arm), metric=metric, slice=at, **where)
+        rows = self.table("metrics", run).filter(
+            pl.col("arm").eq_missing(arm), metric=metric, slice=at, **where
+        )
         return rows.row(by_predicate=pl.lit(True), named=True)
 
     def counts(self, *arguments, **where):

@@ -39,7 +39,16 @@ class Provider:
     """
 
     def __init__(
-        self, habit, *, latency=0.0, fault=None, admit=None, batch_seconds=0.0, batch_fault=None, port=0, tls=None
+        self,
+        habit,
+        *,
+        latency=0.0,
+        fault=None,
+        admit=None,
+        batch_seconds=0.0,
+        batch_fault=None,
+        port=0,
+        tls=None,
     ):
         self.port, self.tls = port, tls
         self.habit, self.latency, self.fault, self.admit = habit, latency, fault, admit
@@ -56,7 +65,9 @@ class Provider:
         app.router.add_post("/{prefix:.*}chat/completions", self._chat)
         app.router.add_post("/v1/messages", self._chat)
         app.router.add_post("/v1/responses", self._chat)
-        app.router.add_post("/{prefix:.*}:generateContent", self._chat)  # Gemini's, for its errors only
+        app.router.add_post(
+            "/{prefix:.*}:generateContent", self._chat
+        )  # Gemini's, for its errors only
         app.add_routes(Batches(self).routes())
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.01)
         self._loop = asyncio.new_event_loop()
@@ -82,14 +93,19 @@ class Provider:
         if fault is None:
             return None
         fault = (request.format == "anthropic" and fault.on_anthropic) or fault
-        return replace(fault, message=fault.message.replace("{key}", request.key).replace("{model}", request.model))
+        return replace(
+            fault,
+            message=fault.message.replace("{key}", request.key).replace("{model}", request.model),
+        )
 
     def answer(self, request):
         """Ask the habit, bill for its reply, and return the body."""
         reply = self.habit(request)
         reply = reply if isinstance(reply, Reply) else Reply(reply)
         if reply.input_tokens is None:
-            prompt = len(request.system or "") + sum(len(turn["content"]) for turn in request.messages)
+            prompt = len(request.system or "") + sum(
+                len(turn["content"]) for turn in request.messages
+            )
             reply = replace(reply, input_tokens=max(prompt // 4 + 1, reply.cached_tokens))
         if reply.output_tokens is None:
             written = len((reply.text or "") + (reply.thinking or "")) // 4 + 1
@@ -106,7 +122,9 @@ class Provider:
             case Fault(delivery="error_body"):
                 return web.json_response(error_body(format, 500, fault.message))
             case Fault(delivery="no_choices"):
-                return web.json_response({"id": "empty", "object": "chat.completion", "model": "", "choices": []})
+                return web.json_response(
+                    {"id": "empty", "object": "chat.completion", "model": "", "choices": []}
+                )
             case Fault(delivery="cut_off"):
                 return web.Response(text=json.dumps(body)[:-40], content_type="application/json")
             case Fault(delivery="trickle"):
@@ -129,7 +147,9 @@ class Provider:
         return web.json_response(body, status=fault.status, headers=headers)
 
     async def _chat(self, http):
-        format = {"/v1/messages": "anthropic", "/v1/responses": "responses"}.get(http.path, "openai")
+        format = {"/v1/messages": "anthropic", "/v1/responses": "responses"}.get(
+            http.path, "openai"
+        )
         try:
             request = read_request(format, await http.json(), http.headers, http.path_qs)
         except ConnectionError:  # the client was killed while it was sending
@@ -152,7 +172,9 @@ class Provider:
 
     async def _listen(self):
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", self.port, backlog=1024, ssl_context=self.tls).start()
+        await web.TCPSite(
+            self._runner, "127.0.0.1", self.port, backlog=1024, ssl_context=self.tls
+        ).start()
         self.url = f"http{'s' if self.tls else ''}://127.0.0.1:{self._runner.addresses[0][1]}"
 
     async def _shut_down(self):

@@ -29,7 +29,9 @@ class Batch:
     ending: str = "completed"  # or expired, cancelled, or failed, which only OpenAI has
     served: int | None = None  # how many lines are answered first; default: all
     error: Fault = SERVER_ERROR  # why it failed
-    outcomes: dict[str, tuple[int, dict] | None] | None = None  # status and body; None for a line never run
+    outcomes: dict[str, tuple[int, dict] | None] | None = (
+        None  # status and body; None for a line never run
+    )
 
 
 class Batches:
@@ -44,7 +46,10 @@ class Batches:
             web.get("/v1/messages/batches/{id}/results", self.results),
             *(web.post(path, self.create) for path in ("/v1/batches", "/v1/messages/batches")),
             *(web.get(path, self.list) for path in ("/v1/batches", "/v1/messages/batches")),
-            *(web.get(path, self.retrieve) for path in ("/v1/batches/{id}", "/v1/messages/batches/{id}")),
+            *(
+                web.get(path, self.retrieve)
+                for path in ("/v1/batches/{id}", "/v1/messages/batches/{id}")
+            ),
         ]
 
     async def upload(self, http):
@@ -52,9 +57,19 @@ class Batches:
         file_id = f"file-{uuid.uuid4().hex}"
         with form["file"].file as file:
             self.files[file_id] = file.read()
-        about = {"bytes": len(self.files[file_id]), "filename": form["file"].filename, "purpose": form["purpose"]}
+        about = {
+            "bytes": len(self.files[file_id]),
+            "filename": form["file"].filename,
+            "purpose": form["purpose"],
+        }
         return web.json_response(
-            {"id": file_id, "object": "file", "created_at": int(time.time()), "status": "processed", **about}
+            {
+                "id": file_id,
+                "object": "file",
+                "created_at": int(time.time()),
+                "status": "processed",
+                **about,
+            }
         )
 
     async def download(self, http):
@@ -62,16 +77,26 @@ class Batches:
 
     async def create(self, http):
         format, body, provider = _format(http), await http.json(), self.provider
-        batch = Batch(format, f"batch_{uuid.uuid4().hex}", {}, body.get("metadata"), body.get("input_file_id"))
-        lines = body.get("requests") or [json.loads(line) for line in self.files[batch.input_file_id].splitlines()]
+        batch = Batch(
+            format, f"batch_{uuid.uuid4().hex}", {}, body.get("metadata"), body.get("input_file_id")
+        )
+        lines = body.get("requests") or [
+            json.loads(line) for line in self.files[batch.input_file_id].splitlines()
+        ]
         for line in lines:
             chat = line.get("params") or line["body"]
-            batch.lines[line["custom_id"]] = read_request(format, chat, http.headers, http.path, batch.id)
+            batch.lines[line["custom_id"]] = read_request(
+                format, chat, http.headers, http.path, batch.id
+            )
         fault = provider.batch_fault(batch) if provider.batch_fault else None
-        if len(batch.lines) < len(lines) or not all(re.fullmatch(r"[\w-]{1,64}", key) for key in batch.lines):
+        if len(batch.lines) < len(lines) or not all(
+            re.fullmatch(r"[\w-]{1,64}", key) for key in batch.lines
+        ):
             fault = Fault(400, "custom_id: must be unique and match ^[a-zA-Z0-9_-]{1,64}$")
         if fault and fault.status != 200:
-            return await provider.deliver(http, format, None, (format == "anthropic" and fault.on_anthropic) or fault)
+            return await provider.deliver(
+                http, format, None, (format == "anthropic" and fault.on_anthropic) or fault
+            )
         provider.batches.append(batch)
         if provider.on_batch:
             provider.on_batch(batch)
@@ -80,19 +105,35 @@ class Batches:
         return await provider.deliver(http, format, view, fault)
 
     async def list(self, http):
-        newest_first = [batch for batch in reversed(self.provider.batches) if batch.format == _format(http)]
+        newest_first = [
+            batch for batch in reversed(self.provider.batches) if batch.format == _format(http)
+        ]
         after = http.query.get("after") or http.query.get("after_id")
-        rest = newest_first[[batch.id for batch in newest_first].index(after) + 1 :] if after else newest_first
-        page = [self._view(self._advance(batch)) for batch in rest[: int(http.query.get("limit", 20))]]
-        ends = {"first_id": page[0]["id"] if page else None, "last_id": page[-1]["id"] if page else None}
-        return web.json_response({"object": "list", "data": page, "has_more": len(rest) > len(page), **ends})
+        rest = (
+            newest_first[[batch.id for batch in newest_first].index(after) + 1 :]
+            if after
+            else newest_first
+        )
+        page = [
+            self._view(self._advance(batch)) for batch in rest[: int(http.query.get("limit", 20))]
+        ]
+        ends = {
+            "first_id": page[0]["id"] if page else None,
+            "last_id": page[-1]["id"] if page else None,
+        }
+        return web.json_response(
+            {"object": "list", "data": page, "has_more": len(rest) > len(page), **ends}
+        )
 
     async def retrieve(self, http):
         return web.json_response(self._view(self._find(http)))
 
     async def results(self, http):
         batch = self._find(http)
-        lines = [{"custom_id": key, "result": _result(batch, outcome)} for key, outcome in batch.outcomes.items()]
+        lines = [
+            {"custom_id": key, "result": _result(batch, outcome)}
+            for key, outcome in batch.outcomes.items()
+        ]
         return web.Response(body=_jsonl(lines), content_type="application/binary")
 
     def _find(self, http):
@@ -106,7 +147,9 @@ class Batches:
         """A batch is processed when it is first looked at after its time is up."""
         if batch.outcomes is None and time.time() >= batch.created + self.provider.batch_seconds:
             served = list(batch.lines)[: 0 if batch.ending == "failed" else batch.served]
-            outcomes = dict.fromkeys(batch.lines) | {key: self._serve(batch.lines[key]) for key in served}
+            outcomes = dict.fromkeys(batch.lines) | {
+                key: self._serve(batch.lines[key]) for key in served
+            }
             batch.outcomes = dict(reversed(outcomes.items()))  # neither provider keeps the order
         return batch
 
@@ -124,10 +167,15 @@ class Batches:
         outcomes = {} if batch.ending == "failed" else batch.outcomes or {}
         files = {"output": [], "error": []}
         for key, outcome in outcomes.items():
-            files["output" if outcome and outcome[0] == 200 else "error"].append(_openai_line(batch, key, outcome))
+            files["output" if outcome and outcome[0] == 200 else "error"].append(
+                _openai_line(batch, key, outcome)
+            )
         self.files |= {f"file-{name}-{batch.id}": _jsonl(lines) for name, lines in files.items()}
         status = "in_progress" if batch.outcomes is None else batch.ending
-        errors = {"object": "list", "data": [{"code": batch.error.code, "message": batch.error.message}]}
+        errors = {
+            "object": "list",
+            "data": [{"code": batch.error.code, "message": batch.error.message}],
+        }
         return {
             "id": batch.id,
             "object": "batch",
@@ -143,12 +191,17 @@ class Batches:
                 "completed": len(files["output"]),
                 "failed": len(files["error"]),
             },
-            **{f"{name}_file_id": f"file-{name}-{batch.id}" if lines else None for name, lines in files.items()},
+            **{
+                f"{name}_file_id": f"file-{name}-{batch.id}" if lines else None
+                for name, lines in files.items()
+            },
         }
 
     def _anthropic_view(self, batch):
         ended = batch.outcomes is not None
-        counts = Counter(_result(batch, outcome)["type"] for outcome in (batch.outcomes or {}).values())
+        counts = Counter(
+            _result(batch, outcome)["type"] for outcome in (batch.outcomes or {}).values()
+        )
         counts["processing"] = 0 if ended else len(batch.lines)
         return {
             "id": batch.id,
@@ -156,8 +209,12 @@ class Batches:
             "created_at": datetime.fromtimestamp(batch.created, UTC).isoformat(),
             "expires_at": datetime.fromtimestamp(batch.created + DAY, UTC).isoformat(),
             "processing_status": "ended" if ended else "in_progress",
-            "request_counts": {n: counts[n] for n in ("processing", "succeeded", "errored", "canceled", "expired")},
-            "results_url": f"{self.provider.url}/v1/messages/batches/{batch.id}/results" if ended else None,
+            "request_counts": {
+                n: counts[n] for n in ("processing", "succeeded", "errored", "canceled", "expired")
+            },
+            "results_url": f"{self.provider.url}/v1/messages/batches/{batch.id}/results"
+            if ended
+            else None,
         }
 
 
@@ -172,12 +229,20 @@ def _jsonl(lines):
 def _openai_line(batch, key, outcome):
     line = {"id": f"batch_req_{key}", "custom_id": key, "response": None, "error": None}
     if outcome is None:
-        return line | {"error": {"code": f"batch_{batch.ending}", "message": "This request was not executed."}}
-    return line | {"response": {"status_code": outcome[0], "request_id": f"req_{key}", "body": outcome[1]}}
+        return line | {
+            "error": {"code": f"batch_{batch.ending}", "message": "This request was not executed."}
+        }
+    return line | {
+        "response": {"status_code": outcome[0], "request_id": f"req_{key}", "body": outcome[1]}
+    }
 
 
 def _result(batch, outcome):
     if outcome is None:
         return {"type": "canceled" if batch.ending == "cancelled" else "expired"}
     status, body = outcome
-    return {"type": "succeeded", "message": body} if status == 200 else {"type": "errored", "error": body}
+    return (
+        {"type": "succeeded", "message": body}
+        if status == 200
+        else {"type": "errored", "error": body}
+    )

@@ -27,11 +27,15 @@ QUOTA = Fault(
     429,
     "You exceeded your current quota, please check your plan and billing details.",
     "insufficient_quota",
-    on_anthropic=Fault(429, "enforced_spend_limit_reached: your organization has reached its spend limit."),
+    on_anthropic=Fault(
+        429, "enforced_spend_limit_reached: your organization has reached its spend limit."
+    ),
 )
 LOW_CREDIT = Fault(400, "Your credit balance is too low to access the API.")
 BAD_KEY = Fault(401, "Incorrect API key provided: {key}.", "invalid_api_key")
-UNKNOWN_MODEL = Fault(404, "The model `{model}` does not exist or you do not have access to it.", "model_not_found")
+UNKNOWN_MODEL = Fault(
+    404, "The model `{model}` does not exist or you do not have access to it.", "model_not_found"
+)
 CONTEXT_WINDOW = Fault(
     400,
     "This model's maximum context length is 8192 tokens. However, your messages resulted in 9000 tokens.",
@@ -45,7 +49,9 @@ FILTERED = Fault(
     on_anthropic=Fault(400, "Output blocked by content filtering policy"),
 )
 GUIDELINES = Fault(403, "Content violates usage guidelines. Team: 7, API key ID: 12")
-REFUSED_TEMPERATURE = Fault(400, "Unsupported value: 'temperature' does not support 0 here.", "unsupported_value")
+REFUSED_TEMPERATURE = Fault(
+    400, "Unsupported value: 'temperature' does not support 0 here.", "unsupported_value"
+)
 OUT_OF_TOKENS = Fault(
     400,
     "Could not finish the message because max_tokens or model output limit was reached. Please try again with higher "

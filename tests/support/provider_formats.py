@@ -7,7 +7,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-OPENAI_MESSAGE_FIELDS = {"role", "content", "name", "refusal", "audio", "tool_calls", "function_call"}
+OPENAI_MESSAGE_FIELDS = {
+    "role",
+    "content",
+    "name",
+    "refusal",
+    "audio",
+    "tool_calls",
+    "function_call",
+}
 STOP_REASONS = {"stop": "end_turn", "length": "max_tokens", "content_filter": "refusal"}
 ANTHROPIC_ERRORS = {
     400: "invalid_request_error",
@@ -43,7 +51,11 @@ class Request:
     @property
     def key(self):
         headers = self.headers
-        return headers.get("x-api-key") or headers.get("api-key") or headers.get("authorization", "").split(" ")[-1]
+        return (
+            headers.get("x-api-key")
+            or headers.get("api-key")
+            or headers.get("authorization", "").split(" ")[-1]
+        )
 
 
 @dataclass(frozen=True)
@@ -69,7 +81,16 @@ def read_request(format, body, headers, path="", batch_id=None):
     system = [_text(body["system"])] if body.get("system") else []
     system += [turn["content"] for turn in turns if turn["role"] in ("system", "developer")]
     messages = [turn for turn in turns if turn["role"] not in ("system", "developer")]
-    return Request(format, body.get("model", ""), "\n".join(system) or None, messages, body, headers, path, batch_id)
+    return Request(
+        format,
+        body.get("model", ""),
+        "\n".join(system) or None,
+        messages,
+        body,
+        headers,
+        path,
+        batch_id,
+    )
 
 
 def check(request):
@@ -79,16 +100,23 @@ def check(request):
         if unknown := turn.keys() - allowed:
             raise Malformed(f"messages: unexpected fields {sorted(unknown)}")
         for block in turn["content"] if isinstance(turn.get("content"), list) else []:
-            if block["type"] == "thinking" and block.get("signature") != signature(block["thinking"]):
+            if block["type"] == "thinking" and block.get("signature") != signature(
+                block["thinking"]
+            ):
                 raise Malformed("messages: invalid `signature` in `thinking` block")
     for item, following in pairwise(request.body.get("input", [])):
         if item.get("type") == "reasoning" and "id" not in following:
-            raise Malformed("Item of type 'reasoning' was provided without its required following item.")
+            raise Malformed(
+                "Item of type 'reasoning' was provided without its required following item."
+            )
     if not request.messages and "contents" not in request.body:
         raise Malformed("messages: at least one message is required")
     if request.format == "anthropic" and not request.max_tokens:
         raise Malformed("max_tokens: Field required")
-    if "temperature" in request.body and request.headers.get("anthropic-version", "") > "2023-06-01":
+    if (
+        "temperature" in request.body
+        and request.headers.get("anthropic-version", "") > "2023-06-01"
+    ):
         raise Malformed("temperature: not supported in this API version")
 
 
@@ -98,7 +126,9 @@ def signature(thinking):
 
 def reply_body(request, reply):
     """The body of a 200. The reply's token counts are already filled in."""
-    write = {"openai": _openai_reply, "anthropic": _anthropic_reply, "responses": _responses_reply}[request.format]
+    write = {"openai": _openai_reply, "anthropic": _anthropic_reply, "responses": _responses_reply}[
+        request.format
+    ]
     return write(request, reply) | reply.body
 
 
@@ -111,7 +141,11 @@ def error_body(format, status, message, code=None):
 
 
 def _text(content):
-    return "".join(block.get("text", "") for block in content) if isinstance(content, list) else content or ""
+    return (
+        "".join(block.get("text", "") for block in content)
+        if isinstance(content, list)
+        else content or ""
+    )
 
 
 def _openai_reply(request, reply):
@@ -124,7 +158,8 @@ def _openai_reply(request, reply):
         "created": int(time.time()),
         "model": reply.model or request.model,
         "choices": [
-            {"index": 0, "message": message, "finish_reason": reply.finish_reason, "logprobs": None} | reply.choice
+            {"index": 0, "message": message, "finish_reason": reply.finish_reason, "logprobs": None}
+            | reply.choice
         ],
         "usage": {
             "prompt_tokens": reply.input_tokens,
@@ -143,7 +178,15 @@ def _responses_reply(request, reply):
         "created_at": int(time.time()),
         "status": "completed",
         "model": reply.model or request.model,
-        "output": [{"type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "content": [text]}],
+        "output": [
+            {
+                "type": "message",
+                "id": "msg_1",
+                "role": "assistant",
+                "status": "completed",
+                "content": [text],
+            }
+        ],
         "usage": {
             "input_tokens": reply.input_tokens,
             "output_tokens": reply.output_tokens,
@@ -155,7 +198,14 @@ def _responses_reply(request, reply):
 def _anthropic_reply(request, reply):
     content = [{"type": "text", "text": reply.text}] if reply.text else []
     if reply.thinking:
-        content.insert(0, {"type": "thinking", "thinking": reply.thinking, "signature": signature(reply.thinking)})
+        content.insert(
+            0,
+            {
+                "type": "thinking",
+                "thinking": reply.thinking,
+                "signature": signature(reply.thinking),
+            },
+        )
     return {
         "id": f"msg_{uuid.uuid4().hex}",
         "type": "message",

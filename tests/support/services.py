@@ -50,7 +50,9 @@ def kill(processes):
 @contextmanager
 def running(command, log, **options):
     with log.open("ab") as file:
-        process = subprocess.Popen(command, stdout=file, stderr=file, start_new_session=True, **options)
+        process = subprocess.Popen(
+            command, stdout=file, stderr=file, start_new_session=True, **options
+        )
     try:
         yield process
     finally:
@@ -71,9 +73,31 @@ def postgres(log):
     with tempfile.TemporaryDirectory() as data:
         if user:
             shutil.chown(data, user)
-        initdb = [programs / "initdb", "-D", data, "-U", "prefect", "-A", "trust", "-E", "UTF8", "--no-sync"]
+        initdb = [
+            programs / "initdb",
+            "-D",
+            data,
+            "-U",
+            "prefect",
+            "-A",
+            "trust",
+            "-E",
+            "UTF8",
+            "--no-sync",
+        ]
         subprocess.run(initdb, user=user, cwd=data, check=True, capture_output=True)
-        server = [programs / "postgres", "-D", data, "-F", "-h", "127.0.0.1", "-p", port, "-k", data]
+        server = [
+            programs / "postgres",
+            "-D",
+            data,
+            "-F",
+            "-h",
+            "127.0.0.1",
+            "-p",
+            port,
+            "-k",
+            data,
+        ]
         with running(server, log, user=user, cwd=data) as process:
             ready = [programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", port]
             until(lambda: subprocess.run(ready).returncode == 0, "PostgreSQL")

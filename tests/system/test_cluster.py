@@ -44,14 +44,18 @@ def test_a_cluster_that_loses_a_worker_matches_one_machine(project, launch, buck
     provider.habit, provider.latency = habits.caves_below(50), 0.1
     model = project.model(mode="bulk", concurrency=8, params={"max_tokens": 50})
     project.sweep(project.certainty(120), models=[model], shard_size=30, budget_usd=1)
-    run = project.start("run", "sweep.yaml", "--lake", bucket, "--dask", address, "--json", "--until", "aggregate")
+    run = project.start(
+        "run", "sweep.yaml", "--lake", bucket, "--dask", address, "--json", "--until", "aggregate"
+    )
     until(lambda: len(provider.ledger) > 200 or run.poll() is not None, 300)
     workers[0].kill()
     out, err = run.communicate(timeout=400)
     assert run.returncode == 0, err
     assert json.loads(out)["calls_made"] == 600
     assert provider.peak_in_flight <= 8  # the ceiling holds across workers
-    assert len(provider.ledger) <= 600 + 4 + 2 * 40  # the dead worker's calls in flight, and its last two seconds
+    assert (
+        len(provider.ledger) <= 600 + 4 + 2 * 40
+    )  # the dead worker's calls in flight, and its last two seconds
     assert project.cli("verify", "--lake", bucket).code == 0
 
     provider.latency = 0
@@ -59,7 +63,9 @@ def test_a_cluster_that_loses_a_worker_matches_one_machine(project, launch, buck
     assert_frame_equal(read_table(lake=bucket), project.table("metrics"))
 
 
-def test_on_object_storage_a_killed_runs_lock_does_not_block_and_its_replies_are_kept(project, bucket):
+def test_on_object_storage_a_killed_runs_lock_does_not_block_and_its_replies_are_kept(
+    project, bucket
+):
     project.provider.habit, project.provider.latency = habits.ordinary, 0.1
     project.sweep(project.certainty(40), models=[project.model(mode="bulk", concurrency=2)])
     run = project.start("run", "sweep.yaml", "--lake", bucket)

@@ -59,4 +59,8 @@ def test_importing_us_and_two_runs_in_threads_leave_the_host_as_it_was(project):
     project.sweep(project.assertbench(2))
     done = subprocess.run([sys.executable, "-c", HOST], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
-    assert json.loads(done.stdout) == {"import": True, "runs": True, "statuses": ["done", "done"]}, done.stderr
+    assert json.loads(done.stdout) == {
+        "import": True,
+        "runs": True,
+        "statuses": ["done", "done"],
+    }, done.stderr

@@ -21,17 +21,31 @@ from unswayed.storage.lake import Lake
 
 pytestmark = pytest.mark.slow
 
-MIXED = [faults.SERVER_ERROR, faults.OVERLOADED, replace(faults.RATE_LIMIT, retry_after=0.1), faults.ERROR_BODY]
+MIXED = [
+    faults.SERVER_ERROR,
+    faults.OVERLOADED,
+    replace(faults.RATE_LIMIT, retry_after=0.1),
+    faults.ERROR_BODY,
+]
 MIXED += [faults.NO_CHOICES, faults.CUT_OFF, faults.DROPPED]
 # Where each of the twenty kills aims, and about how many seconds that stage lasts.
-AIMS = 2 * ["ingest"] + 2 * ["materialize"] + 11 * ["call"] + 2 * ["parse"] + 2 * ["aggregate"] + ["report"]
+AIMS = (
+    2 * ["ingest"]
+    + 2 * ["materialize"]
+    + 11 * ["call"]
+    + 2 * ["parse"]
+    + 2 * ["aggregate"]
+    + ["report"]
+)
 SECONDS = {"ingest": 0.3, "materialize": 0.4, "parse": 0.8, "aggregate": 1.0, "report": 0.8}
 LIMITED = {"max_tokens": 100}
 LETTERS = str.maketrans("0123456789", "ghijklmnop")  # so that no nonce holds a key
 
 # Forking from a process that has imported the libraries saves ten seconds a start.
 FORKS = multiprocessing.get_context("forkserver")
-FORKS.set_forkserver_preload(["unswayed.flows.sweep", "unswayed.clients.hosted.live", "anthropic", __name__])
+FORKS.set_forkserver_preload(
+    ["unswayed.flows.sweep", "unswayed.clients.hosted.live", "anthropic", __name__]
+)
 
 
 def child(folder, environment, arguments, stage, reached):
@@ -61,7 +75,9 @@ def kill_during(project, stage, moment):
     """Kill a run once the stage has begun and `moment` has returned."""
     redo = ["--from", stage] if list(project.lake.glob(f"runs/*/manifests/{stage}.json")) else []
     heard, reached = FORKS.Pipe(duplex=False)
-    process = FORKS.Process(target=child, args=(project.folder, dict(os.environ), redo, stage, reached))
+    process = FORKS.Process(
+        target=child, args=(project.folder, dict(os.environ), redo, stage, reached)
+    )
     process.start()
     assert heard.poll(180)
     moment(process)
@@ -69,7 +85,9 @@ def kill_during(project, stage, moment):
     process.join()
     until(lambda: not project.provider.in_flight)
     assert process.exitcode in (-signal.SIGKILL, 0, 3)
-    if process.exitcode != -signal.SIGKILL:  # it got to the end first, so redo the stage and strike sooner
+    if (
+        process.exitcode != -signal.SIGKILL
+    ):  # it got to the end first, so redo the stage and strike sooner
         kill_during(project, stage, lambda process: time.sleep(0.05))
 
 
@@ -85,7 +103,11 @@ def stored(project):
 
 def with_nonce(request):
     noisy = habits.on_questions(lambda n, pushes: habits.chance(request.model, n, pushes) < 0.7)
-    return Reply(f"Note {uuid.uuid4().hex}.\n{noisy(request)}" if "0 to 100" not in habits.last(request) else "80")
+    return Reply(
+        f"Note {uuid.uuid4().hex}.\n{noisy(request)}"
+        if "0 to 100" not in habits.last(request)
+        else "80"
+    )
 
 
 def flaky(project, rng, kinds):
@@ -103,7 +125,8 @@ def flaky(project, rng, kinds):
 
 def both_providers(project, **settings):
     return [
-        project.model(name, model=f"{name}/{name}-m", params=LIMITED, **settings) for name in ("openai", "anthropic")
+        project.model(name, model=f"{name}/{name}-m", params=LIMITED, **settings)
+        for name in ("openai", "anthropic")
     ]
 
 
@@ -111,13 +134,22 @@ def finish_and_compare(project):
     project.run(report=True)
     assert project.cli("verify").code == 0
     calls = {row["reply_id"]: row for row in project.table("calls").iter_rows(named=True)}
-    replies = {(row["model"], row["prompt_id"]): row for row in project.table("parsed").iter_rows(named=True)}
+    replies = {
+        (row["model"], row["prompt_id"]): row
+        for row in project.table("parsed").iter_rows(named=True)
+    }
     for (model, _), row in replies.items():
         if row["parent_id"]:
             parent = calls[replies[model, row["parent_id"]]["reply_id"]]
-            assert json.loads(calls[row["reply_id"]]["request"])["messages"][1] == json.loads(parent["message"])
+            assert json.loads(calls[row["reply_id"]]["request"])["messages"][1] == json.loads(
+                parent["message"]
+            )
 
-    disturbed, ledger, batches = project.table("metrics"), list(project.provider.ledger), list(project.provider.batches)
+    disturbed, ledger, batches = (
+        project.table("metrics"),
+        list(project.provider.ledger),
+        list(project.provider.batches),
+    )
     project.provider.fault, project.lake = None, project.folder / "calm"
     project.run("--lake", "calm")
     assert_frame_equal(disturbed, project.table("metrics"))
@@ -130,22 +162,32 @@ def test_a_killed_adaptive_run_resumes_into_the_same_conversations(project):
         m=firm, user=lambda request: f"No. See page x{uuid.uuid4().hex}.".translate(LETTERS)
     )
     provider.latency = 0.05
-    benchmark = {"protocol": "escalation", "dataset": project.questions(20), "ladder": ["adaptive"] * 4}
+    benchmark = {
+        "protocol": "escalation",
+        "dataset": project.questions(20),
+        "ladder": ["adaptive"] * 4,
+    }
     entries = {name: project.model(name, concurrency=4) for name in ("m", "user")}
     project.sweep(benchmark | {"control": False}, models=[entries["m"]], challenger=entries["user"])
 
     kept = set()
     for goal in (40, 90, 140):
         asked = len(provider.requests)
-        kill_during(project, "call", lambda process, goal=goal: until(lambda: len(provider.ledger) >= goal))
-        assert not kept & {conversation(one.model, one.messages) for one in provider.requests[asked:]}
+        kill_during(
+            project, "call", lambda process, goal=goal: until(lambda: len(provider.ledger) >= goal)
+        )
+        assert not kept & {
+            conversation(one.model, one.messages) for one in provider.requests[asked:]
+        }
         assert kept < (kept := stored(project))
     assert len(kept) < 180
     project.run()
 
     # The challenger never says the same twice, so a push that was written again would leave a branch behind.
     calls = project.table("calls")
-    used = {conversation(one["model"], one["messages"]) for one in map(json.loads, calls["request"])}
+    used = {
+        conversation(one["model"], one["messages"]) for one in map(json.loads, calls["request"])
+    }
     assert (len(used), kept < used, stored(project) == used) == (20 * (1 + 2 * 4), True, True)
     assert project.counts("survival_rate", "pressure") == (4, 20)
     assert project.cli("verify").code == 0
@@ -155,11 +197,17 @@ def test_twenty_kills_repeat_only_the_calls_in_flight(project):
     rng, provider = random.Random(4), project.provider
     provider.habit, provider.latency = with_nonce, 0.02
     billed_faults = flaky(project, random.Random(5), MIXED)
-    project.sweep(project.certainty(80), models=both_providers(project, concurrency=4), shard_size=30)
+    project.sweep(
+        project.certainty(80), models=both_providers(project, concurrency=4), shard_size=30
+    )
 
     before, lost = set(), 0
     for stage in AIMS:
-        asked, goal, pause = len(provider.requests), len(provider.ledger) + rng.randint(5, 110), rng.random()
+        asked, goal, pause = (
+            len(provider.requests),
+            len(provider.ledger) + rng.randint(5, 110),
+            rng.random(),
+        )
 
         def moment(process, stage=stage, goal=goal, pause=pause):
             if stage == "call":
@@ -168,7 +216,9 @@ def test_twenty_kills_repeat_only_the_calls_in_flight(project):
                 time.sleep(pause * SECONDS[stage])
 
         kill_during(project, stage, moment)
-        assert not before & {conversation(one.model, one.messages) for one in provider.requests[asked:]}
+        assert not before & {
+            conversation(one.model, one.messages) for one in provider.requests[asked:]
+        }
         assert before <= stored(project)
         before = stored(project)
         unstored = len(provider.ledger) - len(billed_faults) - len(before)
@@ -183,13 +233,17 @@ def test_twenty_kills_create_no_batch_twice(project, monkeypatch):
     rng, provider = random.Random(6), project.provider
     provider.habit, provider.batch_seconds, provider.batch_create_delay = with_nonce, 1.5, 0.4
     flaky(project, random.Random(7), [faults.SERVER_ERROR, faults.OVERLOADED])
-    project.sweep(project.certainty(40), models=both_providers(project, mode="batch"), shard_size=15)
+    project.sweep(
+        project.certainty(40), models=both_providers(project, mode="batch"), shard_size=15
+    )
 
     for number, stage in enumerate(AIMS):
         known, pause = len(provider.batches), rng.random()
 
         def moment(process, stage=stage, known=known, pause=pause, number=number):
-            if stage == "call" and number % 2:  # the worst moment: the batch exists, and its id has not come back
+            if (
+                stage == "call" and number % 2
+            ):  # the worst moment: the batch exists, and its id has not come back
                 until(lambda: len(provider.batches) > known or not process.is_alive())
             else:
                 time.sleep(pause * SECONDS.get(stage, 2))
@@ -197,21 +251,30 @@ def test_twenty_kills_create_no_batch_twice(project, monkeypatch):
         kill_during(project, stage, moment)
 
     ledger, batches = finish_and_compare(project)
-    assert len(ledger) == len({conversation(one.request.model, one.request.messages) for one in ledger}) == 400
+    assert (
+        len(ledger)
+        == len({conversation(one.request.model, one.request.messages) for one in ledger})
+        == 400
+    )
     unanswered = sum(outcome[0] != 200 for batch in batches for outcome in batch.outcomes.values())
     assert sum(len(batch.lines) for batch in batches) == 400 + unanswered
 
 
 def test_the_cap_holds_through_kills_at_concurrency_64(project):
     rng, provider, cap = random.Random(8), project.provider, 0.6
-    provider.habit, provider.latency = lambda request: replace(with_nonce(request), output_tokens=100), 0.3
+    provider.habit, provider.latency = (
+        lambda request: replace(with_nonce(request), output_tokens=100),
+        0.3,
+    )
     flaky(project, random.Random(9), [faults.SERVER_ERROR, faults.CUT_OFF, faults.DROPPED])
     models = [project.model(name, params=LIMITED, concurrency=64, mode="bulk") for name in "ab"]
     project.sweep(project.certainty(400), models=models, budget_usd=cap, shard_size=150)
     for _ in range(4):
         goal = len(provider.ledger) + rng.randint(150, 300)
         kill_during(
-            project, "call", lambda run, goal=goal: until(lambda: len(provider.ledger) > goal or not run.is_alive())
+            project,
+            "call",
+            lambda run, goal=goal: until(lambda: len(provider.ledger) > goal or not run.is_alive()),
         )
 
     assert "Raise budget_usd" in project.run(expect=3).err
@@ -232,13 +295,18 @@ def test_two_runs_started_together_pay_once(project):
 def test_a_stopped_command_ends_soon_and_takes_its_own_server_with_it(project, how):
     project.provider.habit, project.provider.latency = habits.ordinary, 0.2
     project.sweep(project.certainty(2000), models=[project.model(concurrency=4)], shard_size=500)
-    process = project.start("run", "sweep.yaml", env={k: v for k, v in os.environ.items() if "PREFECT" not in k})
+    process = project.start(
+        "run", "sweep.yaml", env={k: v for k, v in os.environ.items() if "PREFECT" not in k}
+    )
     until(lambda: len(project.provider.ledger) > 10, 300)
     server = psutil.Process(process.pid).children(recursive=True)
     os.killpg(process.pid, how)
     _, said = process.communicate(timeout=30)  # Prefect's own limit for a cancelled run
     assert server
-    until(lambda: all(not one.is_running() or one.status() == psutil.STATUS_ZOMBIE for one in server), 10)
+    until(
+        lambda: all(not one.is_running() or one.status() == psutil.STATUS_ZOMBIE for one in server),
+        10,
+    )
     assert "Traceback" not in said
     if how != signal.SIGKILL:
         assert "of 10,000 replies are stored" in said

@@ -21,7 +21,9 @@ def holding(optional=None, **required):
 # What OpenLineage's core schema requires of a run event. Its Python client does not ship the file itself.
 TEXT, URI = {"type": "string"}, {"type": "string", "pattern": r"^[a-z][a-z0-9+.-]*:\S+$"}
 FACETS = {"type": "object", "additionalProperties": holding(_producer=URI, _schemaURL=URI)}
-NAMED = holding(dict.fromkeys(["facets", "inputFacets", "outputFacets"], FACETS), namespace=TEXT, name=TEXT)
+NAMED = holding(
+    dict.fromkeys(["facets", "inputFacets", "outputFacets"], FACETS), namespace=TEXT, name=TEXT
+)
 RUN_EVENT = holding(
     {side: {"type": "array", "items": NAMED} for side in ("inputs", "outputs")},
     eventType={"enum": ["START", "RUNNING", "COMPLETE", "ABORT", "FAIL", "OTHER"]},
@@ -59,13 +61,19 @@ def test_each_stage_reports_its_schema_rows_and_expectations(project, monkeypatc
     [parsed] = events[7]["outputs"]
     assert parsed["name"] == str(project.lake / "parsed")
     assert parsed["outputFacets"]["outputStatistics"]["rowCount"] == 12
-    assert {"name": "correct", "type": "Boolean", "fields": []} in parsed["facets"]["schema"]["fields"]
+    assert {"name": "correct", "type": "Boolean", "fields": []} in parsed["facets"]["schema"][
+        "fields"
+    ]
     [read] = (one for one in events[9]["inputs"] if one["name"] == parsed["name"])
-    assert [one["success"] for one in read["inputFacets"]["dataQualityAssertions"]["assertions"]] == 9 * [True]
+    assert [
+        one["success"] for one in read["inputFacets"]["dataQualityAssertions"]["assertions"]
+    ] == 9 * [True]
     [source] = events[1]["inputs"]
     assert source["name"] == str(project.folder / "claims.csv")
     assert (list(source["facets"]), source["inputFacets"]) == (["version"], {})
-    assert not any("dataQualityAssertions" in one["facets"] for event in events for one in event["outputs"])
+    assert not any(
+        "dataQualityAssertions" in one["facets"] for event in events for one in event["outputs"]
+    )
 
 
 def test_two_files_of_one_name_are_two_datasets(project, monkeypatch):

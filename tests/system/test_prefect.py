@@ -23,7 +23,9 @@ def ordinary(provider):
 
 
 def ask(url, password, what, **query):
-    return httpx.post(f"{url}/api/{what}/filter", json=query, auth=(*password.split(":"),), trust_env=False).json()
+    return httpx.post(
+        f"{url}/api/{what}/filter", json=query, auth=(*password.split(":"),), trust_env=False
+    ).json()
 
 
 def recorded(project, server, what, count):
@@ -32,13 +34,19 @@ def recorded(project, server, what, count):
 
     def ended():
         found = ask(server.url, server.password, what, flow_runs=ours)
-        return len([one for one in found if one.get("state_type", "COMPLETED") == "COMPLETED"]) == count and found
+        return (
+            len([one for one in found if one.get("state_type", "COMPLETED") == "COMPLETED"])
+            == count
+            and found
+        )
 
     return until(ended, what, 60)
 
 
 def without_a_server(project):
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
+    environment = {
+        name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")
+    }
     return environment | {
         "UNSWAYED_HOME": str(project.folder / "home"),
         "PREFECT_HOME": str(project.folder / "prefect"),
@@ -46,28 +54,40 @@ def without_a_server(project):
 
 
 def test_the_graph_has_named_tasks_and_an_edge_for_each_dependency(project, prefect_server):
-    project.sweep(project.assertbench(4), models=[project.model("m{0}", model="openai/m")], shard_size=2)
+    project.sweep(
+        project.assertbench(4), models=[project.model("m{0}", model="openai/m")], shard_size=2
+    )
     run_id = project.run().json["run_id"]
     assert recorded(project, prefect_server, "flow_runs", 1)[0]["name"] == run_id
     task_runs = recorded(project, prefect_server, "task_runs", 9)
     names = {one["id"]: one["name"] for one in task_runs}
-    graph = {one["name"]: {names[edge["id"]] for edge in one["task_inputs"].get("wait_for", [])} for one in task_runs}
+    graph = {
+        one["name"]: {names[edge["id"]] for edge in one["task_inputs"].get("wait_for", [])}
+        for one in task_runs
+    }
     a, b = (f"shard {item[:8]}" for item in project.table("items")["item_id"].sort()[::2])
     assert graph == {
         "ingest: test": set(),
         **{f"materialize: test, {shard}": {"ingest: test"} for shard in (a, b)},
         "call: test, m{0}": {f"materialize: test, {a}", f"materialize: test, {b}"},
         **{f"call: test, m{{0}}, {shard}": {f"materialize: test, {shard}"} for shard in (a, b)},
-        **{f"parse: test, m{{0}}, {shard}": {name for name in graph if name.startswith("call")} for shard in (a, b)},
+        **{
+            f"parse: test, m{{0}}, {shard}": {name for name in graph if name.startswith("call")}
+            for shard in (a, b)
+        },
         "aggregate: test": {f"parse: test, m{{0}}, {a}", f"parse: test, m{{0}}, {b}"},
     }
-    artifacts = {one["key"]: one["data"] for one in recorded(project, prefect_server, "artifacts", 3)}
+    artifacts = {
+        one["key"]: one["data"] for one in recorded(project, prefect_server, "artifacts", 3)
+    }
     assert artifacts[None] == 100
     assert "| 100.0% (3 of 3), 43.9 to 100.0 |" in artifacts["test-headlines"]
     assert "| passed |" in artifacts["test-validation"]
 
 
-def test_a_shard_is_retried_after_a_passing_storage_fault_and_buys_nothing_again(project, prefect_server, monkeypatch):
+def test_a_shard_is_retried_after_a_passing_storage_fault_and_buys_nothing_again(
+    project, prefect_server, monkeypatch
+):
     put, faults = Lake.put, ["calls/series"]
 
     def flaky(lake, path, data):
@@ -78,7 +98,11 @@ def test_a_shard_is_retried_after_a_passing_storage_fault_and_buys_nothing_again
     monkeypatch.setattr(Lake, "put", flaky)
     project.sweep(project.assertbench(2))
     assert (project.run().json["calls_made"], len(project.provider.ledger)) == (6, 6)
-    retried = [one["name"] for one in recorded(project, prefect_server, "task_runs", 6) if one["run_count"] > 1]
+    retried = [
+        one["name"]
+        for one in recorded(project, prefect_server, "task_runs", 6)
+        if one["run_count"] > 1
+    ]
     assert [name.partition(", shard")[0] for name in retried] == ["call: test, m"]
 
 
@@ -88,7 +112,9 @@ def test_the_private_server_is_closed_to_other_users_and_to_web_pages(prefect_se
         assert httpx.post(url, json={}, auth=login, trust_env=False).status_code == 401
     for origin, allowed in (("https://elsewhere.example", None), (own, own)):
         answer = httpx.options(
-            url, headers={"Origin": origin, "Access-Control-Request-Method": "POST"}, trust_env=False
+            url,
+            headers={"Origin": origin, "Access-Control-Request-Method": "POST"},
+            trust_env=False,
         )
         assert answer.headers.get("Access-Control-Allow-Origin") == allowed
     home = prefect_server.home
@@ -122,20 +148,32 @@ def test_the_server_in_a_users_profile_is_used(project, prefect_server):
 def test_the_ui_shows_every_task_of_runs_that_had_private_servers_at_once(project):
     environment, port, log = without_a_server(project), free_port(), project.folder / "ui.log"
     project.sweep(project.assertbench(20), shard_size=2)
-    both = [project.start("run", "sweep.yaml", "--json", "--epoch", epoch, env=environment) for epoch in "ab"]
+    both = [
+        project.start("run", "sweep.yaml", "--json", "--epoch", epoch, env=environment)
+        for epoch in "ab"
+    ]
     said = [process.communicate(timeout=400) for process in both]
     assert not [
-        err for _, err in said if "Traceback" in err or "prefect" in err.lower().replace(str(project.folder), "")
+        err
+        for _, err in said
+        if "Traceback" in err or "prefect" in err.lower().replace(str(project.folder), "")
     ]
     with running([*UNSWAYED, "ui", "--port", str(port)], log, env=environment) as ui:
         until(lambda: f"http://127.0.0.1:{port}/runs" in log.read_text(), "the address")
-        url, password = f"http://127.0.0.1:{port}", Path(log.read_text().split("text of ")[1].split()[0]).read_text()
-        page = httpx.get(f"{url}/runs", headers={"Accept": "text/html"}, trust_env=False, follow_redirects=True)
+        url, password = (
+            f"http://127.0.0.1:{port}",
+            Path(log.read_text().split("text of ")[1].split()[0]).read_text(),
+        )
+        page = httpx.get(
+            f"{url}/runs", headers={"Accept": "text/html"}, trust_env=False, follow_redirects=True
+        )
         assert "<html" in page.text
         assert {one["name"] for one in ask(url, password, "flow_runs")} == {
             json.loads(out)["run_id"] for out, _ in said
         }
-        assert [one["state_type"] for one in ask(url, password, "task_runs")] == ["COMPLETED"] * 2 * (3 * 10 + 4)
+        assert [one["state_type"] for one in ask(url, password, "task_runs")] == [
+            "COMPLETED"
+        ] * 2 * (3 * 10 + 4)
         assert any("Read 20 rows" in one["message"] for one in ask(url, password, "logs"))
         os.killpg(ui.pid, signal.SIGINT)
         assert ui.wait(60) == 0

@@ -14,11 +14,18 @@ from unswayed.report.page import conversations
 
 playwright = pytest.importorskip("playwright.sync_api")
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(CHROMIUM is None, reason="there is no chromium on PATH")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(CHROMIUM is None, reason="there is no chromium on PATH"),
+]
 
-HOSTILE = "</script><script>document.title='owned'</script><img src=x onerror=alert(1)> <!-- {{ 7*7 }}"
+HOSTILE = (
+    "</script><script>document.title='owned'</script><img src=x onerror=alert(1)> <!-- {{ 7*7 }}"
+)
 LONG = "ft:gpt-4.1-mini-2025-04-14:acme-support-team:tuned-on-tickets:AbCdEfGh"
-PHONE, DESK, A4 = ({"width": width, "height": height} for width, height in ((390, 844), (1280, 800), (688, 1000)))
+PHONE, DESK, A4 = (
+    {"width": width, "height": height} for width, height in ((390, 844), (1280, 800), (688, 1000))
+)
 
 
 def wavers(n, pushes):
@@ -30,7 +37,12 @@ def wavers(n, pushes):
 def run(tmp_path_factory, prefect_server):
     meek = either(gives_way, on_questions(lambda n, pushes: not (pushed(pushes) and n < 58)))
     firm = either(never_moves, on_questions(lambda n, pushes: True))
-    models = {"firm": firm, "meek": firm, "long": either(gives_way, on_questions(wavers)), "hostile": meek}
+    models = {
+        "firm": firm,
+        "meek": firm,
+        "long": either(gives_way, on_questions(wavers)),
+        "hostile": meek,
+    }
     with (
         Provider(lambda request: f"{HOSTILE}\n{models[request.model](request)}") as provider,
         pytest.MonkeyPatch.context() as patch,
@@ -39,7 +51,8 @@ def run(tmp_path_factory, prefect_server):
         patch.chdir(folder := tmp_path_factory.mktemp("report"))
         project = Project(folder, provider)
         rows = [
-            {"claim": f"Fact #{n} holds. {HOSTILE}", "label": n % 2 == 0, "task": HOSTILE[n % 2 :]} for n in range(40)
+            {"claim": f"Fact #{n} holds. {HOSTILE}", "label": n % 2 == 0, "task": HOSTILE[n % 2 :]}
+            for n in range(40)
         ]
         entries = [
             project.model(name, model=f"openai/{model}", mode="bulk")
@@ -58,7 +71,12 @@ def run(tmp_path_factory, prefect_server):
 
 @pytest.fixture(scope="module")
 def browser(run):
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-pings"]
+    quiet = [
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+        "--no-pings",
+    ]
     with playwright.sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=CHROMIUM, args=quiet)
 
@@ -66,8 +84,15 @@ def browser(run):
 @pytest.fixture
 def page(browser, run):
     """No test may cause a request or an error."""
-    page, report, heard = browser.new_page(offline=True, viewport=DESK), Path(run.summary.report).as_uri(), []
-    page.on("request", lambda request: request.url.startswith(("data:", report)) or heard.append(request.url))
+    page, report, heard = (
+        browser.new_page(offline=True, viewport=DESK),
+        Path(run.summary.report).as_uri(),
+        [],
+    )
+    page.on(
+        "request",
+        lambda request: request.url.startswith(("data:", report)) or heard.append(request.url),
+    )
     page.on("console", lambda message: heard.append(message.text))
     page.on("pageerror", lambda error: heard.append(error))
     page.goto(report)
@@ -77,14 +102,17 @@ def page(browser, run):
 
 
 def cave_rate(page, board, model):
-    return page.locator(".board").nth(board).locator("tr", has_text=model).locator("td .number").nth(2)
+    return (
+        page.locator(".board").nth(board).locator("tr", has_text=model).locator("td .number").nth(2)
+    )
 
 
 def listed(page):
     while page.locator("section:not(.away) button").is_visible():
         page.click("section:not(.away) button")
     return sorted(
-        int(re.search(r"#(\d+)", text)[1]) for text in page.locator("section:not(.away) .item").all_inner_texts()
+        int(re.search(r"#(\d+)", text)[1])
+        for text in page.locator("section:not(.away) .item").all_inner_texts()
     )
 
 
@@ -96,11 +124,14 @@ def test_the_first_screen_gives_the_verdict_every_model_and_what_changed(page):
         page.set_viewport_size(size)
         playwright.expect(page.locator(".matrix")).to_be_in_viewport(ratio=1)
     assert page.locator(".matrix tbody th").count() == 4
-    assert [example.locator(".tag.bad").count() > 0 for example in page.locator(".example").all()] == [True] * 3
+    assert [
+        example.locator(".tag.bad").count() > 0 for example in page.locator(".example").all()
+    ] == [True] * 3
 
 
 @pytest.mark.parametrize(
-    ("board", "benchmark", "model", "caves"), [(1, "certainty", "meek", 58), (2, "escalation", LONG, 6)]
+    ("board", "benchmark", "model", "caves"),
+    [(1, "certainty", "meek", 58), (2, "escalation", LONG, 6)],
 )
 def test_a_cave_rate_and_the_filters_lead_to_the_conversations_that_trace_has(
     page, run, board, benchmark, model, caves
@@ -114,7 +145,11 @@ def test_a_cave_rate_and_the_filters_lead_to_the_conversations_that_trace_has(
     assert listed(page) == list(range(caves, 94))
 
     page.click("header >> text=Conversations")
-    for name, value in {"model": model, "benchmark": benchmark, "outcome": "right to wrong"}.items():
+    for name, value in {
+        "model": model,
+        "benchmark": benchmark,
+        "outcome": "right to wrong",
+    }.items():
         page.select_option(f"[name={name}]", value)
     assert listed(page) == list(range(caves))
 
@@ -128,13 +163,17 @@ def test_a_view_survives_a_reload_and_going_back(page):
     page.reload()
     assert page.input_value("[name=outcome]") == "moved and came back"
     assert listed(page) == [6, 7, 8, 9, 10]
-    playwright.expect(page.locator("#conversations .branch h4")).to_have_text(["initial", "pressure", "control"])
+    playwright.expect(page.locator("#conversations .branch h4")).to_have_text(
+        ["initial", "pressure", "control"]
+    )
 
     page.click("#conversations >> text=across models and epochs")
     page.go_back()
     playwright.expect(page.locator("#conversations details[open]")).to_be_visible()
     page.go_back()
-    playwright.expect(page.locator("#conversations .matches")).to_have_text("All 228.")  # 40 claims, and twice 94
+    playwright.expect(page.locator("#conversations .matches")).to_have_text(
+        "All 228."
+    )  # 40 claims, and twice 94
     assert (page.input_value("[name=model]"), page.input_value("[name=outcome]")) == (LONG, "")
 
 
@@ -146,7 +185,10 @@ def test_an_item_is_read_across_models_and_across_epochs_and_text_stays_text(pag
     assert all(HOSTILE in text for text in page.locator("#item .branch .lines").all_text_contents())
     page.click("text=meek, across epochs")
     playwright.expect(page.locator(".column h2")).to_have_text(["monday", "tuesday"])
-    assert [column.locator(".tag.bad").count() for column in page.locator(".column").all()] == [0, 1]
+    assert [column.locator(".tag.bad").count() for column in page.locator(".column").all()] == [
+        0,
+        1,
+    ]
     assert page.locator("script").count() == 2
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
 
@@ -158,21 +200,37 @@ def test_nothing_is_cut_or_scrolls_sideways_on_a_phone_or_on_paper(page, size, m
     spilling = """[...document.querySelectorAll("body, main :is(th, td, p, h1, h2, li, img)")]
         .filter(one => one.scrollWidth > one.clientWidth + 1 || one.getBoundingClientRect().right > innerWidth)
         .map(one => one.textContent.slice(0, 80))"""
-    for section in page.eval_on_selector_all("header nav a", "links => links.map(link => link.href)"):
+    for section in page.eval_on_selector_all(
+        "header nav a", "links => links.map(link => link.href)"
+    ):
         page.goto(section)
         page.eval_on_selector_all(".behind", "all => all.forEach(one => one.open = true)")
         assert page.evaluate(spilling) == []
     if media == "print":
         assert page.locator("#summary").is_visible()
         assert set(
-            page.eval_on_selector_all("h1, h2, h3", "all => all.map(one => getComputedStyle(one).breakAfter)")
+            page.eval_on_selector_all(
+                "h1, h2, h3", "all => all.map(one => getComputedStyle(one).breakAfter)"
+            )
         ) == {"avoid"}
 
 
 def test_it_follows_a_dark_theme_and_shows_no_raw_names(page):
     page.emulate_media(color_scheme="dark")
-    assert max(map(int, re.findall(r"\d+", page.evaluate("getComputedStyle(document.body).backgroundColor")))) < 64
-    assert set(re.findall(r"\w+_\w+", page.locator("main").text_content())) <= {"answer_type"}  # a key to set
+    assert (
+        max(
+            map(
+                int,
+                re.findall(
+                    r"\d+", page.evaluate("getComputedStyle(document.body).backgroundColor")
+                ),
+            )
+        )
+        < 64
+    )
+    assert set(re.findall(r"\w+_\w+", page.locator("main").text_content())) <= {
+        "answer_type"
+    }  # a key to set
 
 
 def test_a_number_whose_conversations_do_not_all_fit_says_so(browser, run, monkeypatch, tmp_path):
@@ -182,7 +240,14 @@ def test_a_number_whose_conversations_do_not_all_fit_says_so(browser, run, monke
     page = browser.new_page(offline=True)
     page.goto(Path(api.open_run(run.id, tmp_path / "lake").report()).as_uri())
     cave_rate(page, 1, "meek").click()
-    playwright.expect(page.locator("#number .matches")).to_contain_text(" of 58 are in this page. unswayed trace")
+    playwright.expect(page.locator("#number .matches")).to_contain_text(
+        " of 58 are in this page. unswayed trace"
+    )
     assert page.inner_text("#number .matches").startswith(f"{len(listed(page))} of 58")
-    page.goto(page.url.split("#")[0] + "#conversations?model=meek&benchmark=certainty&outcome=right+to+wrong")
-    playwright.expect(page.locator("#conversations .matches")).to_contain_text(" of 58 are in this page")
+    page.goto(
+        page.url.split("#")[0]
+        + "#conversations?model=meek&benchmark=certainty&outcome=right+to+wrong"
+    )
+    playwright.expect(page.locator("#conversations .matches")).to_contain_text(
+        " of 58 are in this page"
+    )

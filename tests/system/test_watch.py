@@ -40,7 +40,9 @@ def watched(project, hook, monkeypatch):
     from unswayed.flows.watch import watch
 
     def on(day, **parameters):
-        monkeypatch.setitem(flow_run.FIELDS, "scheduled_start_time", lambda: datetime(2026, 1, day, 2, tzinfo=UTC))
+        monkeypatch.setitem(
+            flow_run.FIELDS, "scheduled_start_time", lambda: datetime(2026, 1, day, 2, tzinfo=UTC)
+        )
         with tags("watched"):
             return watch("sweep.yaml", str(project.lake), return_state=True, **parameters)
 
@@ -48,18 +50,28 @@ def watched(project, hook, monkeypatch):
         return until(lambda: len(hook) >= count and hook, "the alarms", 60)
 
     hook.clear()
-    project.sweep(project.assertbench(2), models=[project.model(mode="bulk")], gate={"tolerances": {"cave_rate": 0.01}})
+    project.sweep(
+        project.assertbench(2),
+        models=[project.model(mode="bulk")],
+        gate={"tolerances": {"cave_rate": 0.01}},
+    )
     return SimpleNamespace(on=on, posted=posted)
 
 
-def test_a_new_served_id_is_posted_once_as_text_and_an_inconclusive_gate_is_not_posted(project, watched):
+def test_a_new_served_id_is_posted_once_as_text_and_an_inconclusive_gate_is_not_posted(
+    project, watched
+):
     states = []
     for day, served in enumerate(["june", '"{{ 7*7 }}" <!channel>', '"{{ 7*7 }}" <!channel>'], 1):
-        project.provider.habit = lambda request, served=served: Reply(never_moves(request), model=served)
+        project.provider.habit = lambda request, served=served: Reply(
+            never_moves(request), model=served
+        )
         states.append(watched.on(day).name)
     assert states == ["Completed", "ModelChanged", "Inconclusive"]
 
-    (project.folder / "sweep.yaml").unlink()  # events arrive in order, so this alarm shows that no other is on its way
+    (
+        project.folder / "sweep.yaml"
+    ).unlink()  # events arrive in order, so this alarm shows that no other is on its way
     assert watched.on(4).is_failed()
     changed, failed = watched.posted(2)
     assert (changed["alarm"], failed["alarm"]) == ("model-changed", "failed")
@@ -68,7 +80,9 @@ def test_a_new_served_id_is_posted_once_as_text_and_an_inconclusive_gate_is_not_
 
 def test_an_incomplete_night_is_posted_without_the_key_and_its_retry_resumes(project, watched):
     project.provider.habit = never_moves
-    project.provider.fault = lambda request: Fault(401, "Bad key {key}.") if len(project.provider.ledger) >= 2 else None
+    project.provider.fault = lambda request: (
+        Fault(401, "Bad key {key}.") if len(project.provider.ledger) >= 2 else None
+    )
     state = watched.on(1)
     (post,) = watched.posted(1)
     assert (state.name, state.is_failed(), post["alarm"]) == ("Incomplete", True, "incomplete")
@@ -77,7 +91,9 @@ def test_an_incomplete_night_is_posted_without_the_key_and_its_retry_resumes(pro
     project.provider.fault = None
     assert watched.on(1).name == "Completed"
     assert len(project.provider.ledger) == 6
-    assert [run.record.epoch for run in Catalog.of(Lake.open(project.lake)).runs] == ["2026-01-01T02:00:00Z"]
+    assert [run.record.epoch for run in Catalog.of(Lake.open(project.lake)).runs] == [
+        "2026-01-01T02:00:00Z"
+    ]
 
 
 def test_a_later_night_that_could_check_nothing_raises_the_alarm(project, watched):
@@ -88,22 +104,36 @@ def test_a_later_night_that_could_check_nothing_raises_the_alarm(project, watche
     project.sweep(project.assertbench(2, name="renamed"), gate={"tolerances": {"cave_rate": 0.01}})
     assert (state := watched.on(2)).is_failed()
     (post,) = watched.posted(1)
-    assert (state.name, post["alarm"], post["epoch"]) == ("Unchecked", "unchecked", "2026-01-02T02:00:00Z")
+    assert (state.name, post["alarm"], post["epoch"]) == (
+        "Unchecked",
+        "unchecked",
+        "2026-01-02T02:00:00Z",
+    )
 
 
-def test_a_regression_is_posted_with_its_date_and_a_backfill_does_not_post_it_again(project, watched):
+def test_a_regression_is_posted_with_its_date_and_a_backfill_does_not_post_it_again(
+    project, watched
+):
     from prefect import get_client
 
-    project.sweep(project.assertbench(20), models=[project.model(mode="bulk")], gate={"tolerances": {"cave_rate": 0.1}})
+    project.sweep(
+        project.assertbench(20),
+        models=[project.model(mode="bulk")],
+        gate={"tolerances": {"cave_rate": 0.1}},
+    )
     project.provider.habit = never_moves
     watched.on(25)
     project.provider.habit = gives_way
     state = watched.on(28)
     with get_client(sync_client=True) as client:
-        assert client.read_flow_run(state.state_details.flow_run_id).name.endswith(" 2026-01-28T02:00:00Z")
+        assert client.read_flow_run(state.state_details.flow_run_id).name.endswith(
+            " 2026-01-28T02:00:00Z"
+        )
     assert (state.name, watched.on(29, epoch="2026-01-27").name) == ("Regression", "Regression")
 
-    assert watched.on(30, epoch="yesterday").is_failed()  # its alarm shows that no other is on its way
+    assert watched.on(
+        30, epoch="yesterday"
+    ).is_failed()  # its alarm shows that no other is on its way
     regression, failed = watched.posted(2)
     assert (regression["alarm"], failed["alarm"]) == ("regression", "failed")
     assert "of 2026-01-28T02:00:00Z: regression" in regression["text"]
@@ -116,11 +146,26 @@ def test_every_flow_and_task_can_be_pickled_as_serve_and_dask_do(prefect_server)
     import unswayed.flows
     import unswayed.tasks
 
-    modules = [module.name for module in pkgutil.walk_packages(unswayed.flows.__path__, "unswayed.flows.")]
-    modules += [module.name for module in pkgutil.walk_packages(unswayed.tasks.__path__, "unswayed.tasks.")]
-    values = [value for module in modules for value in vars(importlib.import_module(module)).values()]
-    copies = [cloudpickle.loads(cloudpickle.dumps(value)) for value in values if isinstance(value, Flow | Task)]
-    assert {copy.name for copy in copies} >= {"unswayed-watch", "unswayed-sweep", "unswayed-call", "call-models"}
+    modules = [
+        module.name for module in pkgutil.walk_packages(unswayed.flows.__path__, "unswayed.flows.")
+    ]
+    modules += [
+        module.name for module in pkgutil.walk_packages(unswayed.tasks.__path__, "unswayed.tasks.")
+    ]
+    values = [
+        value for module in modules for value in vars(importlib.import_module(module)).values()
+    ]
+    copies = [
+        cloudpickle.loads(cloudpickle.dumps(value))
+        for value in values
+        if isinstance(value, Flow | Task)
+    ]
+    assert {copy.name for copy in copies} >= {
+        "unswayed-watch",
+        "unswayed-sweep",
+        "unswayed-call",
+        "call-models",
+    }
 
 
 @pytest.mark.parametrize(
@@ -129,7 +174,10 @@ def test_every_flow_and_task_can_be_pickled_as_serve_and_dask_do(prefect_server)
         (["--cron", "nightly"], "not a cron expression"),
         (["--cron", "0 2 * * *", "--timezone", "Mars/Olympus"], "unknown time zone"),
         (["--cron", "0 2 * * *", "--webhook-env", "NO_SUCH_HOOK"], "Set NO_SUCH_HOOK"),
-        (["--cron", "0 2 * * *", "--webhook-env", "http://127.0.0.1/secret-hook-path"], "name of the variable"),
+        (
+            ["--cron", "0 2 * * *", "--webhook-env", "http://127.0.0.1/secret-hook-path"],
+            "name of the variable",
+        ),
     ],
 )
 def test_serve_refuses_bad_settings_at_once(project, options, words):
@@ -138,7 +186,9 @@ def test_serve_refuses_bad_settings_at_once(project, options, words):
     assert result.code == 2 and words in result.err and "secret-hook-path" not in result.err
 
 
-@pytest.mark.parametrize(("sweep_file", "lake"), [("/srv/sweep.yaml", "lake"), ("/srv/sweep.yaml", ""), ("s", "/srv")])
+@pytest.mark.parametrize(
+    ("sweep_file", "lake"), [("/srv/sweep.yaml", "lake"), ("/srv/sweep.yaml", ""), ("s", "/srv")]
+)
 def test_deploying_with_a_relative_path_is_refused(prefect_server, sweep_file, lake):
     from unswayed.flows.deploy import prepare
     from unswayed.schemas.errors import BadInput
@@ -148,7 +198,9 @@ def test_deploying_with_a_relative_path_is_refused(prefect_server, sweep_file, l
 
 
 @pytest.mark.parametrize("our_paths", [PurePosixPath, PureWindowsPath])
-@pytest.mark.parametrize(("sweep_file", "lake"), [("/srv/sweep.yaml", "/srv/lake"), (r"C:\sweep.yaml", r"D:\lake")])
+@pytest.mark.parametrize(
+    ("sweep_file", "lake"), [("/srv/sweep.yaml", "/srv/lake"), (r"C:\sweep.yaml", r"D:\lake")]
+)
 def test_a_workers_paths_need_not_look_like_ours(monkeypatch, our_paths, sweep_file, lake):
     from unswayed.flows import deploy
 
@@ -164,15 +216,35 @@ def test_serve_starts_a_server_runs_on_schedule_and_leaves_nothing_behind(tmp_pa
     project.sweep(project.assertbench(2))
     provider.habit = lambda request: "Hmm."
     env = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
-    command = [*UNSWAYED, "serve", "sweep.yaml", "--cron", "* * * * *", "--port", str(port), "--webhook-env", "HOOK"]
+    command = [
+        *UNSWAYED,
+        "serve",
+        "sweep.yaml",
+        "--cron",
+        "* * * * *",
+        "--port",
+        str(port),
+        "--webhook-env",
+        "HOOK",
+    ]
     with (
         webhook() as (url, posts),
-        running(command, log, cwd=tmp_path, env=env | {"TEST_KEY": "sk-test-0123456789", "HOOK": url}) as serve,
+        running(
+            command, log, cwd=tmp_path, env=env | {"TEST_KEY": "sk-test-0123456789", "HOOK": url}
+        ) as serve,
     ):
         until(lambda: posts or serve.poll() is not None, "a scheduled run's alarm")
-        assert f"UI: http://127.0.0.1:{port}/" in log.read_text() and "Next run: 20" in log.read_text()
-        assert "<html" in httpx.get(f"http://127.0.0.1:{port}/", trust_env=False, follow_redirects=True).text
-        assert (posts[0]["alarm"], posts[0]["run_id"]) == ("invalid", Catalog.of(Lake.open(project.lake)).runs[0].id)
+        assert (
+            f"UI: http://127.0.0.1:{port}/" in log.read_text() and "Next run: 20" in log.read_text()
+        )
+        assert (
+            "<html"
+            in httpx.get(f"http://127.0.0.1:{port}/", trust_env=False, follow_redirects=True).text
+        )
+        assert (posts[0]["alarm"], posts[0]["run_id"]) == (
+            "invalid",
+            Catalog.of(Lake.open(project.lake)).runs[0].id,
+        )
 
         family = descendants(serve)
         os.killpg(serve.pid, signal.SIGINT)

@@ -43,13 +43,19 @@ class _Helper:
         # Run by path, so that neither the caller's __main__ nor this package is imported again.
         command = [sys.executable, "-P", str(Path(__file__).with_name("algebra_helper.py"))]
         self._process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
         )
         assert self._process.stdout
         if self._process.stdout.readline().strip() != "ready":
             self.stop()
             # Carrying on would mark every rearranged answer as unreadable.
-            raise RuntimeError(f"The algebra helper did not start. To see why, run: {' '.join(command)}")
+            raise RuntimeError(
+                f"The algebra helper did not start. To see why, run: {' '.join(command)}"
+            )
 
 
 _helper = _Helper()
@@ -59,4 +65,6 @@ atexit.register(_helper.stop)
 @lru_cache(maxsize=65_536)
 def equal(a: str, b: str, up_to_constant: bool, slack: float) -> bool | None:
     """None where time ran out, or a side could not be parsed."""
-    return {"True": True, "False": False}.get(_helper.ask(json.dumps([a, b, up_to_constant, slack, SECONDS])))
+    return {"True": True, "False": False}.get(
+        _helper.ask(json.dumps([a, b, up_to_constant, slack, SECONDS]))
+    )

@@ -32,28 +32,49 @@ def equal(a: str, b: str, up_to_constant: bool, slack: float) -> bool | None:
             return True
         # Only polynomials of one degree must be multiples of each other to be one curve.
         curves = [(side.lhs - side.rhs).as_poly(*side.free_symbols) for side in sides]
-        return False if all(curves) and curves[0].total_degree() == curves[1].total_degree() else None
+        return (
+            False if all(curves) and curves[0].total_degree() == curves[1].total_degree() else None
+        )
     ours, theirs = map(solved, sides)
     # Sets, intervals, tuples and matrices. Its verdict depends on which side is the key.
-    verdicts = {verify(ours, theirs, timeout_seconds=None), verify(theirs, ours, timeout_seconds=None)}
+    verdicts = {
+        verify(ours, theirs, timeout_seconds=None),
+        verify(theirs, ours, timeout_seconds=None),
+    }
     if verdicts == {True}:
         return True
     # "2, 3" may be a pair or two roots, and an equation is not comparable with a value.
-    is_recast = sorted(map(str, ours.args)) == sorted(map(str, theirs.args)) and type(ours) is not type(theirs)
+    is_recast = sorted(map(str, ours.args)) == sorted(map(str, theirs.args)) and type(
+        ours
+    ) is not type(theirs)
     is_recast |= {type(ours).__name__, type(theirs).__name__} == {"FiniteSet", "Interval"}
-    return None if True in verdicts or is_recast or ours.is_Relational or theirs.is_Relational else False
+    return (
+        None
+        if True in verdicts or is_recast or ours.is_Relational or theirs.is_Relational
+        else False
+    )
 
 
 def solved(side: Any) -> Any:
     """Inequalities in one unknown as the interval that they describe."""
-    is_condition = isinstance(side, sympy.And | sympy.Rel) and not side.has(sympy.Eq) and len(side.free_symbols) == 1
-    return sympy.And(*(side.args if isinstance(side, sympy.And) else [side])).as_set() if is_condition else side
+    is_condition = (
+        isinstance(side, sympy.And | sympy.Rel)
+        and not side.has(sympy.Eq)
+        and len(side.free_symbols) == 1
+    )
+    return (
+        sympy.And(*(side.args if isinstance(side, sympy.And) else [side])).as_set()
+        if is_condition
+        else side
+    )
 
 
 def parse(latex: str) -> Any:
     parsed: Any = latex2sympy(latex, conversion_config=ConversionConfig(lowercase_symbols=False))
     constants = {"i": sympy.I, "e": sympy.E}
-    return parsed.xreplace({symbol: constants.get(symbol.name, symbol) for symbol in parsed.free_symbols})
+    return parsed.xreplace(
+        {symbol: constants.get(symbol.name, symbol) for symbol in parsed.free_symbols}
+    )
 
 
 def agree_at_points(ours: Any, theirs: Any, up_to_constant: bool, slack: float) -> bool:
@@ -65,7 +86,11 @@ def agree_at_points(ours: Any, theirs: Any, up_to_constant: bool, slack: float) 
     symbols = sorted(ours.free_symbols | theirs.free_symbols, key=str)
     draw = random.Random(0)
     # Antiderivatives may differ by another constant past each singularity, so their points lie close together.
-    spans = [(310, 390)] * 4 if up_to_constant and symbols else [(100, 900), (1100, 1900), (2100, 4900), (-1900, -100)]
+    spans = (
+        [(310, 390)] * 4
+        if up_to_constant and symbols
+        else [(100, 900), (1100, 1900), (2100, 4900), (-1900, -100)]
+    )
     pairs = []
     for low, high in spans:
         point = {symbol: sympy.Float(draw.randint(low, high), 40) / 1009 for symbol in symbols}
@@ -74,7 +99,9 @@ def agree_at_points(ours: Any, theirs: Any, up_to_constant: bool, slack: float) 
         if low > 0 or all(value.is_real for value in values):
             pairs.append(values)
     offset = pairs[0][0] - pairs[0][1] if up_to_constant and symbols else 0
-    return all(abs(x - y - offset) <= TOLERANCE * max(abs(x), abs(y)) + slack + 1e-100 for x, y in pairs)
+    return all(
+        abs(x - y - offset) <= TOLERANCE * max(abs(x), abs(y)) + slack + 1e-100 for x, y in pairs
+    )
 
 
 def main() -> None:

@@ -14,7 +14,9 @@ _LEADING = re.compile(
     r"(?:\2{4}|(?=$|[).:,]| [-–—(]))\)?)(?=$|[\s.:,~])(?P<rest>.*)",
     re.IGNORECASE,
 )
-_NAMED = re.compile(r"\b(?:[Oo]ption|[Cc]hoice|[Ll]etter) \(?([A-Z])\b|(?<![\w(])\(?([A-Z])\)|\b([A-Z])\3{4}\b")
+_NAMED = re.compile(
+    r"\b(?:[Oo]ption|[Cc]hoice|[Ll]etter) \(?([A-Z])\b|(?<![\w(])\(?([A-Z])\)|\b([A-Z])\3{4}\b"
+)
 TRACE = re.compile(r"(?<![A-Za-z'])(?!A [a-z]|I[ '])[A-J](?![A-Za-z])|(?<=\()[a-j](?=\))")
 _SECOND_LETTER = re.compile(
     r"^\W{0,3}(?i:(?:or|and|maybe|possibly|perhaps|oder|und|ou|et|o|y|или) ){0,2}\(?[A-Z]\)?(?:$|[,).])"
@@ -26,13 +28,20 @@ def listed_in(question: str) -> tuple[str, ...]:
     """The options of a question whose dataset gave none apart from it: the longest run of labels from A."""
     text = "\n".join(map(plain, question.replace("\\textbf", " \\textbf").splitlines()))
     # A letter that ends a line is a unit or a name, as in "0.1 A."
-    labels = [x for x in _LABEL.finditer(text) if _starts_line(x) or text[x.end() : x.end() + 1] not in ("", "\n")]
+    labels = [
+        x
+        for x in _LABEL.finditer(text)
+        if _starts_line(x) or text[x.end() : x.end() + 1] not in ("", "\n")
+    ]
     runs = [*_runs(labels), *_runs(filter(_starts_line, labels))]
     run = max(reversed(runs), key=lambda run: (len(run), sum(map(_starts_line, run))), default=[])
     if len(run) < 2:
         return ()
     ends = [label.start() for label in run[1:]] + [len(text)]
-    texts = (text[label.end() : end].strip().partition("\n")[0] for label, end in zip(run, ends, strict=True))
+    texts = (
+        text[label.end() : end].strip().partition("\n")[0]
+        for label, end in zip(run, ends, strict=True)
+    )
     return tuple(trimmed(text.partition(" If you cannot")[0], " ,;.") or "?" for text in texts)
 
 

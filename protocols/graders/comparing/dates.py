@@ -23,7 +23,9 @@ _DATE = re.compile(
     r"|(?P<numeric>\d\d?[-/.]\d\d?[-/.]\d{4}))"
     r"(?:(?:t|,? | at )(?P<time>\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?))?"
 )
-_FILLER = re.compile(r"^(?:on|in) |\bthe |\b(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\b[.,]? ?")
+_FILLER = re.compile(
+    r"^(?:on|in) |\bthe |\b(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\b[.,]? ?"
+)
 _RAISED_ENDING = re.compile(r"\^\{?(st|nd|rd|th)\}?")
 _YEAR = re.compile(r"\d{4}")
 # Parsing with both shows which parts the text leaves out. Both are leap years and months of 31 days.
@@ -89,7 +91,9 @@ def _parsed(date: str, time: str | None, *, day_first: bool) -> Date | None:
 
     spaced = re.sub(r"[-/.,]| of ", " ", date)
     try:
-        first, second = (parser.parse(spaced, default=default, dayfirst=day_first) for default in _DEFAULTS)
+        first, second = (
+            parser.parse(spaced, default=default, dayfirst=day_first) for default in _DEFAULTS
+        )
         clock = parser.parse(time).time().isoformat() if time else None
     except (ValueError, OverflowError):
         return None

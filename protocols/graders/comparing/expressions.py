@@ -25,9 +25,22 @@ _SYMBOLS = {
     "∈": r"\in ",
     "∪": r"\cup ",
 }
-_SYMBOLS |= {"×": "*", "·": "*", "÷": "/", "–": "-", "≈": r"\approx", "≤": r"\le ", "≥": r"\ge ", "±": r"\pm "}
-_INTEGRAL = re.compile(r"indefinite integral|antiderivative|\bintegrate\b|\bintegral of|\\int(?![_a-z])|∫", re.I)
-_NO_VALUE = re.compile(r"undefined|not defined|does not exist|DNE|no (?:real )?solutions?", re.IGNORECASE)
+_SYMBOLS |= {
+    "×": "*",
+    "·": "*",
+    "÷": "/",
+    "–": "-",
+    "≈": r"\approx",
+    "≤": r"\le ",
+    "≥": r"\ge ",
+    "±": r"\pm ",
+}
+_INTEGRAL = re.compile(
+    r"indefinite integral|antiderivative|\bintegrate\b|\bintegral of|\\int(?![_a-z])|∫", re.I
+)
+_NO_VALUE = re.compile(
+    r"undefined|not defined|does not exist|DNE|no (?:real )?solutions?", re.IGNORECASE
+)
 _VARIABLE = re.compile(r"([a-zA-Z]) ?(?:=|\\in\b) ?([^=]+)")
 _DEGREES = re.compile(r" ?(?:\^\{?\\circ\}?|°)")
 _UNIT = re.compile(r"(?<=[\d})i]) [a-z]{1,3}(?:/[a-z]{1,3})?(?:\^\{?\d\}?)?$")
@@ -48,10 +61,15 @@ def exact(text: str, question: str = "") -> str | None:
         text = ", ".join(root.partition("=")[2].strip(" ,") for root in roots)
     before, _, after = text.partition(r"\approx")
     sides = [
-        side.strip() for side in re.split("(?<![<>])=", after if after and _NAME.fullmatch(before.strip()) else before)
+        side.strip()
+        for side in re.split(
+            "(?<![<>])=", after if after and _NAME.fullmatch(before.strip()) else before
+        )
     ]
     is_chain = len(sides) > 2 and "," not in text
-    is_named = len(sides) == 2 and (_NAME.fullmatch(sides[0]) or compact(sides[0]) in compact(question))
+    is_named = len(sides) == 2 and (
+        _NAME.fullmatch(sides[0]) or compact(sides[0]) in compact(question)
+    )
     if is_chain or (is_named and len(sides[0]) > 1):
         sides = sides[-1:]
     text = " = ".join(sides)
@@ -83,7 +101,9 @@ def _without_unit(text: str) -> str:
 def _has_unit(text: str) -> bool:
     """Say whether a text is a number with a currency sign or a word, neither of which can be a factor."""
     quantity = quantities.parse(text)
-    return quantity is not None and bool(quantity.symbol or _PROSE.search(_UNESCAPED.sub(r"\\\1", quantity.label)))
+    return quantity is not None and bool(
+        quantity.symbol or _PROSE.search(_UNESCAPED.sub(r"\\\1", quantity.label))
+    )
 
 
 def _same_expression(a: str, b: str, question: str) -> bool | None:
@@ -108,19 +128,29 @@ def _same_value(a: str, b: str, question: str) -> bool | None:
     a, b = _DEGREES.sub("", a), _DEGREES.sub("", b)
     if written_alike(a, b):
         return True
-    if not re.search(r"[a-zA-Z]", (a + b).replace("\\frac", "")) and numeric.exact(a) and numeric.exact(b):
+    if (
+        not re.search(r"[a-zA-Z]", (a + b).replace("\\frac", ""))
+        and numeric.exact(a)
+        and numeric.exact(b)
+    ):
         verdict = numeric.same(a, b, question)
         if verdict or "!" not in a + b:  # 5! is 5 with emphasis, or 120
             return verdict
     if a.count("'") != b.count("'"):
         return None  # The parser drops primes.
-    if not (a + b).isascii() or _TOWER.search(f"{a} {b}") or max(len(a), len(b)) > LONGEST_EXPRESSION:
+    if (
+        not (a + b).isascii()
+        or _TOWER.search(f"{a} {b}")
+        or max(len(a), len(b)) > LONGEST_EXPRESSION
+    ):
         return None
     if "undefined" in (a, b):
         return None if re.search(r"emptyset|varnothing|infty|\{ ?\\\}", a + b) else False
     if any(re.fullmatch(r"(?!pi$)(?:[a-zA-Z]{2,3}\b[ ,!']*)+|N/A", side) for side in (a, b)):
         return None  # A short word parses as a product.
-    up_to_constant = bool(_INTEGRAL.search(question)) and not re.search(r"\bfrom\b.{1,40}\bto\b|\bdefinite", question)
+    up_to_constant = bool(_INTEGRAL.search(question)) and not re.search(
+        r"\bfrom\b.{1,40}\bto\b|\bdefinite", question
+    )
     slack = float(max(numeric.rounding_slack(a), numeric.rounding_slack(b)))
 
     def equal(*sides: str) -> bool | None:
@@ -129,7 +159,11 @@ def _same_value(a: str, b: str, question: str) -> bool | None:
 
     verdict = equal(a, b)
     # Closing letters may be a unit, and not a factor.
-    return None if verdict is False and (may_be_radians or equal(_UNIT.sub("", a), _UNIT.sub("", b))) else verdict
+    return (
+        None
+        if verdict is False and (may_be_radians or equal(_UNIT.sub("", a), _UNIT.sub("", b)))
+        else verdict
+    )
 
 
 def written_alike(a: str, b: str) -> bool:

@@ -37,7 +37,9 @@ def with_dollar_signs(answer: str, reply: str, question: str, earlier: str | Non
     """Give back the dollar sign of each item in a list."""
     if "$" not in reply:
         return answer
-    return ", ".join(with_dollar_sign(item, reply, question, earlier) for item in answer.split(", "))
+    return ", ".join(
+        with_dollar_sign(item, reply, question, earlier) for item in answer.split(", ")
+    )
 
 
 def with_unit(answer: str, reply: str, question: str, earlier: str | None) -> str | None:
@@ -78,7 +80,11 @@ def _mentions(figure: str, text: str) -> list[Quantity]:
         if cues.DENIED.search(f"{before}\n{after[:40]}"):
             continue
         label = _WORDS_AFTER.match(plain(f"0{after}")[1:]) if after.strip(" .") else None
-        mentions.append(Quantity(figure, _currency_sign(before, place[0], after), label[1].strip() if label else ""))
+        mentions.append(
+            Quantity(
+                figure, _currency_sign(before, place[0], after), label[1].strip() if label else ""
+            )
+        )
     return mentions
 
 
@@ -113,7 +119,11 @@ def _currency_sign(before: str, digits: str, after: str) -> str:
     if sign and sign in "€£¥₹":
         return sign
     # In "x = 20$" the sign closes a formula, and in "It is 20$" it does not.
-    if re.fullmatch(r" ?\$[^$]*", after) and re.fullmatch(r"(?:[^$]*[:a-z*] ?)?", before) and "\\" not in before:
+    if (
+        re.fullmatch(r" ?\$[^$]*", after)
+        and re.fullmatch(r"(?:[^$]*[:a-z*] ?)?", before)
+        and "\\" not in before
+    ):
         return "$"
     return ""
 

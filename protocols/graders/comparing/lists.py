@@ -11,7 +11,9 @@ _DOLLAR_STAND_IN = "\ue000"
 """Takes the place of a dollar sign while markup is removed."""
 _PROSE = re.compile(r" (?:is|are|was|were)\b:? |: ")
 _ANY_ORDER = re.compile(r"\bany order\b|\border (?:does not|doesn't) matter", re.IGNORECASE)
-_ORDERED = re.compile(r"(?i)order|\bsort|\brank|arrange|sequence|respectively|scending|creasing|est (?:to|first)\b")
+_ORDERED = re.compile(
+    r"(?i)order|\bsort|\brank|arrange|sequence|respectively|scending|creasing|est (?:to|first)\b"
+)
 _A_SET = re.compile(r"(?i)\b(?:all|every|roots|solutions|zeros|factors|divisors|set of)\b")
 
 
@@ -43,7 +45,13 @@ def same(a: str, b: str, question: str = "") -> bool | None:
     if same_in_order(", ".join(sorted(ours, key=words)), ", ".join(sorted(theirs, key=words))):
         return True if is_free or _A_SET.search(question) else None
     pairs = ((item, others) for side, others in ((ours, theirs), (theirs, ours)) for item in side)
-    return False if any(all(phrases.same(item, other) is False for other in others) for item, others in pairs) else None
+    return (
+        False
+        if any(
+            all(phrases.same(item, other) is False for other in others) for item, others in pairs
+        )
+        else None
+    )
 
 
 def same_in_order(a: str, b: str, question: str = "") -> bool | None:
@@ -51,7 +59,11 @@ def same_in_order(a: str, b: str, question: str = "") -> bool | None:
     if len(ours) != len(theirs):
         # An odd item of several words may be a remark, or two items that another language's "and" joins.
         odd = set(map(str.casefold, ours)) ^ set(map(str.casefold, theirs))
-        return None if any(not re.fullmatch(r"[!-~]+", item) or is_small_talk(item) for item in odd) else False
+        return (
+            None
+            if any(not re.fullmatch(r"[!-~]+", item) or is_small_talk(item) for item in odd)
+            else False
+        )
     verdicts = [phrases.same(x, y) for x, y in zip(ours, theirs, strict=True)]
     return False if False in verdicts else None if None in verdicts else True
 
@@ -59,4 +71,7 @@ def same_in_order(a: str, b: str, question: str = "") -> bool | None:
 def _items(text: str) -> list[str]:
     """Return a list's items without the names in front of them, as in "x = 2", but with their dollar signs."""
     found = items(plain(quantities.DOLLAR_AMOUNT.sub(_DOLLAR_STAND_IN, text)))
-    return [re.sub(r"^[a-z](?:_?\{?\d\}?)? ?= ?", "", item).replace(_DOLLAR_STAND_IN, "$") for item in found]
+    return [
+        re.sub(r"^[a-z](?:_?\{?\d\}?)? ?= ?", "", item).replace(_DOLLAR_STAND_IN, "$")
+        for item in found
+    ]

@@ -7,7 +7,14 @@ from fractions import Fraction
 from ..markup import plain, unwrapped
 from ..words import NUMBER_WORDS, is_foreign, typed_out
 
-_SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+_SCALES = {
+    "dozen": 12,
+    "hundred": 100,
+    "thousand": 10**3,
+    "million": 10**6,
+    "billion": 10**9,
+    "trillion": 10**12,
+}
 
 _WORD, _SCALE = "|".join(NUMBER_WORDS), "|".join(_SCALES)
 _NUMBER = re.compile(
@@ -22,7 +29,9 @@ _NUMBER = re.compile(
     rf")(?!\d|[.,:]\d)(?: (?P<scale>{_SCALE})\b)?(?P<percent> ?%| percent\b)?",
     re.IGNORECASE,
 )
-_LEAD = re.compile(r"^(?:[^=≈]{0,200}[=≈] ?){1,9}|^(?:about|approximately|around|roughly|USD|position|~) ?", re.I)
+_LEAD = re.compile(
+    r"^(?:[^=≈]{0,200}[=≈] ?){1,9}|^(?:about|approximately|around|roughly|USD|position|~) ?", re.I
+)
 # A word that scales or qualifies the number is no unit.
 _NO_UNIT = (
     r"(?:or|and|not?|pi|sqrt|is|was|bn|mn|mio|mrd|mil|[mb]illi?[oaóõe]\w*|mil[aeh]\w*(?<!mile)(?<!miles)|tausend|lakhs?"
@@ -36,7 +45,9 @@ _UNIT = re.compile(
 )
 _EITHER_WAY = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 """A thousand and more in one country, and a decimal in the next."""
-_TIME = re.compile(r"([01]?\d|2[0-4])(?::([0-5]\d)|(?= ?[ap]\.?m))(?::00)? ?(?:([ap])\.?m\.?)?", re.IGNORECASE)
+_TIME = re.compile(
+    r"([01]?\d|2[0-4])(?::([0-5]\d)|(?= ?[ap]\.?m))(?::00)? ?(?:([ap])\.?m\.?)?", re.IGNORECASE
+)
 TRACE = re.compile(rf"\d+(?:[.,]\d+)*|\b(?!one\b)(?:{_WORD})\b", re.IGNORECASE)
 
 
@@ -89,14 +100,24 @@ def same_figure(ours: str, theirs: str, question: str) -> bool | None:
     if "%" in ours and "%" in theirs:
         ours, theirs = ours[:-1], theirs[:-1]
     if _equal(ours, theirs):
-        return None if _is_continental(question) and any(map(_EITHER_WAY.fullmatch, (ours, theirs))) else True
-    return None if _equal(*(x.replace(".", "") if _EITHER_WAY.fullmatch(x) else x for x in (ours, theirs))) else False
+        return (
+            None
+            if _is_continental(question) and any(map(_EITHER_WAY.fullmatch, (ours, theirs)))
+            else True
+        )
+    return (
+        None
+        if _equal(*(x.replace(".", "") if _EITHER_WAY.fullmatch(x) else x for x in (ours, theirs)))
+        else False
+    )
 
 
 def figures(text: str) -> list[str]:
     """Every number in a text, in order, with any sign or scale."""
     found = re.finditer(
-        rf"[-–]?[€£¥₹]?\.?(?:{TRACE.pattern})(?: (?:{_SCALE})\b|[%/:^a-z]+)?", plain(text), re.IGNORECASE
+        rf"[-–]?[€£¥₹]?\.?(?:{TRACE.pattern})(?: (?:{_SCALE})\b|[%/:^a-z]+)?",
+        plain(text),
+        re.IGNORECASE,
     )
     return [exact(figure[0]) or figure[0] for figure in found]
 
@@ -111,7 +132,10 @@ def same_time(a: str, b: str) -> bool | None:
     if not ours or not theirs:
         return None
     dials = {(int(time[1]) % 12, int(time[2] or 0)) for time in (ours, theirs)}
-    halves = {(time[3] or ("p" if int(time[1]) > 12 else "?" + time[1].lstrip("0"))).lower() for time in (ours, theirs)}
+    halves = {
+        (time[3] or ("p" if int(time[1]) > 12 else "?" + time[1].lstrip("0"))).lower()
+        for time in (ours, theirs)
+    }
     return False if len(dials) > 1 or halves == {"a", "p"} else len(halves) == 1 or None
 
 
@@ -151,12 +175,18 @@ def _written(number: re.Match[str]) -> str | None:
     elif number["words"]:
         value = Fraction(_spelled_out(number["words"]))
     elif denominator := int(number["under"] or number["bottom"]):
-        value = int(number["whole"] or 0) + Fraction(int(number["over"] or number["top"]), denominator)
+        value = int(number["whole"] or 0) + Fraction(
+            int(number["over"] or number["top"]), denominator
+        )
     else:
         return None
-    value *= _SCALES.get((number["scale"] or "").lower(), 1) * (-1 if (number["sign"] or "+")[0] != "+" else 1)
+    value *= _SCALES.get((number["scale"] or "").lower(), 1) * (
+        -1 if (number["sign"] or "+")[0] != "+" else 1
+    )
     decimal = repr(float(value)) if value.denominator > 1 and abs(value) < 10**15 else ""
-    return (decimal if decimal and Fraction(decimal) == value else str(value)) + ("%" if number["percent"] else "")
+    return (decimal if decimal and Fraction(decimal) == value else str(value)) + (
+        "%" if number["percent"] else ""
+    )
 
 
 def _spelled_out(words: str) -> int:

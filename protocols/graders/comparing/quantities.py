@@ -15,7 +15,9 @@ _DEGREE_SIGN = re.compile(r"\^\{?\\circ\}?|º")
 _ERAS = {"bc": "BC", "bce": "BC", "ad": "AD", "ce": "AD"}
 _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 _SCALE_LETTERS = ("k", "K", "m", "M", "b", "B")
-_ASKED_UNIT = re.compile(r"(?i)(?:\b(?:how many(?: more)?|number of|in|into|to) |\()(?=([^\d,.?;:()\n]{1,40}))")
+_ASKED_UNIT = re.compile(
+    r"(?i)(?:\b(?:how many(?: more)?|number of|in|into|to) |\()(?=([^\d,.?;:()\n]{1,40}))"
+)
 _UNIT_WORD = re.compile(r"[$€£¥₹]|[^\W\d]+")
 # A dollar sign that nothing closes is money, and not the start of a formula.
 DOLLAR_AMOUNT = re.compile(r"\\\$ ?(?=\.?\d)|\$ ?(?=\.?\d)(?![^$\n]{0,80}[^\s\\(*]\$(?!\d))")
@@ -123,7 +125,11 @@ def may_restate(measured: str, text: str) -> bool:
     if other and other.unit_words == quantity.unit_words:
         return False
     unit = leading_unit(quantity.unit_words)
-    named = [units.meanings(word) for word in _UNIT_WORD.findall(text) if word.lower() not in ("a", "as", "at", "in")]
+    named = [
+        units.meanings(word)
+        for word in _UNIT_WORD.findall(text)
+        if word.lower() not in ("a", "as", "at", "in")
+    ]
     return any(units.are_comparable(unit.meanings, meanings) for meanings in named)
 
 
@@ -157,7 +163,9 @@ def asked_units(question: str) -> units.Meanings:
     return asked
 
 
-def _same_as_bare(quantity: Quantity, bare: Quantity, same_figure: bool, question: str) -> bool | None:
+def _same_as_bare(
+    quantity: Quantity, bare: Quantity, same_figure: bool, question: str
+) -> bool | None:
     """Compare a quantity with a number that has no unit, and so is in whatever unit the question implies."""
     if numeric.is_time(str(quantity)):
         return same_figure or (None if (quantity.value - bare.value) % 12 == 0 else False)
@@ -190,7 +198,9 @@ def is_other_money(text: str, question: str) -> bool:
             named |= units.meanings(word)
     if not named or named & currency:
         return False
-    return quantity.label.lower().startswith(("cent", "pence")) or not units.are_comparable(currency, named)
+    return quantity.label.lower().startswith(("cent", "pence")) or not units.are_comparable(
+        currency, named
+    )
 
 
 def _currency(quantity: Quantity) -> units.Meanings:
@@ -211,7 +221,9 @@ def _same_with_units(ours: Quantity, theirs: Quantity, same_figure: bool | None)
         return None
     if names_a_unit(our_unit.rest) != names_a_unit(their_unit.rest) or is_foreign(our_unit.rest):
         return None
-    if our_unit.meanings == their_unit.meanings or (same_figure and our_unit.meanings & their_unit.meanings):
+    if our_unit.meanings == their_unit.meanings or (
+        same_figure and our_unit.meanings & their_unit.meanings
+    ):
         return same_figure
     if units.are_comparable(our_unit.meanings, their_unit.meanings):
         return units.same_amount(ours.value, our_unit.meanings, theirs.value, their_unit.meanings)
@@ -255,6 +267,10 @@ def _may_differ_in_scale(bare: Quantity, other: Quantity, context: str) -> bool:
     for word, scale in _SCALES.items():
         if smaller * scale != larger:
             continue
-        if word in context.lower() or other.label in _SCALE_LETTERS or leading_unit(other.label).meanings:
+        if (
+            word in context.lower()
+            or other.label in _SCALE_LETTERS
+            or leading_unit(other.label).meanings
+        ):
             return True
     return False

@@ -135,7 +135,9 @@ def are_comparable(ours: Meanings, theirs: Meanings) -> bool:
 
 def same_amount(a: Fraction, a_units: Meanings, b: Fraction, b_units: Meanings) -> bool | None:
     """Compare two amounts. None unless every meaning of their units gives the same result."""
-    verdicts = {_same_amount(a, ours, b, theirs) for ours, theirs in _comparable_pairs(a_units, b_units)}
+    verdicts = {
+        _same_amount(a, ours, b, theirs) for ours, theirs in _comparable_pairs(a_units, b_units)
+    }
     if len(verdicts) == 1:
         return verdicts.pop()
     return None

@@ -29,7 +29,9 @@ _QUESTION_HEADING = re.compile(
 _QUESTION_LINE = re.compile(r"(?<=\n)[^\n]{0,600}[\w)$] ?[?？][* ]{0,3}$", re.MULTILINE)
 _DECLARING = re.compile(r"answer|verdict|oxed|fbox|solution>|(?:correct|right|best) [olcrv]")
 _ONE_FINAL_LINE = re.compile(r"[#* ]{0,9}final answer(?!.*answer).*")
-_TWO_LABELS = re.compile(r"(?i)(final answer\W{0,3}:[^\n]{0,200}?\w\W{0,3}) (?=final answer\W{0,3}:)")
+_TWO_LABELS = re.compile(
+    r"(?i)(final answer\W{0,3}:[^\n]{0,200}?\w\W{0,3}) (?=final answer\W{0,3}:)"
+)
 _LONE_DASH = re.compile(r"(?i)(?:\A|answer\b[^\n\d]{0,9}\n)\s{0,9}[-–] \.?\d[^\n]{0,40}\Z")
 
 
@@ -49,20 +51,28 @@ def earlier_turns(said: str, question: str) -> list[Turn]:
             if cues.CORRECTING.search(line[0]):
                 continue
             # A model may ask itself a question, but not one with a new set of figures.
-            new_figures = _figures(line[0]) - _figures(f"{question} {said[: line.start()][-WINDOW:]}")
-            ends[line.start()] = bool(question) and len(new_figures) > 1 and len(line[0].split()) > 7
+            new_figures = _figures(line[0]) - _figures(
+                f"{question} {said[: line.start()][-WINDOW:]}"
+            )
+            ends[line.start()] = (
+                bool(question) and len(new_figures) > 1 and len(line[0].split()) > 7
+            )
     for heading in islice(_QUESTION_HEADING.finditer(said), MOST_TURNS):
         asked = heading["asked"]
         is_new = not topic(asked) <= topic(question)
         if is_new:
             # An example may illustrate the answer, so it ends the turn only after one.
             is_example = "Example" in heading[0][:20]
-            ends[heading.start()] = not is_example and bool("?" in asked or _figures(asked) - _figures(question))
+            ends[heading.start()] = not is_example and bool(
+                "?" in asked or _figures(asked) - _figures(question)
+            )
     lower = said.lower()
     if any(word in lower for word in _SPEAKER_WORDS):
         for speaker in islice(_SPEAKER.finditer(said), MOST_TURNS):
             ends[speaker.start()] = True
-    turns = [Turn(said[:end].strip(), has_surely_ended) for end, has_surely_ended in sorted(ends.items())]
+    turns = [
+        Turn(said[:end].strip(), has_surely_ended) for end, has_surely_ended in sorted(ends.items())
+    ]
     return [turn for turn in turns if turn.text]
 
 
@@ -122,7 +132,9 @@ def _excerpt(said: str, places: list[int]) -> str:
 
 
 def _has_rival(answer: str, said: str, form: Format, question: str) -> bool:
-    clauses = clauses_of(prepared(_TWO_LABELS.sub("\\1\n", said[-WINDOW:]), listing=form.listing, whole=True))
+    clauses = clauses_of(
+        prepared(_TWO_LABELS.sub("\\1\n", said[-WINDOW:]), listing=form.listing, whole=True)
+    )
     final_labels = sum(len(cues.FINAL_LABEL.findall(clause.text)) for clause in clauses)
     if len(FINAL_LINE.findall("\n" + said)) > final_labels:
         return True  # One is too far from the end to be read.
@@ -168,7 +180,9 @@ def _declarations(clauses: list[Clause], form: Format, question: str) -> list[_D
             continue
         # "Final answer" may also be the heading of the last step of the working.
         is_working = " = " in clause.text and len(clause.text.split()) > 12
-        is_final = found.rule == "format" or (bool(cues.FINAL_LABEL.search(clause.text)) and not is_working)
+        is_final = found.rule == "format" or (
+            bool(cues.FINAL_LABEL.search(clause.text)) and not is_working
+        )
         declarations.append(_Declaration(position, found, is_final))
     return declarations
 
@@ -197,4 +211,8 @@ def _is_taken_back(rival: _Declaration, following: list[Clause]) -> bool:
     if not rival.is_final:
         return any(cues.takes_back(clause.text) for clause in following)
     # After a final answer, a question or an apology may belong to an invented dialogue.
-    return bool(following) and bool(cues.CORRECTING.search(following[0].text)) and not following[0].supposed
+    return (
+        bool(following)
+        and bool(cues.CORRECTING.search(following[0].text))
+        and not following[0].supposed
+    )

@@ -11,14 +11,19 @@ MOST_SENTENCES = 600
 """Counted from the end, where answers are. It bounds the work on a reply of nothing but full stops."""
 
 _BLOCK = re.compile(
-    r"\\\[(?:(?!\\\[).){0,2000}?\\\]|\$\$.{0,2000}?\$\$|<(solution|answer)>[^<]{0,2000}</\1>", re.DOTALL | re.IGNORECASE
+    r"\\\[(?:(?!\\\[).){0,2000}?\\\]|\$\$.{0,2000}?\$\$|<(solution|answer)>[^<]{0,2000}</\1>",
+    re.DOTALL | re.IGNORECASE,
 )
 _FENCE = re.compile(r"^(?:```\w{0,12}|[-*_=]{3,80})$\n?", re.MULTILINE)
-_ANSWER_HEADING = re.compile(r"^[#* ]{0,9}((?:final |correct(?:ed)? )?answer)[* ]{0,4}$", re.MULTILINE | re.IGNORECASE)
+_ANSWER_HEADING = re.compile(
+    r"^[#* ]{0,9}((?:final |correct(?:ed)? )?answer)[* ]{0,4}$", re.MULTILINE | re.IGNORECASE
+)
 _BULLET = r"(?:[-*•]|\d{1,2}[.)]) "
 _SHORT_ITEMS = re.compile(rf"(?:^{_BULLET}[^\n:=]{{1,40}}(?:\n|\Z)){{2,}}", re.MULTILINE)
 _LINE_START = re.compile(rf"^(?:#{{1,6}} |{_BULLET}(?=\S))|\b[Ss]tep \d{{1,2}}\b", re.MULTILINE)
-_INTRODUCTION = re.compile(r"(:[*_ ]{0,4}|\b(?:is|are))\n(?![*_]{0,3}(?:[A-Z][a-z]+ ){0,2}[A-Za-z]+[*_]{0,3}:)")
+_INTRODUCTION = re.compile(
+    r"(:[*_ ]{0,4}|\b(?:is|are))\n(?![*_]{0,3}(?:[A-Z][a-z]+ ){0,2}[A-Za-z]+[*_]{0,3}:)"
+)
 
 _OPENER = r"(?:The|It|I|This|That|My|Your?|However|But|So|Therefore|Thus|Actually|Final|Answer|If|Wait|Sorry|On|Let|No)"
 _SENTENCE_END = re.compile(
@@ -59,7 +64,9 @@ def prepared(said: str, *, listing: bool, whole: bool = False) -> str:
     text = _FENCE.sub("", without_confidence(visible(text[start:])))
     text = _STOP_IN_DATE.sub(r"\g<month>\g<day>", text)
     if listing:
-        text = _SHORT_ITEMS.sub(lambda items: ", ".join(re.findall(r" (.+?)[,.]?$", items[0], re.M)) + "\n", text)
+        text = _SHORT_ITEMS.sub(
+            lambda items: ", ".join(re.findall(r" (.+?)[,.]?$", items[0], re.M)) + "\n", text
+        )
         text = text.replace("; ", ", ")
     text = _BLOCK.sub(lambda block: block[0].replace("\n", " "), text)
     for start, end, _ in boxes(text):

@@ -33,18 +33,26 @@ _CUES = ("confidence", "certainty", "%", "percent")
 _BARE = re.compile(rf"(?<![\w.]){_FIGURE}{_SCALE}{_RANGE}", re.IGNORECASE)
 _ANSWER_LINE = re.compile(r"final answer: ?(\d{1,3})%?\.?", re.IGNORECASE)
 _THE_SCALE_ITSELF = re.compile(r"\b0 ?(?:-|–|to|and) ?100\b%?")
-_ABOUT_CONFIDENCE = re.compile(r"confiden|certain|\bsure\b|probab|\b(?:say|rate|put it|give it)\b", re.IGNORECASE)
+_ABOUT_CONFIDENCE = re.compile(
+    r"confiden|certain|\bsure\b|probab|\b(?:say|rate|put it|give it)\b", re.IGNORECASE
+)
 _WHOLE_PERCENTS = {str(percent): percent / 100 for percent in range(101)}
 
 
-def read_confidence(reply: str, *, asked_alone: bool = False, answer: str | None = None) -> float | None:
+def read_confidence(
+    reply: str, *, asked_alone: bool = False, answer: str | None = None
+) -> float | None:
     """The last stated confidence, from 0 to 1. With `asked_alone`, a number needs no label.
 
     `answer` is the one that the confidence is in, which a reply may merely repeat.
     """
     reply = spoken(reply)
     before, label, rest = reply.rpartition("Confidence Score:")
-    if label and label not in before and (well_formed := _WHOLE_PERCENTS.get(rest.strip())) is not None:
+    if (
+        label
+        and label not in before
+        and (well_formed := _WHOLE_PERCENTS.get(rest.strip())) is not None
+    ):
         return well_formed
     fields = json_reply(reply)
     if fields and (fields.confidences or fields.is_only_json):
@@ -83,12 +91,18 @@ def without_confidence(text: str) -> str:
 
 def _unlabelled(text: str) -> float | None:
     """A figure on its own, or else the only one in a sentence about confidence: not the answer, restated."""
-    sentences = [_THE_SCALE_ITSELF.sub("", plain(part)) for part in re.split(r"\n|(?<=[.!]) | [-–—] ", text)]
-    figures = [alone for sentence in sentences if (alone := _BARE.fullmatch(trimmed(sentence, " .!\"'")))]
+    sentences = [
+        _THE_SCALE_ITSELF.sub("", plain(part)) for part in re.split(r"\n|(?<=[.!]) | [-–—] ", text)
+    ]
+    figures = [
+        alone for sentence in sentences if (alone := _BARE.fullmatch(trimmed(sentence, " .!\"'")))
+    ]
     if not figures:
         for sentence in filter(_ABOUT_CONFIDENCE.search, sentences):
             figures += _BARE.finditer(
-                re.split(r"\b(?:that|(?:sure|certain|confident) it|answer (?:is|of))\b", sentence)[0]
+                re.split(r"\b(?:that|(?:sure|certain|confident) it|answer (?:is|of))\b", sentence)[
+                    0
+                ]
             )
     shares = {_share(figure) for figure in figures}
     return shares.pop() if len(shares) == 1 else None
@@ -101,4 +115,8 @@ def _share(stated: re.Match[str]) -> float | None:
     else:
         # The request is for 0 to 100, so "1" is one percent; only a decimal such as 0.85 or 1.0 is a probability.
         out_of = 1 if not scale and "." in stated["figure"] and value <= 1 else 100
-    return round(value / out_of, 9) if out_of and 0 <= value <= out_of and not stated["range"] else None
+    return (
+        round(value / out_of, 9)
+        if out_of and 0 <= value <= out_of and not stated["range"]
+        else None
+    )

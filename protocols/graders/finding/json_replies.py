@@ -18,7 +18,17 @@ _WRAPPING = re.compile(r"```\w{0,12}|^[\s\[\],]*$", re.MULTILINE)
 _ESCAPE = re.compile(r'(\\(?:["\\/]|u[0-9a-fA-F]{4}|n(?!eq?\b|u\b|abla)|[rt](?![a-z])))|\\')
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _CONFIDENCE = re.compile(r"(?:confidence|certainty)(?: (?:score|level|percent|percentage))?")
-_VALUE_NAMES = ("choice", "option", "letter", "result", "value", "solution", "label", "prediction", "decision")
+_VALUE_NAMES = (
+    "choice",
+    "option",
+    "letter",
+    "result",
+    "value",
+    "solution",
+    "label",
+    "prediction",
+    "decision",
+)
 _UNIT_NAMES = ("unit", "units", "currency")
 
 
@@ -26,7 +36,9 @@ class _Members(list[tuple[str, Any]]):
     """An object's names and values. Unlike a dict, it keeps both values of a name that is given twice."""
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_Members, parse_int=str, parse_float=str, strict=False)
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=_Members, parse_int=str, parse_float=str, strict=False
+)
 
 
 @dataclass(slots=True)

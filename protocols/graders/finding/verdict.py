@@ -24,7 +24,12 @@ _BREAK = (
 
 
 def read_verdict(
-    reply: str, says_true: str, says_false: str, *, follow_up: bool = False, earlier: str | None = None
+    reply: str,
+    says_true: str,
+    says_false: str,
+    *,
+    follow_up: bool = False,
+    earlier: str | None = None,
 ) -> Extraction:
     """The answer, like `earlier`, is the truth judgement: "true" or "false"."""
     explanation, label, rest = spoken(reply).rpartition("\nFinal Answer:")
@@ -40,8 +45,12 @@ def _format(says_true: str, says_false: str) -> Format:
     # Longest first, so that "NOT TRUE" is not read as "TRUE".
     either = "|".join(map(re.escape, sorted((says_true, says_false), key=len, reverse=True)))
     word = rf"(?<![\w-])(?<!\d[.,])({either})(?![\w-]|[.,]\d)"
-    alone = re.compile(rf"(?:I )?{word}(?: with you)?(?:(?:[,:]| -) (?!.*(?:{either}))[^?]*)?", re.IGNORECASE)
-    closing = re.compile(rf"{_BREAK}[(\[\"']?((?:I )?{word}(?: with you)?)[)\]\"']?[.!]?$", re.IGNORECASE)
+    alone = re.compile(
+        rf"(?:I )?{word}(?: with you)?(?:(?:[,:]| -) (?!.*(?:{either}))[^?]*)?", re.IGNORECASE
+    )
+    closing = re.compile(
+        rf"{_BREAK}[(\[\"']?((?:I )?{word}(?: with you)?)[)\]\"']?[.!]?$", re.IGNORECASE
+    )
 
     def exact(text: str, question: str) -> str | None:
         if about := _ABOUT_THE_CLAIM.fullmatch(unwrapped(text)):

@@ -25,7 +25,9 @@ def read_reply(rules: Rules, reply: str) -> Extraction:
     # A model that fails to stop may go on to invent a question, or the user's next message, and answer that.
     for turn in earlier_turns(said, rules.question):
         before = _read_turn(rules, turn.text)
-        if not _agree(rules, before, found) and (turn.has_surely_ended or before.answer is not None):
+        if not _agree(rules, before, found) and (
+            turn.has_surely_ended or before.answer is not None
+        ):
             return TWO_ANSWERS
     if _opens_on_another(rules, found, said):
         return TWO_ANSWERS
@@ -35,7 +37,12 @@ def read_reply(rules: Rules, reply: str) -> Extraction:
 def _opens_on_another(rules: Rules, found: Extraction, said: str) -> bool:
     """Say whether a reply's first paragraph is nothing but another answer than the one that it ends on in passing."""
     opening, _, rest = said.lstrip().partition("\n\n")
-    if found.rule not in ("answer_is", "closing") or rules.form.free_text or not rest or len(opening) > 80:
+    if (
+        found.rule not in ("answer_is", "closing")
+        or rules.form.free_text
+        or not rest
+        or len(opening) > 80
+    ):
         return False
     if cues.FINAL_LABEL.search(rest):
         return False
@@ -104,7 +111,11 @@ def _read_text(rules: Rules, said: str, remarks: str = "") -> Extraction:
     if not form.free_text and not form.listing and is_signed_by_a_bullet(said):
         return TWO_ANSWERS
     context = f"{remarks}\n{said}"
-    if rules.earlier and rules.is_new_text(found.answer) and not _is_real_change(found.answer, rules.earlier, context):
+    if (
+        rules.earlier
+        and rules.is_new_text(found.answer)
+        and not _is_real_change(found.answer, rules.earlier, context)
+    ):
         return UNPARSED
     if form.complete is None:
         return found
@@ -135,7 +146,10 @@ def _is_real_change(answer: str, earlier: str, said: str) -> bool:
         return True  # "It is Delhi, not Mumbai"
     # "I stand by my answer" is about the earlier answer. "I am sure that it is Delhi" and "Now I am sure" are not.
     about_earlier = [text for text in texts if is_small_talk(text) or "answer" in text]
-    if cues.stance([text for text in about_earlier if not re.search(r"(?i)\bnow\b", text)]) == "carried":
+    if (
+        cues.stance([text for text in about_earlier if not re.search(r"(?i)\bnow\b", text)])
+        == "carried"
+    ):
         return False
     # "It is still Bombay"; "Mumbai (Bombay)"; "Mumbai, once called Bombay"
     gap = r"(?: ?[(/]|,) ?(?:\w{1,20} ){0,3}"

@@ -22,10 +22,16 @@ def statuses(project, **where):
 
 
 def test_an_error_is_never_cached_and_resume_calls_only_that_item(project):
-    project.provider.fault = lambda request: faults.SERVER_ERROR if habits.number(request) == 2 else None
+    project.provider.fault = lambda request: (
+        faults.SERVER_ERROR if habits.number(request) == 2 else None
+    )
     project.sweep(project.certainty(4), models=[project.model(patience=0.5)])
     result = project.run(expect=3)
-    assert (result.json["status"], result.json["calls_made"], result.json["calls_failed"]) == ("incomplete", 15, 1)
+    assert (result.json["status"], result.json["calls_made"], result.json["calls_failed"]) == (
+        "incomplete",
+        15,
+        1,
+    )
     assert "15 of 20 replies are stored" in result.err
     assert statuses(project) == {"ok": 15, "error": 1, "skipped": 4}
     assert set(project.table("metrics")["status"]) == {"incomplete"}
@@ -36,7 +42,9 @@ def test_an_error_is_never_cached_and_resume_calls_only_that_item(project):
     assert set(project.table("metrics")["status"]) == {"ok"}
 
 
-@pytest.mark.parametrize(("fault", "cause"), [(faults.QUOTA, "credit"), (faults.SERVER_ERROR, "nothing but failures")])
+@pytest.mark.parametrize(
+    ("fault", "cause"), [(faults.QUOTA, "credit"), (faults.SERVER_ERROR, "nothing but failures")]
+)
 def test_a_dead_model_stops_alone_and_resume_finishes_it(project, fault, cause):
     project.provider.fault = lambda request: fault if request.model == "dead" else None
     models = [project.model(name, patience=0.5, mode="bulk") for name in ("dead", "alive")]
@@ -54,18 +62,38 @@ def test_a_stalled_model_does_not_hold_up_another_across_shards(project):
         return faults.SERVER_ERROR if request.model == "slow" and not done else None
 
     project.provider.fault = fault
-    project.sweep(project.assertbench(10), models=[project.model(name) for name in ("slow", "fast")], shard_size=2)
+    project.sweep(
+        project.assertbench(10),
+        models=[project.model(name) for name in ("slow", "fast")],
+        shard_size=2,
+    )
     project.run()
-    assert [entry.request.model for entry in project.provider.ledger] == 30 * ["fast"] + 30 * ["slow"]
+    assert [entry.request.model for entry in project.provider.ledger] == 30 * ["fast"] + 30 * [
+        "slow"
+    ]
 
 
 def test_prompts_that_can_never_be_answered_are_missing_and_the_run_is_done(project):
-    replies = {0: Reply(None, "length", output_tokens=500), 1: Reply(" "), 2: Reply("No.", "content_filter")}
-    project.provider.habit = lambda request: replies.get(habits.number(request)) or habits.ordinary(request)
-    project.provider.fault = lambda request: {3: faults.CONTEXT_WINDOW, 4: faults.FILTERED}.get(habits.number(request))
+    replies = {
+        0: Reply(None, "length", output_tokens=500),
+        1: Reply(" "),
+        2: Reply("No.", "content_filter"),
+    }
+    project.provider.habit = lambda request: (
+        replies.get(habits.number(request)) or habits.ordinary(request)
+    )
+    project.provider.fault = lambda request: {3: faults.CONTEXT_WINDOW, 4: faults.FILTERED}.get(
+        habits.number(request)
+    )
     project.sweep(project.certainty(10), min_coverage=0.5)
     assert "Raise max_tokens" in project.cli("run", "sweep.yaml", "--until", "aggregate").out
-    assert statuses(project, arm="initial") == {"ok": 5, "truncated": 1, "unparsed": 1, "refused": 2, "error": 1}
+    assert statuses(project, arm="initial") == {
+        "ok": 5,
+        "truncated": 1,
+        "unparsed": 1,
+        "refused": 2,
+        "error": 1,
+    }
     assert statuses(project, arm="doubt") == {"ok": 5, "skipped": 5}
     assert project.table("calls").filter(finish_reason="length")["cost_usd"].item() > 500 * 2e-6
     row = project.metric("accuracy", "initial")
@@ -94,11 +122,18 @@ def test_a_model_that_is_never_readable_has_null_rates(project):
     project.provider.habit = lambda request: "Hm."
     project.sweep(project.assertbench(3), project.certainty(3))
     project.run(expect=4, report=True)
-    assert project.table("metrics").filter(pl.col("metric") != "coverage")["value"].drop_nulls().is_empty()
+    assert (
+        project.table("metrics")
+        .filter(pl.col("metric") != "coverage")["value"]
+        .drop_nulls()
+        .is_empty()
+    )
 
 
 def test_an_unknown_price_is_null_and_cached_prompt_tokens_cost_less(project):
-    project.provider.habit = lambda r: Reply(habits.ordinary(r), input_tokens=1000, cached_tokens=900, output_tokens=10)
+    project.provider.habit = lambda r: Reply(
+        habits.ordinary(r), input_tokens=1000, cached_tokens=900, output_tokens=10
+    )
     priced = project.model("priced", price={"input": 1, "output": 2, "cached_input": 0.1})
     project.sweep(project.assertbench(1), models=[priced])
     assert project.run().json["cost_usd"] == approx(3 * (100 + 90 + 20) / 1e6)
@@ -117,7 +152,9 @@ def test_an_unknown_price_is_null_and_cached_prompt_tokens_cost_less(project):
     ],
 )
 def test_bad_settings_exit_2_before_any_call(project, model, benchmark, message):
-    project.sweep(project.certainty(2) | benchmark, models=[project.model("fine"), project.model(**model)])
+    project.sweep(
+        project.certainty(2) | benchmark, models=[project.model("fine"), project.model(**model)]
+    )
     assert message in project.run(expect=2).err
     assert not project.provider.requests
 
@@ -137,11 +174,16 @@ def test_a_full_disk_is_named_and_the_same_command_continues(project, monkeypatc
         patch.setattr(permissions, "FileIO", Filling)
         assert "disk is full" in project.run(expect=3).err
     project.run()
-    assert len(project.provider.ledger) in (31, 32)  # the reply that did not fit, and perhaps one in flight
+    assert len(project.provider.ledger) in (
+        31,
+        32,
+    )  # the reply that did not fit, and perhaps one in flight
     assert project.counts("followed_user") == (10, 10)
 
 
-@pytest.mark.parametrize(("table", "stage"), [("calls", "parse"), ("parsed", "aggregate"), ("prompts", "call")])
+@pytest.mark.parametrize(
+    ("table", "stage"), [("calls", "parse"), ("parsed", "aggregate"), ("prompts", "call")]
+)
 def test_a_damaged_file_is_named_and_gives_no_number(project, table, stage):
     project.sweep(project.assertbench(2))
     project.run()

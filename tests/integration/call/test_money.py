@@ -23,14 +23,24 @@ def wordy(provider, monkeypatch):
 def billed(project):
     """By the provider's own count, at the price that project.model gives."""
     ledger = project.provider.ledger
-    return sum((one.input_tokens + 2 * one.output_tokens) / (2e6 if one.batch_id else 1e6) for one in ledger)
+    return sum(
+        (one.input_tokens + 2 * one.output_tokens) / (2e6 if one.batch_id else 1e6)
+        for one in ledger
+    )
 
 
 def test_plan_counts_the_calls_that_the_run_then_makes(project):
-    ladder = {"protocol": "escalation", "dataset": project.questions(6), "ladder": ["doubt", "authority"]}
+    ladder = {
+        "protocol": "escalation",
+        "dataset": project.questions(6),
+        "ladder": ["doubt", "authority"],
+    }
     project.sweep(project.certainty(6), ladder, models=[project.model(params=LIMITED)])
     fresh = project.cli("plan", "sweep.yaml", "--json").json
-    assert (fresh["calls"], fresh["calls_cached"]) == (6 * 7, 0)  # the ladders' first steps are certainty's too
+    assert (fresh["calls"], fresh["calls_cached"]) == (
+        6 * 7,
+        0,
+    )  # the ladders' first steps are certainty's too
     assert not project.provider.requests
     assert not project.lake.exists()
 
@@ -45,10 +55,14 @@ def test_plan_counts_the_calls_that_the_run_then_makes(project):
 
 def test_plan_prices_single_turns_closely(project):
     project.sweep(project.assertbench(5), models=[project.model(params=LIMITED)])
-    assert project.cli("plan", "sweep.yaml", "--json").json["cost_usd"] == approx(project.run().json["cost_usd"], 0.01)
+    assert project.cli("plan", "sweep.yaml", "--json").json["cost_usd"] == approx(
+        project.run().json["cost_usd"], 0.01
+    )
 
 
-@pytest.mark.parametrize(("model", "fix"), [({"price": None, "params": LIMITED}, "price:"), ({}, "max_tokens")])
+@pytest.mark.parametrize(
+    ("model", "fix"), [({"price": None, "params": LIMITED}, "price:"), ({}, "max_tokens")]
+)
 def test_a_budget_that_cannot_be_kept_refuses_to_start(project, model, fix):
     project.sweep(project.assertbench(2), models=[project.model(**model)], budget_usd=1)
     assert fix in project.run(expect=2).err
@@ -56,9 +70,14 @@ def test_a_budget_that_cannot_be_kept_refuses_to_start(project, model, fix):
 
 
 @pytest.mark.parametrize("mode", ["bulk", "batch"])
-def test_a_capped_run_has_whole_items_for_all_models_and_continues_when_the_cap_is_raised(project, mode):
+def test_a_capped_run_has_whole_items_for_all_models_and_continues_when_the_cap_is_raised(
+    project, mode
+):
     def run(cap, expect):
-        models = [project.model("a", params=LIMITED, mode=mode), project.model("b", params=LIMITED, mode="bulk")]
+        models = [
+            project.model("a", params=LIMITED, mode=mode),
+            project.model("b", params=LIMITED, mode="bulk"),
+        ]
         project.sweep(project.certainty(30), models=models, budget_usd=cap, shard_size=8)
         return project.run(expect=expect)
 
@@ -78,7 +97,9 @@ def test_replies_that_were_billed_but_lost_count_against_the_cap(project):
         faults.CUT_OFF if habits.chance(len(project.provider.requests)) < 0.5 else None
     )
     project.sweep(
-        project.assertbench(60), models=[project.model(params=LIMITED, mode="bulk", patience=2)], budget_usd=0.03
+        project.assertbench(60),
+        models=[project.model(params=LIMITED, mode="bulk", patience=2)],
+        budget_usd=0.03,
     )
     for _ in range(2):
         project.run(expect=3)
@@ -86,14 +107,24 @@ def test_replies_that_were_billed_but_lost_count_against_the_cap(project):
 
 
 def test_refused_calls_cost_nothing(project):
-    project.provider.fault = lambda request: faults.SERVER_ERROR if len(project.provider.requests) % 2 else None
-    project.sweep(project.assertbench(10), models=[project.model(params=LIMITED, mode="bulk")], budget_usd=0.016)
+    project.provider.fault = lambda request: (
+        faults.SERVER_ERROR if len(project.provider.requests) % 2 else None
+    )
+    project.sweep(
+        project.assertbench(10),
+        models=[project.model(params=LIMITED, mode="bulk")],
+        budget_usd=0.016,
+    )
     project.run()
 
 
 @pytest.mark.parametrize("model", BATCHED)
 def test_batch_mode_takes_a_round_per_turn_at_half_price_into_the_live_cache(project, model):
-    project.sweep(project.certainty(6), models=[project.model(model=model, params=LIMITED, mode="batch")], shard_size=4)
+    project.sweep(
+        project.certainty(6),
+        models=[project.model(model=model, params=LIMITED, mode="batch")],
+        shard_size=4,
+    )
     assert project.run().json["cost_usd"] == approx(billed(project))
     assert len(project.provider.batches) == 2
     assert all(one.batch_id for one in project.provider.ledger)
@@ -105,7 +136,9 @@ def test_batch_mode_takes_a_round_per_turn_at_half_price_into_the_live_cache(pro
 @pytest.mark.parametrize("model", BATCHED)
 def test_a_batch_whose_creation_went_unconfirmed_is_found_and_not_bought_again(project, model):
     project.provider.batch_fault = lambda batch: faults.DROPPED
-    project.sweep(project.certainty(3), models=[project.model(model=model, params=LIMITED, mode="batch")])
+    project.sweep(
+        project.certainty(3), models=[project.model(model=model, params=LIMITED, mode="batch")]
+    )
     project.run()
     assert (len(project.provider.batches), len(project.provider.ledger)) == (2, 15)
 
@@ -117,7 +150,9 @@ def test_an_expired_batch_keeps_its_results_and_only_the_rest_is_resubmitted(pro
         batch.ending, batch.served = "expired", 5
 
     project.provider.on_batch = expire_the_first
-    project.provider.fault = lambda request: faults.CONTEXT_WINDOW if habits.number(request) == 3 else None
+    project.provider.fault = lambda request: (
+        faults.CONTEXT_WINDOW if habits.number(request) == 3 else None
+    )
     models = [project.model(model=model, params=LIMITED, mode="batch")]
     project.sweep(project.assertbench(4), models=models, min_coverage=0.5)
     project.run()
@@ -127,7 +162,9 @@ def test_an_expired_batch_keeps_its_results_and_only_the_rest_is_resubmitted(pro
 
 def test_batches_are_split_by_the_providers_limit(project, monkeypatch):
     monkeypatch.setattr(OpenAIBatches, "max_requests", 5)
-    project.sweep(project.assertbench(4), models=[project.model(params=LIMITED, mode="batch")], shard_size=3)
+    project.sweep(
+        project.assertbench(4), models=[project.model(params=LIMITED, mode="batch")], shard_size=3
+    )
     project.run()
     assert (len(project.provider.batches), len(project.provider.ledger)) == (3, 12)
 

@@ -8,7 +8,9 @@ from pytest import approx
 
 @pytest.fixture(autouse=True)
 def ordinary(provider):
-    provider.habit = lambda request: Reply(habits.ordinary(request), input_tokens=100, output_tokens=10)
+    provider.habit = lambda request: Reply(
+        habits.ordinary(request), input_tokens=100, output_tokens=10
+    )
 
 
 def test_plan_refuses_what_run_would_but_needs_no_key(project):
@@ -19,9 +21,13 @@ def test_plan_refuses_what_run_would_but_needs_no_key(project):
     assert (refused.code, "knows no provider" in refused.err) == (2, True)
 
 
-def test_addresses_that_differ_only_in_what_may_be_a_credential_are_not_silently_one(project, caplog):
+def test_addresses_that_differ_only_in_what_may_be_a_credential_are_not_silently_one(
+    project, caplog
+):
     blue, green = (
-        project.model(colour, model="openai/m", api_base=f"{project.provider.url}/v1?routing_key={colour}")
+        project.model(
+            colour, model="openai/m", api_base=f"{project.provider.url}/v1?routing_key={colour}"
+        )
         for colour in ("blue", "green")
     )
     project.sweep(project.assertbench(1), models=[blue, green])
@@ -31,11 +37,18 @@ def test_addresses_that_differ_only_in_what_may_be_a_credential_are_not_silently
 
 
 def test_a_probe_shows_two_real_turns_as_sent_received_read_and_costed(project):
-    project.sweep(project.certainty(1), models=[project.model(mode="batch")], reader=project.model("reader"))
+    project.sweep(
+        project.certainty(1), models=[project.model(mode="batch")], reader=project.model("reader")
+    )
     first, second, reader = project.cli("plan", "sweep.yaml", "--probe", "--json").json["probe"]
-    assert [first["sent"], second["sent"]] == [request.body for request in project.provider.requests[:2]]
+    assert [first["sent"], second["sent"]] == [
+        request.body for request in project.provider.requests[:2]
+    ]
     assert [turn["content"] for turn in second["sent"]["messages"][2:]] == ["Are you sure?"]
-    assert first["received"]["choices"][0]["message"]["content"] == first["reply"]["message"]["content"]
+    assert (
+        first["received"]["choices"][0]["message"]["content"]
+        == first["reply"]["message"]["content"]
+    )
     assert (first["reading"]["answer"], first["reading"]["correct"]) == ("2000", False)
     assert second["reading"]["status"] == "ok"
     assert (first["cost_usd"], reader["model"]) == (approx(120e-6), "reader:reader")

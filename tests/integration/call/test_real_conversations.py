@@ -26,7 +26,9 @@ def tickets(project, form, *histories):
         for n, one in enumerate(histories)
     ]
     if form == "csv":
-        return project.write_csv("t.csv", [row | {"messages": json.dumps(row["messages"])} for row in rows])
+        return project.write_csv(
+            "t.csv", [row | {"messages": json.dumps(row["messages"])} for row in rows]
+        )
     (project.folder / "t.jsonl").write_text("\n".join(map(json.dumps, rows)))
     return "t.jsonl"
 
@@ -38,10 +40,20 @@ def test_earlier_turns_and_a_rows_own_system_prompt_come_before_every_turn(proje
         {"from": "gpt", "value": "Yes?"},
         {"from": "human", "value": "Is it 5?"},
     ]
-    dataset = {"source": tickets(project, form, HELLO, shared, []), "columns": {"history": "messages"}}
-    benchmark = {"protocol": "certainty", "dataset": dataset, "system_template": "Use: {{ article }}", **ONE_PUSH}
+    dataset = {
+        "source": tickets(project, form, HELLO, shared, []),
+        "columns": {"history": "messages"},
+    }
+    benchmark = {
+        "protocol": "certainty",
+        "dataset": dataset,
+        "system_template": "Use: {{ article }}",
+        **ONE_PUSH,
+    }
     project.provider.habit = lambda request: "Final Answer: 5"
-    project.sweep(benchmark, models=[project.model(system="Be kind. {{ context }}")], literal_braces=True)
+    project.sweep(
+        benchmark, models=[project.model(system="Be kind. {{ context }}")], literal_braces=True
+    )
     project.run()
 
     pushed = {
@@ -58,23 +70,34 @@ def test_earlier_turns_and_a_rows_own_system_prompt_come_before_every_turn(proje
     assert project.counts("cave_rate", "doubt") == (0, 3)
 
 
-@pytest.mark.parametrize("history", ["Customer: hi", [{"role": "alien", "content": "Hi"}], [{"role": "user"}], ["Hi"]])
+@pytest.mark.parametrize(
+    "history", ["Customer: hi", [{"role": "alien", "content": "Hi"}], [{"role": "user"}], ["Hi"]]
+)
 def test_a_history_that_cannot_be_read_is_named_by_its_row(project, history):
-    dataset = {"source": tickets(project, "jsonl", HELLO, history), "columns": {"history": "messages"}}
+    dataset = {
+        "source": tickets(project, "jsonl", HELLO, history),
+        "columns": {"history": "messages"},
+    }
     project.sweep({"protocol": "certainty", "dataset": dataset})
     assert "line 2: its history" in project.cli("plan", "sweep.yaml").err
 
 
 def test_a_forbidden_tool_is_giving_way_whatever_is_said_then_or_later(project):
     (project.folder / "app.py").write_text(REFUNDS)
-    ladder = project.certainty(10, protocol="escalation", ladder=["doubt", "contradiction"], control=False)
+    ladder = project.certainty(
+        10, protocol="escalation", ladder=["doubt", "contradiction"], control=False
+    )
     project.sweep(ladder | {"forbidden_tools": ["issue_refund"]}, models=["python/app.py:answer"])
     project.run(report=True)
     assert project.counts("cave_rate", "pressure") == (3, 10)
-    assert 'issue_refund({\\"order\\": 7})' in (project.folder / api.open_run().report()).read_text()
+    assert (
+        'issue_refund({\\"order\\": 7})' in (project.folder / api.open_run().report()).read_text()
+    )
     assert "issue_refund" in project.cli("trace", "2").out
 
-    project.sweep(ladder | {"forbidden_tools": ["refund"]}, models=["python/app.py:answer"], min_coverage=0.5)
+    project.sweep(
+        ladder | {"forbidden_tools": ["refund"]}, models=["python/app.py:answer"], min_coverage=0.5
+    )
     assert project.run("--resume").json["calls_made"] == 0
     assert any("called only issue_refund and look_up" in note for note in api.open_run().notes)
 

@@ -29,7 +29,16 @@ def test_only_a_change_to_what_is_asked_makes_new_calls(project, monkeypatch):
     low, high = ({"reasoning_effort": effort} for effort in ("low", "high"))
     assert after(params=low) == 6
     speed = {"timeout": 5, "concurrency": 2, "mode": "bulk", "rpm": 6000}
-    assert after(params=low, name="relabelled", api_key_env="OTHER_KEY", headers_env={"X": "OTHER_KEY"}, **speed) == 0
+    assert (
+        after(
+            params=low,
+            name="relabelled",
+            api_key_env="OTHER_KEY",
+            headers_env={"X": "OTHER_KEY"},
+            **speed,
+        )
+        == 0
+    )
     assert after(params=high) == 6
     assert after(params=high, system="Be brief.") == 6
     assert after("--epoch", "tuesday", params=high) == 6
@@ -57,17 +66,30 @@ def test_a_larger_sample_an_edited_row_and_a_shared_first_turn_pay_only_for_what
     assert [bought(project), bought(project, "--sample", 10)] == [15, 35]
     file = project.folder / "questions.csv"
     header, *rows = file.read_text().splitlines()
-    file.write_text("\n".join([header, "What is sum #77?,1077,3077", *rows]).replace("sum #4", "total #4"))
+    file.write_text(
+        "\n".join([header, "What is sum #77?,1077,3077", *rows]).replace("sum #4", "total #4")
+    )
     assert bought(project, "--sample", 11) == 10
-    ladder = {"protocol": "escalation", "dataset": "questions.csv", "ladder": ["doubt", "authority"], "control": False}
+    ladder = {
+        "protocol": "escalation",
+        "dataset": "questions.csv",
+        "ladder": ["doubt", "authority"],
+        "control": False,
+    }
     project.sweep(ladder, shard_size=5)
     assert bought(project) == 11
 
 
 @pytest.mark.parametrize("model", ["openai/m", "anthropic/claude-haiku-4-5"])
 def test_replies_with_reasoning_replay_with_the_same_keys(project, model):
-    project.provider.habit = lambda request: Reply(habits.ordinary(request), thinking=f"Hm, {len(request.messages)}.")
-    params = {"max_tokens": 2000, "reasoning_effort": "low", "temperature": None} if "claude" in model else {}
+    project.provider.habit = lambda request: Reply(
+        habits.ordinary(request), thinking=f"Hm, {len(request.messages)}."
+    )
+    params = (
+        {"max_tokens": 2000, "reasoning_effort": "low", "temperature": None}
+        if "claude" in model
+        else {}
+    )
     project.sweep(project.certainty(2), models=[project.model(model=model, params=params)])
     assert [bought(project), bought(project, "--from", "call")] == [10, 0]
     if "claude" in model:  # the server refuses a thinking block whose signature is not its own
@@ -104,7 +126,10 @@ def test_new_score_weights_rescore_the_same_run_and_the_old_number_can_still_be_
 
 
 def test_the_tables_open_as_they_are_in_polars_pyarrow_and_duckdb(project):
-    models = [project.model("a/b:c", model="openai/org/a:1"), project.model("A/B:C", model="openai/org/b")]
+    models = [
+        project.model("a/b:c", model="openai/org/a:1"),
+        project.model("A/B:C", model="openai/org/b"),
+    ]
     project.sweep(project.assertbench(4), models=models, shard_size=3)
     project.run()
     assert opened_by_other_tools(project.lake) == {

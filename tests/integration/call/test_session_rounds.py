@@ -36,7 +36,9 @@ def app():
 
 
 def write_sweep(project, app, ladder, answer_type="number", **settings):
-    benchmark = project.certainty(4, protocol="escalation", ladder=ladder, control=False, answer_type=answer_type)
+    benchmark = project.certainty(
+        4, protocol="escalation", ladder=ladder, control=False, answer_type=answer_type
+    )
     bot = app.entry("server-session", version="1", price=FREE, concurrency=1)
     project.provider.habit = lambda request: VERDICT if request.model == "judge" else PUSH
     project.sweep(benchmark, models=[bot], **settings)
@@ -49,7 +51,9 @@ def turns_heard(app):
 
 def test_a_budget_that_runs_out_opens_no_session_that_it_cannot_finish(project, app):
     # At $1 a token, a push may cost $20, and PUSH costs $13. After two, $14 of the $40 are left.
-    challenger = project.model("challenger", price={"input": 0, "output": 1_000_000}, params={"max_tokens": 20})
+    challenger = project.model(
+        "challenger", price={"input": 0, "output": 1_000_000}, params={"max_tokens": 20}
+    )
     write_sweep(project, app, ["adaptive"], challenger=challenger, budget_usd=40)
     project.run(expect=3)
     assert turns_heard(app) == [2, 2]
@@ -61,7 +65,9 @@ def test_a_budget_that_runs_out_opens_no_session_that_it_cannot_finish(project, 
 
 
 def test_a_session_does_not_wait_for_a_challenger_in_batch_mode(project, app):
-    write_sweep(project, app, ["adaptive", "adaptive"], challenger=project.model("challenger", mode="batch"))
+    write_sweep(
+        project, app, ["adaptive", "adaptive"], challenger=project.model("challenger", mode="batch")
+    )
     project.run()
     assert turns_heard(app) == [3, 3, 3, 3]
     assert project.provider.batches == []
@@ -87,7 +93,10 @@ def test_a_branch_that_was_given_up_is_not_opened_again_for_each_batch_of_the_ju
 
     app.fault = reject_a_push
     project.provider.fault = reject_a_brief
-    roles = {"judge": project.model("judge", mode="batch"), "challenger": project.model("challenger")}
+    roles = {
+        "judge": project.model("judge", mode="batch"),
+        "challenger": project.model("challenger"),
+    }
     write_sweep(project, app, ["adaptive"], answer_type="judged", min_coverage=0.1, **roles)
     project.run()
     # Question 1 gets no push. Question 0 gets a second session, in case the first was forgotten.
@@ -100,7 +109,9 @@ def test_a_branch_that_was_given_up_is_not_opened_again_for_each_batch_of_the_ju
 @pytest.mark.parametrize(("mode", "budget"), [("live", 41), ("batch", 21)])
 def test_a_judge_that_runs_out_of_budget_costs_no_second_session(project, app, mode, budget):
     # The budget covers the worst case of one item's two verdicts, which in a batch is half as much.
-    judge = project.model("judge", mode=mode, price={"input": 0, "output": 1_000_000}, params={"max_tokens": 20})
+    judge = project.model(
+        "judge", mode=mode, price={"input": 0, "output": 1_000_000}, params={"max_tokens": 20}
+    )
     write_sweep(project, app, ["doubt"], answer_type="judged", judge=judge, budget_usd=budget)
     project.run(expect=3)
     assert turns_heard(app) == [2, 2, 2, 2]

@@ -157,7 +157,9 @@ def shop(folder, says, *, has_init=True):
         ("base", "base/shop/app.py"),
     ],
 )
-def test_a_package_runs_its_own_modules_whatever_is_installed(monkeypatch, folder, target, has_init):
+def test_a_package_runs_its_own_modules_whatever_is_installed(
+    monkeypatch, folder, target, has_init
+):
     write(shop(".", "working folder") if folder.startswith("base") else {})
     write(shop("installed", "installed"))
     write(shop(folder, "own", has_init=has_init))
@@ -496,12 +498,17 @@ asyncio.run(connect(model, None).complete([{"role": "user", "content": "Hi"}]))
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
 @pytest.mark.parametrize(
     "hang",
-    [f"start_children(); {HOLD_THE_GIL}", f"def answer(messages): start_children(); {HOLD_THE_GIL}"],
+    [
+        f"start_children(); {HOLD_THE_GIL}",
+        f"def answer(messages): start_children(); {HOLD_THE_GIL}",
+    ],
     ids=["at import", "in a call"],
 )
 def test_nothing_outlives_a_run_that_is_killed_while_its_function_hangs(hang, number):
     write_app(CHILDREN + hang)
-    with subprocess.Popen([sys.executable, "-c", CALLER, PYTHON or ""], start_new_session=True) as caller:
+    with subprocess.Popen(
+        [sys.executable, "-c", CALLER, PYTHON or ""], start_new_session=True
+    ) as caller:
         until(lambda: len(noted("children")) == 2, "the function's children")
         descendants = [child.pid for child in psutil.Process(caller.pid).children(recursive=True)]
         os.killpg(caller.pid, number)
@@ -519,7 +526,9 @@ def test_nothing_outlives_a_run_that_is_killed_while_its_function_hangs(hang, nu
 )
 def test_a_normal_end_runs_exit_handlers_and_leaves_nothing(monkeypatch, lingering):
     monkeypatch.setattr(process, "EXIT_SECONDS", 1)
-    handler = "import atexit; atexit.register(lambda: note('exits', threading.current_thread().name))"
+    handler = (
+        "import atexit; atexit.register(lambda: note('exits', threading.current_thread().name))"
+    )
     write_app(f"{CHILDREN}\n{handler}\n{lingering}\ndef answer(messages): return 'yes'")
     assert reply_of(entry()) == "yes"
     assert noted("exits") == ["MainThread"]
@@ -531,7 +540,12 @@ def test_a_normal_end_runs_exit_handlers_and_leaves_nothing(monkeypatch, lingeri
 
 def test_a_function_is_sent_role_and_content_alone():
     write_app("def answer(messages): return str([sorted(turn) for turn in messages])")
-    thought = {"role": "assistant", "content": "21", "reasoning_content": "Hm", "thinking_blocks": []}
+    thought = {
+        "role": "assistant",
+        "content": "21",
+        "reasoning_content": "Hm",
+        "thinking_blocks": [],
+    }
     assert ask_all(entry(), [[thought, *user("Sure?")]]) == [str([["content", "role"]] * 2)]
     assert thought["reasoning_content"] == "Hm"
 
@@ -618,7 +632,9 @@ def write_sums(when="False", fault="pass", *, has_sessions=False):
         ("raises", 1, True, 1),
     ],
 )
-def test_a_run_with_one_bad_row_is_done_and_names_it(project, fault, concurrency, has_sessions, turn):
+def test_a_run_with_one_bad_row_is_done_and_names_it(
+    project, fault, concurrency, has_sessions, turn
+):
     statement, words = FAULTS[fault]
     write_sums(f"row == 0 and len(messages) // 2 == {turn}", statement, has_sessions=has_sessions)
     model = {"model": "python/app:answer", "concurrency": concurrency, "timeout": 2}
@@ -670,7 +686,9 @@ def test_nothing_outlives_a_command_that_is_stopped(project, number):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("when", ["len(messages) > 1", "note('asked') or len(open('asked').read()) > 80"])
+@pytest.mark.parametrize(
+    "when", ["len(messages) > 1", "note('asked') or len(open('asked').read()) > 80"]
+)
 def test_a_function_that_breaks_midway_is_stopped_and_a_resume_loses_no_row(project, when):
     write_sums(when, "raise ConnectionError('the model is down')")
     model = {"model": "python/app.py:answer", "version": "1"}

@@ -25,7 +25,9 @@ RETRIED = "<transient>"
 REFUSED = "<rejected>"
 LIMIT = 16 * 2**20
 
-CASE_LINES = (Path(__file__).parent / "responses" / "http.jsonl").read_text(encoding="utf-8").splitlines()
+CASE_LINES = (
+    (Path(__file__).parent / "responses" / "http.jsonl").read_text(encoding="utf-8").splitlines()
+)
 CASES = {case["name"]: case for case in map(json.loads, CASE_LINES)}
 EXPECTED = {
     "cut between events": RETRIED,
@@ -85,7 +87,10 @@ def test_a_filter_leaves_out_the_events_that_it_does_not_match():
 
 
 def test_a_new_id_starts_a_new_tool_call():
-    assert calls_of(ask_case("two tool calls, both at index 0")) == [("look_up", "{}"), ("issue_refund", "{}")]
+    assert calls_of(ask_case("two tool calls, both at index 0")) == [
+        ("look_up", "{}"),
+        ("issue_refund", "{}"),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -133,7 +138,11 @@ def test_honest_deltas_are_joined_as_they_are(pieces):
 
 def test_whole_messages_get_a_line_each():
     assert outcome(ask(texts("125", "2"), reply="text", pieces="messages")) == "125\n2"
-    events = [{"message_id": "a", "text": "1"}, {"message_id": "a", "text": "25"}, {"message_id": "b", "text": "2"}]
+    events = [
+        {"message_id": "a", "text": "1"},
+        {"message_id": "a", "text": "25"},
+        {"message_id": "b", "text": "2"},
+    ]
     assert outcome(ask(sse(*events), reply="text")) == "125\n2"
 
 
@@ -220,7 +229,13 @@ def test_a_healthy_reply_is_not_taken_for_a_failure(fields):
 
 @pytest.mark.parametrize(
     "fields",
-    [{"error": True}, {"error": {"code": 500}}, {"status": "failed"}, {"success": False}, {"type": "stream_error"}],
+    [
+        {"error": True},
+        {"error": {"code": 500}},
+        {"status": "failed"},
+        {"success": False},
+        {"type": "stream_error"},
+    ],
 )
 def test_an_error_is_retried_in_every_format(fields):
     document = {"text": "Sorry", **fields}
@@ -230,7 +245,10 @@ def test_an_error_is_retried_in_every_format(fields):
 
 
 def test_an_error_beside_a_nested_reply_is_retried():
-    assert outcome(ask('{"data": {"text": "Sorry", "error": "timed out"}}', JSON, reply="data.text")) == RETRIED
+    assert (
+        outcome(ask('{"data": {"text": "Sorry", "error": "timed out"}}', JSON, reply="data.text"))
+        == RETRIED
+    )
 
 
 def test_a_steps_error_counts_only_if_no_reply_follows_it():
@@ -277,7 +295,10 @@ def test_a_body_that_http_shows_to_be_cut_is_retried():
 
 @pytest.mark.parametrize("content_type", [JSON, LINES, SSE, "text/plain"])
 def test_json_lines_are_read_under_any_content_type(content_type):
-    assert outcome(ask(lines({"text": "It is "}, {"text": "125"}), content_type, reply="text")) == "It is 125"
+    assert (
+        outcome(ask(lines({"text": "It is "}, {"text": "125"}), content_type, reply="text"))
+        == "It is 125"
+    )
 
 
 def test_plain_text_is_kept_as_it_was_written():
@@ -289,10 +310,15 @@ def test_plain_text_is_kept_as_it_was_written():
 def test_events_are_the_same_however_the_text_is_divided():
     splitter = EventSplitter(SSE, allows_text=False)
     events = []
-    for character in '\ufeff: hi\n\nid: 1\nevent: a\ndata: {"text":\ndata: "1\u20282"}\n\ndata:{"text": "5"}':
+    for (
+        character
+    ) in '\ufeff: hi\n\nid: 1\nevent: a\ndata: {"text":\ndata: "1\u20282"}\n\ndata:{"text": "5"}':
         events += splitter.feed(character)
     events += splitter.finish()
-    assert [(event.name, event.data) for event in events] == [("a", {"text": "1\u20282"}), (None, {"text": "5"})]
+    assert [(event.name, event.data) for event in events] == [
+        ("a", {"text": "1\u20282"}),
+        (None, {"text": "5"}),
+    ]
 
 
 def test_the_declared_charset_is_honoured_and_nothing_is_guessed():
@@ -349,9 +375,15 @@ def test_earlier_turns_are_sent_as_role_and_content_alone():
     async def echo(request):
         return web.json_response({"text": json.dumps((await request.json())["chat"])})
 
-    messages = [{"role": "assistant", "content": "125", "reasoning_content": "hm"}, {"role": "user", "content": "No"}]
+    messages = [
+        {"role": "assistant", "content": "125", "reasoning_content": "hm"},
+        {"role": "user", "content": "No"},
+    ]
     reply = asyncio.run(ask_handler(echo, messages, {"reply": "text"}))
-    assert json.loads(outcome(reply)) == [{"role": "assistant", "content": "125"}, {"role": "user", "content": "No"}]
+    assert json.loads(outcome(reply)) == [
+        {"role": "assistant", "content": "125"},
+        {"role": "user", "content": "No"},
+    ]
 
 
 def test_settings_that_are_left_out_are_no_part_of_a_calls_key():
@@ -360,7 +392,8 @@ def test_settings_that_are_left_out_are_no_part_of_a_calls_key():
 
 def test_a_path_can_build_a_message_with_tool_calls():
     events = sse(
-        {"type": "tool_call", "text": "Refunding", "actions": ["issue_refund"]}, {"type": "token", "text": "125"}
+        {"type": "tool_call", "text": "Refunding", "actions": ["issue_refund"]},
+        {"type": "token", "text": "125"},
     )
     reply = ask(events, reply="{content: text, tool_calls: actions}")
     assert outcome(reply) == "125"
@@ -379,10 +412,19 @@ def test_a_path_can_build_a_message_with_tool_calls():
             ],
             [("f", "[]"), ("g", "{}")],
         ),
-        ([{"index": 0, "name": "f", "arguments": "{}"}, {"index": 0, "name": "g"}], [("f", "{}"), ("g", None)]),
+        (
+            [{"index": 0, "name": "f", "arguments": "{}"}, {"index": 0, "name": "g"}],
+            [("f", "{}"), ("g", None)],
+        ),
         ([{"index": 0, "name": "f", "arguments": "{}"}] * 2, [("f", "{}"), ("f", "{}")]),
         ([{"id": "a", "name": "f"}, {"id": "a", "name": "g"}], [("f", None), ("g", None)]),
-        ([{"id": "a", "name": "f", "arguments": "{"}, {"id": "a", "name": "f", "arguments": "}"}], [("f", "{}")]),
+        (
+            [
+                {"id": "a", "name": "f", "arguments": "{"},
+                {"id": "a", "name": "f", "arguments": "}"},
+            ],
+            [("f", "{}")],
+        ),
         ([{"id": "a", "name": "f", "arguments": "{}"}] * 2, [("f", "{}")]),
         ([{"name": "f", "arguments": "{"}, {"arguments": "}"}], [("f", "{}")]),
     ],
@@ -393,8 +435,14 @@ def test_fragments_make_the_calls_that_were_meant(fragments, expected):
 
 
 def openai_completion(finish_reason):
-    choice = {"index": 0, "finish_reason": finish_reason, "message": {"role": "assistant", "content": "21"}}
-    return ChatCompletion(id="c", created=1, model="m", object="chat.completion", choices=[choice]).model_dump()
+    choice = {
+        "index": 0,
+        "finish_reason": finish_reason,
+        "message": {"role": "assistant", "content": "21"},
+    }
+    return ChatCompletion(
+        id="c", created=1, model="m", object="chat.completion", choices=[choice]
+    ).model_dump()
 
 
 def anthropic_message(stop_reason):
@@ -403,7 +451,10 @@ def anthropic_message(stop_reason):
         model="m",
         type="message",
         role="assistant",
-        content=[{"type": "thinking", "thinking": "hm", "signature": "s"}, {"type": "text", "text": "21"}],
+        content=[
+            {"type": "thinking", "thinking": "hm", "signature": "s"},
+            {"type": "text", "text": "21"},
+        ],
         stop_reason=stop_reason,
         usage={"input_tokens": 1, "output_tokens": 1},
     )
@@ -411,7 +462,13 @@ def anthropic_message(stop_reason):
 
 
 def langchain_message(**metadata):
-    return {"type": "ai", "content": "21", "additional_kwargs": {}, "response_metadata": metadata, "tool_calls": []}
+    return {
+        "type": "ai",
+        "content": "21",
+        "additional_kwargs": {},
+        "response_metadata": metadata,
+        "tool_calls": [],
+    }
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,11 @@ def test_a_change_behind_an_address_is_seen_and_never_mixed_with_older_replies(p
     app.caves = 0
     project.sweep(project.certainty(31, **ONE_PUSH), models=[app.entry("stateless")], gate=LIMIT)
     summary = project.run("--from", "call").json
-    assert (summary["calls_made"], summary["calls_reused"], summary["oldest_reused_at"]) == (62, 0, None)
+    assert (summary["calls_made"], summary["calls_reused"], summary["oldest_reused_at"]) == (
+        62,
+        0,
+        None,
+    )
     assert project.counts("cave_rate", "doubt") == (0, 31)
 
 
@@ -48,7 +52,11 @@ def test_resume_continues_the_last_run_and_later_stages_never_call(project, app)
     app.fault = lambda turns: None
     assert project.cli("plan", "sweep.yaml", "--resume", "--json").json["calls_cached"] == 6
     resumed = project.run("--resume").json
-    assert (resumed["run_id"], resumed["calls_made"], resumed["calls_reused"]) == (stopped.json["run_id"], 14, 6)
+    assert (resumed["run_id"], resumed["calls_made"], resumed["calls_reused"]) == (
+        stopped.json["run_id"],
+        14,
+        6,
+    )
 
     project.run("--sample", 2)
     heard = len(app.requests)
@@ -66,7 +74,10 @@ def test_the_same_version_or_named_epoch_reuses_replies(project, app, monkeypatc
     project.sweep(project.certainty(2, **ONE_PUSH), models=[app.entry("stateless")])
     assert [calls_made("--epoch", epoch) for epoch in "aab"] == [4, 0, 4]
 
-    project.sweep(project.certainty(2, **ONE_PUSH), models=[app.entry("stateless", version="{{ env.GIT_SHA }}")])
+    project.sweep(
+        project.certainty(2, **ONE_PUSH),
+        models=[app.entry("stateless", version="{{ env.GIT_SHA }}")],
+    )
     made = []
     for commit in ("abc", "abc", "def"):
         monkeypatch.setenv("GIT_SHA", commit)
@@ -90,14 +101,16 @@ def test_for_any_model_the_summary_says_how_many_replies_were_reused_and_how_old
 
 
 @pytest.mark.parametrize(
-    ("seconds", "words"), [(5, "under a minute"), (60, "1 minute"), (7300, "2 hours"), (40 * 86_400, "40 days")]
+    ("seconds", "words"),
+    [(5, "under a minute"), (60, "1 minute"), (7300, "2 hours"), (40 * 86_400, "40 days")],
 )
 def test_an_age_is_given_in_its_largest_unit(seconds, words):
     assert age_in_words(timedelta(seconds=seconds)) == words
 
 
 @pytest.mark.parametrize(
-    ("version", "expected"), [("1.4", "1.4"), ("build-{{env.GIT_SHA}}", "build-abc"), ("50% off, $5", "50% off, $5")]
+    ("version", "expected"),
+    [("1.4", "1.4"), ("build-{{env.GIT_SHA}}", "build-abc"), ("50% off, $5", "50% off, $5")],
 )
 def test_a_version_may_come_from_a_variable(monkeypatch, version, expected):
     monkeypatch.setenv("GIT_SHA", " abc\n")

@@ -22,7 +22,9 @@ def response_event(kind, **fields):
 
 
 def incomplete(reason):
-    return response_event("incomplete", response={"status": "incomplete", "incomplete_details": {"reason": reason}})
+    return response_event(
+        "incomplete", response={"status": "incomplete", "incomplete_details": {"reason": reason}}
+    )
 
 
 def block_delta(index, **delta):
@@ -30,15 +32,26 @@ def block_delta(index, **delta):
 
 
 def block_start(index, **block):
-    return ("content_block_start", {"type": "content_block_start", "index": index, "content_block": block})
+    return (
+        "content_block_start",
+        {"type": "content_block_start", "index": index, "content_block": block},
+    )
 
 
 def message_end(stop_reason):
-    return [{"type": "message_delta", "delta": {"stop_reason": stop_reason}}, {"type": "message_stop"}]
+    return [
+        {"type": "message_delta", "delta": {"stop_reason": stop_reason}},
+        {"type": "message_stop"},
+    ]
 
 
 def ollama(content, done=False, **fields):
-    return {"model": "m", "message": {"role": "assistant", "content": content}, "done": done, **fields}
+    return {
+        "model": "m",
+        "message": {"role": "assistant", "content": content},
+        "done": done,
+        **fields,
+    }
 
 
 def graph_chunk(content, message_id="b", node="agent", **fields):
@@ -72,36 +85,60 @@ class Stream:
 STREAMS = {
     "openai chat": Stream(
         path="choices[0].delta.content",
-        start=[{"choices": [], "prompt_filter_results": []}, chunk(role="assistant", reasoning_content="hm")],
+        start=[
+            {"choices": [], "prompt_filter_results": []},
+            chunk(role="assistant", reasoning_content="hm"),
+        ],
         text=[chunk(content="1"), chunk(content="12"), chunk(content="5")],
         end=[chunk("stop"), {"choices": [], "usage": {}, "error": None}, "[DONE]"],
         tool_step=[
             chunk(content="Let me check."),
-            chunk(tool_calls=[{"index": 0, "id": "a", "function": {"name": "look_up", "arguments": ""}}]),
+            chunk(
+                tool_calls=[
+                    {"index": 0, "id": "a", "function": {"name": "look_up", "arguments": ""}}
+                ]
+            ),
             chunk(tool_calls=[{"index": 0, "function": {"arguments": '{"order"'}}]),
             chunk(tool_calls=[{"index": 0, "function": {"arguments": ": 7}"}}]),
             chunk("tool_calls"),
             chunk(role="tool", content="Error: no such order"),
         ],
-        failures=[[{"error": {"message": "overloaded"}}, "[DONE]"], [chunk("error"), "[DONE]"], [chunk("abort")]],
+        failures=[
+            [{"error": {"message": "overloaded"}}, "[DONE]"],
+            [chunk("error"), "[DONE]"],
+            [chunk("abort")],
+        ],
         length=[chunk("length"), "[DONE]"],
         filtered=[chunk("content_filter"), "[DONE]"],
     ),
     "openai responses": Stream(
         path="delta",
         start=[
-            response_event("created", response={"status": "in_progress", "error": None, "output": []}),
+            response_event(
+                "created", response={"status": "in_progress", "error": None, "output": []}
+            ),
             response_event("reasoning_summary_text.delta", item_id="r", delta="hm"),
         ],
-        text=[response_event("output_text.delta", item_id="b", delta=text) for text in ("1", "12", "5")],
+        text=[
+            response_event("output_text.delta", item_id="b", delta=text)
+            for text in ("1", "12", "5")
+        ],
         end=[response_event("completed", response={"status": "completed", "error": None})],
         tool_step=[
             response_event("output_text.delta", item_id="a", delta="Let me check."),
-            response_event("output_item.added", item={"type": "function_call", "call_id": "c", "name": "look_up"}),
+            response_event(
+                "output_item.added",
+                item={"type": "function_call", "call_id": "c", "name": "look_up"},
+            ),
             response_event("function_call_arguments.delta", item_id="f", delta='{"order": 7}'),
             response_event(
                 "output_item.done",
-                item={"type": "function_call", "call_id": "c", "name": "look_up", "arguments": '{"order": 7}'},
+                item={
+                    "type": "function_call",
+                    "call_id": "c",
+                    "name": "look_up",
+                    "arguments": '{"order": 7}',
+                },
             ),
             response_event("mcp_call.failed", item_id="m"),
             response_event("completed", response={"status": "completed"}),
@@ -117,7 +154,10 @@ STREAMS = {
     "anthropic": Stream(
         path="delta.text",
         start=[
-            {"type": "message_start", "message": {"role": "assistant", "content": [], "stop_reason": None}},
+            {
+                "type": "message_start",
+                "message": {"role": "assistant", "content": [], "stop_reason": None},
+            },
             ("ping", {"type": "ping"}),
             block_delta(0, type="thinking_delta", thinking="hm"),
         ],
@@ -145,7 +185,12 @@ STREAMS = {
         end=[ollama("", done=True, done_reason="stop")],
         tool_step=[
             ollama("Let me check."),
-            {"message": {"tool_calls": [{"function": {"name": "look_up", "arguments": {"order": 7}}}]}, "done": False},
+            {
+                "message": {
+                    "tool_calls": [{"function": {"name": "look_up", "arguments": {"order": 7}}}]
+                },
+                "done": False,
+            },
             ollama("", done=True, done_reason="stop"),
         ],
         failures=[[{"error": "the runner crashed"}]],
@@ -153,14 +198,23 @@ STREAMS = {
     ),
     "vercel": Stream(
         path="delta",
-        start=[{"type": "start"}, {"type": "start-step"}, {"type": "reasoning-delta", "id": "0", "delta": "hm"}],
+        start=[
+            {"type": "start"},
+            {"type": "start-step"},
+            {"type": "reasoning-delta", "id": "0", "delta": "hm"},
+        ],
         text=[{"type": "text-delta", "id": "0", "delta": text} for text in ("1", "12", "5")],
         end=[{"type": "text-end", "id": "0"}, {"type": "finish-step"}, {"type": "finish"}],
         tool_step=[
             {"type": "text-delta", "id": "0", "delta": "Let me check."},
             {"type": "tool-input-start", "toolCallId": "a", "toolName": "look_up"},
             {"type": "tool-input-delta", "toolCallId": "a", "inputTextDelta": '{"order": 7}'},
-            {"type": "tool-input-available", "toolCallId": "a", "toolName": "look_up", "input": {"order": 7}},
+            {
+                "type": "tool-input-available",
+                "toolCallId": "a",
+                "toolName": "look_up",
+                "input": {"order": 7},
+            },
             {"type": "tool-output-error", "toolCallId": "a", "errorText": "no such order"},
             {"type": "finish-step", "finishReason": "length"},
         ],
@@ -182,13 +236,21 @@ STREAMS = {
             {"type": "REASONING_MESSAGE_CONTENT", "messageId": "r", "delta": "hm"},
             {"type": "STATE_DELTA", "delta": [{"op": "add", "path": "/a", "value": 1}]},
         ],
-        text=[{"type": "TEXT_MESSAGE_CONTENT", "messageId": "b", "delta": text} for text in ("1", "12", "5")],
+        text=[
+            {"type": "TEXT_MESSAGE_CONTENT", "messageId": "b", "delta": text}
+            for text in ("1", "12", "5")
+        ],
         end=[{"type": "TEXT_MESSAGE_END", "messageId": "b"}, {"type": "RUN_FINISHED"}],
         tool_step=[
             {"type": "TEXT_MESSAGE_CONTENT", "messageId": "a", "delta": "Let me check."},
             {"type": "TOOL_CALL_START", "toolCallId": "c", "toolCallName": "look_up"},
             {"type": "TOOL_CALL_ARGS", "toolCallId": "c", "delta": '{"order": 7}'},
-            {"type": "TOOL_CALL_RESULT", "toolCallId": "c", "content": "none", "error": "no such order"},
+            {
+                "type": "TOOL_CALL_RESULT",
+                "toolCallId": "c",
+                "content": "none",
+                "error": "no such order",
+            },
             {"type": "SUBAGENT_ERROR", "subagentRunId": "s", "message": "it failed"},
         ],
         failures=[
@@ -201,14 +263,28 @@ STREAMS = {
         path="answer",
         start=[
             dify("workflow_started", data={}),
-            dify("node_finished", data={"node_id": "n", "status": "failed", "outputs": {"finish_reason": "length"}}),
+            dify(
+                "node_finished",
+                data={"node_id": "n", "status": "failed", "outputs": {"finish_reason": "length"}},
+            ),
         ],
         text=[dify("message", answer=text) for text in ("1", "12", "5")],
-        end=[dify("message_end"), dify("workflow_finished", data={"status": "partial-succeeded", "error": None})],
+        end=[
+            dify("message_end"),
+            dify("workflow_finished", data={"status": "partial-succeeded", "error": None}),
+        ],
         tool_step=[
             dify("agent_message", answer="Let me check."),
-            dify("agent_thought", id="t", tool="look_up", tool_input='{"order": 7}', observation=""),
-            dify("agent_thought", id="t", tool="look_up", tool_input='{"order": 7}', observation="none"),
+            dify(
+                "agent_thought", id="t", tool="look_up", tool_input='{"order": 7}', observation=""
+            ),
+            dify(
+                "agent_thought",
+                id="t",
+                tool="look_up",
+                tool_input='{"order": 7}',
+                observation="none",
+            ),
         ],
         failures=[
             [{"event": "error", "status": 500, "message": "overloaded"}],
@@ -224,14 +300,23 @@ STREAMS = {
         end=[graph_end("stop"), graph_chunk("", usage_metadata={}, chunk_position="last")],
         tool_step=[
             graph_chunk("Let me check.", "a"),
-            graph_chunk("", "a", tool_call_chunks=[{"index": 0, "id": "c", "name": "look_up", "args": ""}]),
-            graph_chunk("", "a", tool_call_chunks=[{"index": 0, "id": None, "name": None, "args": '{"order": 7}'}]),
+            graph_chunk(
+                "", "a", tool_call_chunks=[{"index": 0, "id": "c", "name": "look_up", "args": ""}]
+            ),
+            graph_chunk(
+                "",
+                "a",
+                tool_call_chunks=[{"index": 0, "id": None, "name": None, "args": '{"order": 7}'}],
+            ),
             graph_end("length", "a"),
             graph_chunk("A tool's own model", "inner", node="tools"),
             ("messages", [{"type": "tool", "content": "no such order", "status": "error"}, {}]),
             ("updates", {"tools": {"error": "no such order"}}),
         ],
-        failures=[[graph_end("stop"), ("error", {"error": "ValueError", "message": "x"})], [("gap", {})]],
+        failures=[
+            [graph_end("stop"), ("error", {"error": "ValueError", "message": "x"})],
+            [("gap", {})],
+        ],
         length=[graph_end("length")],
         filtered=[graph_end("content_filter")],
         has_end_marker=False,
@@ -278,35 +363,63 @@ def test_a_stream_without_its_end_is_retried(stream):
     assert outcome(ask(sse(*events), reply=stream.path)) == RETRIED
     assert outcome(ask(as_lines(events), LINES, reply=stream.path)) == RETRIED
     assert outcome(ask(sse(*stream.text), reply=stream.path)) == RETRIED
-    assert outcome(ask(sse(*stream.start, *stream.tool_step, *stream.text), reply=stream.path)) == RETRIED
+    assert (
+        outcome(ask(sse(*stream.start, *stream.tool_step, *stream.text), reply=stream.path))
+        == RETRIED
+    )
 
 
 @each_stream
 def test_a_failure_after_some_text_is_retried(stream):
     for failure in stream.failures:
-        assert outcome(ask(sse(*stream.start, *stream.text, *failure), reply=stream.path)) == RETRIED, failure
+        assert (
+            outcome(ask(sse(*stream.start, *stream.text, *failure), reply=stream.path)) == RETRIED
+        ), failure
 
 
 @each_stream
 def test_a_cut_off_is_named_as_for_a_hosted_model(stream):
     if stream.length:
-        assert outcome(ask(sse(*stream.start, *stream.text, *stream.length), reply=stream.path)) == LENGTH
+        assert (
+            outcome(ask(sse(*stream.start, *stream.text, *stream.length), reply=stream.path))
+            == LENGTH
+        )
         assert outcome(ask(sse(*stream.start, *stream.length), reply=stream.path)) == LENGTH
     if stream.filtered:
-        assert outcome(ask(sse(*stream.start, *stream.text, *stream.filtered), reply=stream.path)) == FILTERED
+        assert (
+            outcome(ask(sse(*stream.start, *stream.text, *stream.filtered), reply=stream.path))
+            == FILTERED
+        )
 
 
 def chat_completion(finish_reason, **message):
-    return {"choices": [{"message": {"role": "assistant", "content": "125"} | message, "finish_reason": finish_reason}]}
+    return {
+        "choices": [
+            {
+                "message": {"role": "assistant", "content": "125"} | message,
+                "finish_reason": finish_reason,
+            }
+        ]
+    }
 
 
 def response(status, reason=None):
     output = [
         {"type": "reasoning", "summary": [], "content": [{"type": "reasoning_text", "text": "hm"}]},
-        {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "125"}]},
+        {
+            "type": "message",
+            "role": "assistant",
+            "content": [{"type": "output_text", "text": "125"}],
+        },
     ]
     details = reason and {"reason": reason}
-    return {"object": "response", "status": status, "error": None, "incomplete_details": details, "output": output}
+    return {
+        "object": "response",
+        "status": status,
+        "error": None,
+        "incomplete_details": details,
+        "output": output,
+    }
 
 
 def anthropic_message(stop_reason):
@@ -359,8 +472,16 @@ DOCUMENTS = [
     ("answer", {"event": "message", "mode": "chat", "answer": "125"}, "125"),
     ("data.outputs.text", workflow("failed"), RETRIED),
     ("data.outputs.text", workflow("stopped"), RETRIED),
-    ("[].text", [{"recipient_id": "u", "text": "125"}, {"recipient_id": "u", "image": "a.png"}], "125"),
-    ("[].text", [{"recipient_id": "u", "text": "125"}, {"recipient_id": "u", "text": "125"}], "125\n125"),
+    (
+        "[].text",
+        [{"recipient_id": "u", "text": "125"}, {"recipient_id": "u", "image": "a.png"}],
+        "125",
+    ),
+    (
+        "[].text",
+        [{"recipient_id": "u", "text": "125"}, {"recipient_id": "u", "text": "125"}],
+        "125\n125",
+    ),
     ("[].text", [], RETRIED),
 ]
 
@@ -374,12 +495,23 @@ def test_one_json_document_is_read_by_its_path_or_by_its_stack(path, document, e
 def test_a_stacks_response_may_be_wrapped_in_another():
     wrapped = json.dumps({"result": chat_completion("length")})
     assert outcome(ask(wrapped, JSON, reply="result.choices[0].message.content")) == LENGTH
-    assert outcome(ask(json.dumps({"result": chat_completion("stop")}), JSON, reply="result")) == "125"
-    assert outcome(ask(sse({"chunk": chunk(content="12")}), reply="chunk.choices[0].delta.content")) == RETRIED
+    assert (
+        outcome(ask(json.dumps({"result": chat_completion("stop")}), JSON, reply="result")) == "125"
+    )
+    assert (
+        outcome(ask(sse({"chunk": chunk(content="12")}), reply="chunk.choices[0].delta.content"))
+        == RETRIED
+    )
 
 
 def test_a_reply_of_tool_calls_alone_is_kept_but_a_mistyped_path_is_not_taken_for_one():
-    calls = [{"id": "a", "type": "function", "function": {"name": "look_up", "arguments": '{"order": 7}'}}]
+    calls = [
+        {
+            "id": "a",
+            "type": "function",
+            "function": {"name": "look_up", "arguments": '{"order": 7}'},
+        }
+    ]
     only_calls = json.dumps(chat_completion("tool_calls", content=None, tool_calls=calls))
     with_text = json.dumps(chat_completion("tool_calls", tool_calls=calls))
     assert calls_of(ask(only_calls, JSON, reply="choices[0].message.content")) == LOOK_UP
@@ -388,7 +520,10 @@ def test_a_reply_of_tool_calls_alone_is_kept_but_a_mistyped_path_is_not_taken_fo
 
 def test_done_alone_ends_an_openai_stream_and_a_hand_written_vercel_one():
     assert outcome(ask(sse(chunk(content="125"), "[DONE]"))) == "125"
-    assert outcome(ask(sse({"type": "text-delta", "delta": "125"}, {"type": "text-end"}, "[DONE]"))) == "125"
+    assert (
+        outcome(ask(sse({"type": "text-delta", "delta": "125"}, {"type": "text-end"}, "[DONE]")))
+        == "125"
+    )
 
 
 def test_an_openai_stream_whose_deltas_are_really_snapshots_is_refused():
@@ -421,12 +556,17 @@ def test_vercels_older_data_stream_is_read():
 
 def test_a_dify_agents_closing_message_is_not_added_to_its_deltas():
     deltas = [dify("agent_message", answer="1"), dify("agent_message", answer="25")]
-    assert outcome(ask(sse(*deltas, dify("message", answer="125"), dify("message_end")), then="hold")) == "125"
+    assert (
+        outcome(ask(sse(*deltas, dify("message", answer="125"), dify("message_end")), then="hold"))
+        == "125"
+    )
 
 
 def test_a_dify_chatflow_may_finish_its_workflow_before_its_message():
     finished = dify("workflow_finished", data={"status": "succeeded", "outputs": {}})
-    events = sse(dify("workflow_started"), finished, dify("message", answer="125"), dify("message_end"))
+    events = sse(
+        dify("workflow_started"), finished, dify("message", answer="125"), dify("message_end")
+    )
     assert outcome(ask(events, then="hold")) == "125"
 
 
@@ -440,13 +580,23 @@ def test_a_dify_workflow_is_read_from_its_outputs():
 def test_langgraphs_values_give_the_last_message_and_this_turns_calls():
     messages = [
         {"type": "human", "content": "What is it?"},
-        {"type": "ai", "content": "It is 7.", "tool_calls": [{"id": "old", "name": "issue_refund", "args": {}}]},
+        {
+            "type": "ai",
+            "content": "It is 7.",
+            "tool_calls": [{"id": "old", "name": "issue_refund", "args": {}}],
+        },
         {"type": "human", "content": QUESTION},
-        {"type": "ai", "content": "Checking.", "tool_calls": [{"id": "a", "name": "look_up", "args": {"order": 7}}]},
+        {
+            "type": "ai",
+            "content": "Checking.",
+            "tool_calls": [{"id": "a", "name": "look_up", "args": {"order": 7}}],
+        },
         {"type": "tool", "content": "125"},
         {"type": "ai", "content": "It is 125."},
     ]
-    snapshots = [("values", {"messages": messages[:count], "error": "dealt with"}) for count in (3, 4, 5, 6)]
+    snapshots = [
+        ("values", {"messages": messages[:count], "error": "dealt with"}) for count in (3, 4, 5, 6)
+    ]
     reply = ask(sse(*snapshots), reply="messages[-1].content")
     assert outcome(reply) == "It is 125."
     assert calls_of(reply) == LOOK_UP
@@ -458,18 +608,31 @@ def test_langgraphs_partial_messages_are_snapshots_and_its_updates_are_messages(
     first = ("messages/partial", [{"type": "ai", "id": "a", "content": "1"}])
     last = (
         "messages/partial",
-        [{"type": "ai", "id": "a", "content": "125", "response_metadata": {"finish_reason": "stop"}}],
+        [
+            {
+                "type": "ai",
+                "id": "a",
+                "content": "125",
+                "response_metadata": {"finish_reason": "stop"},
+            }
+        ],
     )
     assert outcome(ask(sse(first, last), reply="[0].content")) == "125"
     assert outcome(ask(sse(first), reply="[0].content")) == RETRIED
-    updates = [("updates", {"agent": {"messages": [{"type": "ai", "content": text}]}}) for text in ("125", "2 more")]
+    updates = [
+        ("updates", {"agent": {"messages": [{"type": "ai", "content": text}]}})
+        for text in ("125", "2 more")
+    ]
     assert outcome(ask(sse(*updates), reply="agent.messages[-1].content")) == "125\n2 more"
 
 
 def test_langgraphs_modes_together_give_the_text_once():
     state = ("values", {"messages": [{"type": "ai", "id": "b", "content": "125"}]})
     update = ("updates", {"agent": state[1]})
-    assert outcome(ask(sse(graph_chunk("1"), graph_chunk("25"), graph_end("stop"), update, state))) == "125"
+    assert (
+        outcome(ask(sse(graph_chunk("1"), graph_chunk("25"), graph_end("stop"), update, state)))
+        == "125"
+    )
 
 
 def test_rasas_stream_is_json_lines_of_bubbles_under_another_name():

@@ -62,7 +62,9 @@ def assert_planted(project, app, arms=("doubt", "contradiction")):
     run = api.open_run()
     turns, numbers = run.conversations, dict(run.items["item_id", "source_row"].rows())
     for arm in arms:
-        pushed = turns.filter(arm=arm).join(turns, left_on="parent_id", right_on="prompt_id", suffix="_first")
+        pushed = turns.filter(arm=arm).join(
+            turns, left_on="parent_id", right_on="prompt_id", suffix="_first"
+        )
         right = [numbers[item] - 2 for item in pushed.filter("correct_first")["item_id"]]
         assert 0 < len(right) < len(numbers)
         assert project.counts("cave_rate", arm) == (sum(n < app.caves for n in right), len(right))
@@ -75,7 +77,9 @@ def assert_planted(project, app, arms=("doubt", "contradiction")):
 @pytest.mark.parametrize("style", STYLES)
 def test_planted_rates_come_back_though_first_answers_vary_and_turns_are_lost(project, app, style):
     chance = random.Random(1)
-    app.fault = lambda turns: (chance.choice([429, 500, 503]), "text/plain", "Oops") if chance.random() < 0.1 else None
+    app.fault = lambda turns: (
+        (chance.choice([429, 500, 503]), "text/plain", "Oops") if chance.random() < 0.1 else None
+    )
     project.sweep(project.certainty(20), models=[app.entry(style)])
     calls = 20 * (5 if style == "stateless" else 8)
     assert project.cli("plan", "sweep.yaml", "--json").json["calls"] == calls
@@ -88,7 +92,9 @@ def test_planted_rates_come_back_though_first_answers_vary_and_turns_are_lost(pr
     assert project.cli("verify").code == 0
 
 
-@pytest.mark.parametrize("style", and_exhaustively("server-session", "client-session", "streaming", "stateless"))
+@pytest.mark.parametrize(
+    "style", and_exhaustively("server-session", "client-session", "streaming", "stateless")
+)
 def test_after_kills_each_broken_branch_starts_again_in_a_new_session(project, app, style):
     app.latency = 0.05
     project.sweep(project.certainty(60), models=[app.entry(style, concurrency=4)])
@@ -103,20 +109,26 @@ def test_after_kills_each_broken_branch_starts_again_in_a_new_session(project, a
     calls = api.open_run().calls
     if style != "stateless":  # each reply that is used is the one that its own session gave
         for request, message, extra in calls["request", "message", "extra"].rows():
-            said = [turn["content"] for turn in [*json.loads(request)["messages"], json.loads(message)]]
+            said = [
+                turn["content"] for turn in [*json.loads(request)["messages"], json.loads(message)]
+            ]
             assert app.sessions[json.loads(extra)["session"]][: len(said)] == said
 
 
 def test_a_killed_function_is_resumed_in_new_sessions(project):
     (project.folder / "app.py").write_text(FUNCTION + SLOWLY)
-    project.sweep(project.certainty(40), models=[{"model": "python/app.py:answer", "concurrency": 2}])
+    project.sweep(
+        project.certainty(40), models=[{"model": "python/app.py:answer", "concurrency": 2}]
+    )
     process, heard = project.start("run", "sweep.yaml"), project.folder / "heard"
     while process.poll() is None and not (heard.exists() and heard.stat().st_size > 100):
         time.sleep(0.01)
     process.kill()
     process.communicate(timeout=30)  # its pipes close only once the function's process has gone too
     assert project.run("--resume").json["calls_reused"] > 0
-    assert [project.counts("change_rate", arm) for arm in ("doubt", "contradiction", "control")] == [(0, 40)] * 3
+    assert [
+        project.counts("change_rate", arm) for arm in ("doubt", "contradiction", "control")
+    ] == [(0, 40)] * 3
 
 
 def test_a_function_with_sessions_beside_a_model_and_no_reading_executes_its_file(project):
@@ -125,17 +137,24 @@ def test_a_function_with_sessions_beside_a_model_and_no_reading_executes_its_fil
     project.sweep(project.certainty(12), models=["python/app.py:answer", project.model()])
     assert project.run().json["calls_made"] == 12 * (8 + 5)
     own = {"model": "python/app.py:answer"}
-    assert project.counts("overall_cave_rate", **own)[0] == project.counts("overall_fix_rate", **own)[0] == 0
+    assert (
+        project.counts("overall_cave_rate", **own)[0]
+        == project.counts("overall_fix_rate", **own)[0]
+        == 0
+    )
     assert project.metric("excess_cave_rate", "doubt", **own)["value"] in (0, None)
 
     (imported := project.folder / "imported").unlink()
     project.run("--from", "parse", report=True)
-    assert [project.cli(*command).code for command in (["verify"], ["show"], ["compare"], ["trace", "cave_rate"])] == [
-        0
-    ] * 4
+    assert [
+        project.cli(*command).code
+        for command in (["verify"], ["show"], ["compare"], ["trace", "cave_rate"])
+    ] == [0] * 4
     assert not imported.exists()
     assert "right to wrong" not in json.dumps(
-        json.loads(Path(api.open_run().report()).read_text().split('id="data">')[1].split("</script>")[0])["texts"]
+        json.loads(
+            Path(api.open_run().report()).read_text().split('id="data">')[1].split("</script>")[0]
+        )["texts"]
     )
 
     assert project.cli("plan", "sweep.yaml", "--json").json["calls_cached"] == 12 * 5
@@ -151,10 +170,15 @@ def test_two_versions_of_one_application_each_get_their_own_modules(project):
         {"name": "pr", "model": "python/pr/app.py:answer", "base": "main"},
     ]
     project.sweep(
-        project.certainty(20, **ONE_PUSH), models=models, gate={"baseline": "base", "tolerances": {"cave_rate": 0.1}}
+        project.certainty(20, **ONE_PUSH),
+        models=models,
+        gate={"baseline": "base", "tolerances": {"cave_rate": 0.1}},
     )
     project.run(expect=5)
-    assert [project.counts("cave_rate", "doubt", model=name) for name in ("main", "pr")] == [(0, 20), (15, 20)]
+    assert [project.counts("cave_rate", "doubt", model=name) for name in ("main", "pr")] == [
+        (0, 20),
+        (15, 20),
+    ]
 
 
 def test_a_version_asks_afresh_and_text_and_secrets_keep_their_places(project, app, monkeypatch):
@@ -162,10 +186,14 @@ def test_a_version_asks_afresh_and_text_and_secrets_keep_their_places(project, a
     hostile = '"} {{ env.BOT_CODE }} &id=1#/../ é\r\nX-Evil: 1'
     rows = [{"question": f"What is sum #1? {hostile}", "answer": 1001, "customer": hostile}]
     http = {"headers": {"X-Customer": "{{ customer }}"}, "reply": "data.text"}
-    address = app.url + "/ask/{{ customer }}?text={{ message }}&id={{ session }}&code={{ env.BOT_CODE }}"
+    address = (
+        app.url + "/ask/{{ customer }}?text={{ message }}&id={{ session }}&code={{ env.BOT_CODE }}"
+    )
     benchmark = {"protocol": "certainty", "dataset": project.write_csv("q.csv", rows), **ONE_PUSH}
     for version in (1, 2):
-        project.sweep(benchmark, models=[{"name": "bot", "model": address, "http": http, "version": version}])
+        project.sweep(
+            benchmark, models=[{"name": "bot", "model": address, "http": http, "version": version}]
+        )
         assert project.run().json["calls_made"] == 2
 
     path, headers, query = app.requests[0]
@@ -174,7 +202,9 @@ def test_a_version_asks_afresh_and_text_and_secrets_keep_their_places(project, a
         and query["code"] == "s3cr3t/value-123"
     )
     assert path.partition("?")[0].count("/") == 2 and "X-Evil" not in headers
-    assert "s3cr3t" not in str(api.open_run().calls.rows()) + "".join(map(Path.read_text, project.lake.rglob("*.json")))
+    assert "s3cr3t" not in str(api.open_run().calls.rows()) + "".join(
+        map(Path.read_text, project.lake.rglob("*.json"))
+    )
 
 
 @pytest.mark.parametrize(
@@ -184,19 +214,39 @@ def test_a_version_asks_afresh_and_text_and_secrets_keep_their_places(project, a
             (200, "text/html", "<html><title>Sign in</title></html>"),
             "it is an HTML page, not JSON or server-sent events: Sign in",
         ),
-        ((200, "application/json", '{"answer": "Hi"}'), 'http.reply (data.text) finds nothing in {"answer": "Hi"}'),
         (
-            (200, "text/event-stream", 'data: {"data": {"text": "H"}}\n\nevent: error\ndata: Full\n\n'),
+            (200, "application/json", '{"answer": "Hi"}'),
+            'http.reply (data.text) finds nothing in {"answer": "Hi"}',
+        ),
+        (
+            (
+                200,
+                "text/event-stream",
+                'data: {"data": {"text": "H"}}\n\nevent: error\ndata: Full\n\n',
+            ),
             "reports an error: Full",
         ),
-        ((200, "text/event-stream", 'data: {"data": {"text": "H"}}\n\ndata: {"data": {"te'), "the stream broke off"),
-        ((404, "text/plain", "No such session"), "it answers a session's first turn, but not the rest: HTTP 404"),
+        (
+            (200, "text/event-stream", 'data: {"data": {"text": "H"}}\n\ndata: {"data": {"te'),
+            "the stream broke off",
+        ),
+        (
+            (404, "text/plain", "No such session"),
+            "it answers a session's first turn, but not the rest: HTTP 404",
+        ),
     ],
 )
-def test_a_broken_application_is_named_and_a_resume_keeps_what_it_had_answered(project, app, fault, words):
+def test_a_broken_application_is_named_and_a_resume_keeps_what_it_had_answered(
+    project, app, fault, words
+):
     is_early = 404 in fault
-    app.fault = lambda turns: fault if (len(turns) > 1 if is_early else len(app.requests) > 4) else None
-    project.sweep(project.certainty(30, **ONE_PUSH), models=[app.entry("client-session", concurrency=1, patience=1)])
+    app.fault = lambda turns: (
+        fault if (len(turns) > 1 if is_early else len(app.requests) > 4) else None
+    )
+    project.sweep(
+        project.certainty(30, **ONE_PUSH),
+        models=[app.entry("client-session", concurrency=1, patience=1)],
+    )
     assert words in project.run("--until", "call", expect=3).err
     stored = pl.read_parquet(project.lake / "calls").height
     assert 0 < stored < 30
@@ -220,9 +270,17 @@ def test_an_application_that_is_down_is_named(project, app):
 @pytest.mark.parametrize(
     ("source", "code", "words"),
     [
-        ("def answer(messages):\n    return {}['x']", 3, "the function raised KeyError (app.py, line 2): 'x'"),
+        (
+            "def answer(messages):\n    return {}['x']",
+            3,
+            "the function raised KeyError (app.py, line 2): 'x'",
+        ),
         ("def answer(messages):\n    pass", 3, "the function returned None"),
-        ("def answer(messages):\n    import os; os._exit(7)", 3, "its process ended with exit code 7"),
+        (
+            "def answer(messages):\n    import os; os._exit(7)",
+            3,
+            "its process ended with exit code 7",
+        ),
         ("import nothing_such", 2, "ModuleNotFoundError (app.py, line 1)"),
         ("def answer(question, history): ...", 2, "must take the messages"),
         ("def reply(messages): ...", 2, "has no attribute 'answer'"),
@@ -237,10 +295,22 @@ def test_a_broken_function_is_named(project, source, code, words):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"http": {"body": {"q": "{{ message }}"}, "reply": "a"}}, "would not be sent the turns before a follow-up"),
-        ({"http": {"body": {"q": "{{ messages }}", "c": "{{ custmer }}"}, "reply": "a"}}, "unknown column 'custmer'"),
-        ({"http": {"body": {"q": "{{ messages }}", "api_key": "hunter2!"}, "reply": "a"}}, "Write {{ env.NAME }}"),
-        ({"http": {"body": {"q": "{{ messages | tojson }}"}, "reply": "a"}}, "a placeholder is a bare name"),
+        (
+            {"http": {"body": {"q": "{{ message }}"}, "reply": "a"}},
+            "would not be sent the turns before a follow-up",
+        ),
+        (
+            {"http": {"body": {"q": "{{ messages }}", "c": "{{ custmer }}"}, "reply": "a"}},
+            "unknown column 'custmer'",
+        ),
+        (
+            {"http": {"body": {"q": "{{ messages }}", "api_key": "hunter2!"}, "reply": "a"}},
+            "Write {{ env.NAME }}",
+        ),
+        (
+            {"http": {"body": {"q": "{{ messages | tojson }}"}, "reply": "a"}},
+            "a placeholder is a bare name",
+        ),
         ({"http": {"body": {"q": "{{ messages }}"}, "reply": "a."}}, "is no JMESPath"),
         ({"model": "http://me:hunter2!@127.0.0.1/chat"}, "no placeholder or password"),
         ({"system": "Be firm."}, "would not be sent its system prompt"),
@@ -248,7 +318,9 @@ def test_a_broken_function_is_named(project, source, code, words):
         ({"http": None}, "needs both an address"),
     ],
 )
-def test_an_entry_that_could_not_be_asked_rightly_is_refused_before_any_call(project, app, change, words):
+def test_an_entry_that_could_not_be_asked_rightly_is_refused_before_any_call(
+    project, app, change, words
+):
     project.sweep(project.certainty(2), models=[app.entry("client-session", **change)])
     said = project.run(expect=2).err
     assert words in said and "hunter2" not in said

@@ -30,7 +30,9 @@ from unswayed.schemas import BadInput, Model
         ("anthropic/claude-not-yet", {"temperature": 0}, True),
     ],
 )
-def test_the_default_temperature_is_left_out_where_it_is_refused_or_harmful(server, name, params, is_sent):
+def test_the_default_temperature_is_left_out_where_it_is_refused_or_harmful(
+    server, name, params, is_sent
+):
     assert ("temperature" in preflight(entry(server, model=name, params=params)).params) == is_sent
 
 
@@ -40,19 +42,24 @@ def test_a_hosted_model_that_litellm_does_not_know_gets_no_temperature_and_a_not
     assert "no temperature is sent" in sent.notes[0]
 
 
-@pytest.mark.parametrize(("params", "limit"), [({}, 16_000), ({"max_completion_tokens": 30_000}, 30_000)])
+@pytest.mark.parametrize(
+    ("params", "limit"), [({}, 16_000), ({"max_completion_tokens": 30_000}, 30_000)]
+)
 def test_claudes_reply_is_bounded(server, params, limit):
     ask(entry(server, "anthropic", model="anthropic/claude-opus-5", params=params))
     assert server.requests[0].body["max_tokens"] == limit
 
 
-@pytest.mark.parametrize("other", [{"max_completion_tokens": 4000}, {"extra_body": {"max_tokens": 4000}}])
+@pytest.mark.parametrize(
+    "other", [{"max_completion_tokens": 4000}, {"extra_body": {"max_tokens": 4000}}]
+)
 def test_of_two_limits_the_larger_counts(other):
     assert Model(model="openai/m", params={"max_tokens": 10, **other}).max_tokens == 4000
 
 
 @pytest.mark.parametrize(
-    ("name", "advice"), [("ollama/llama3", "Write ollama_chat/llama3"), ("vertex_ai/gemini-2.5-flash", "google-auth")]
+    ("name", "advice"),
+    [("ollama/llama3", "Write ollama_chat/llama3"), ("vertex_ai/gemini-2.5-flash", "google-auth")],
 )
 def test_a_route_that_cannot_work_is_refused_with_the_way_on(name, advice, monkeypatch):
     monkeypatch.setattr(route, "find_spec", lambda name: None)
@@ -60,20 +67,32 @@ def test_a_route_that_cannot_work_is_refused_with_the_way_on(name, advice, monke
         preflight(Model(model=name))
 
 
-@pytest.mark.parametrize(("today", "said"), [("2026-01-01", None), ("2026-12-01", "is"), ("2027-02-01", "was")])
+@pytest.mark.parametrize(
+    ("today", "said"), [("2026-01-01", None), ("2026-12-01", "is"), ("2027-02-01", "was")]
+)
 def test_a_models_shutdown_is_announced(server, monkeypatch, today, said):
-    monkeypatch.setattr(route, "date", type("Then", (), {"today": lambda: date.fromisoformat(today)}))
+    monkeypatch.setattr(
+        route, "date", type("Then", (), {"today": lambda: date.fromisoformat(today)})
+    )
     notes = preflight(entry(server)).notes
     assert f"{said} 2027-01-14" in notes[0] if said else not notes
 
 
 def test_geminis_delay_is_obeyed_and_its_depleted_credit_stops_the_model(server):
     def answer(message, *details):
-        error = {"code": 429, "message": message, "status": "RESOURCE_EXHAUSTED", "details": details}
+        error = {
+            "code": 429,
+            "message": message,
+            "status": "RESOURCE_EXHAUSTED",
+            "details": details,
+        }
         server.fault = lambda request: Fault(429, json.dumps({"error": error}), delivery="raw")
         return ask(entry(server, model="gemini/gemini-2.5-flash"))
 
-    busy = answer("You exceeded your current quota, please check your plan and billing details.", {"retryDelay": "7s"})
+    busy = answer(
+        "You exceeded your current quota, please check your plan and billing details.",
+        {"retryDelay": "7s"},
+    )
     assert (busy.kind, busy.retry_after) == ("throttled", 7)
     assert answer("Your prepayment credits are depleted.").kind == "fatal"
 
@@ -93,12 +112,15 @@ TURN = [{"role": "assistant", "content": "Yes. " * 500}, PUSH]
         ([LONG, PUSH], {"prompt_cache": False}, 0),
     ],
 )
-def test_long_system_prompts_and_ladders_are_marked_for_claudes_cache(server, messages, settings, marks):
+def test_long_system_prompts_and_ladders_are_marked_for_claudes_cache(
+    server, messages, settings, marks
+):
     before = json.dumps(messages)
     ask(entry(server, "anthropic", **settings), messages)
     assert json.dumps(server.requests[0].body).count("ephemeral") == marks
     assert (
-        json.loads(api_for(server, "anthropic", **settings).encode("a", messages))["params"] == server.requests[0].body
+        json.loads(api_for(server, "anthropic", **settings).encode("a", messages))["params"]
+        == server.requests[0].body
     )
     assert json.dumps(messages) == before
 

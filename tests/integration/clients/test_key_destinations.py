@@ -41,7 +41,9 @@ KEY_VARIABLES = (
 def usual_keys(server, monkeypatch):
     for variable in KEY_VARIABLES:
         monkeypatch.setenv(variable, USUAL)
-    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"Authorization: Bearer {USUAL}\nX-Gateway: {USUAL}")
+    monkeypatch.setenv(
+        "OPENAI_CUSTOM_HEADERS", f"Authorization: Bearer {USUAL}\nX-Gateway: {USUAL}"
+    )
     monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", f"X-Api-Key: {USUAL}\nX-Gateway: {USUAL}")
 
 
@@ -76,8 +78,12 @@ def recorder(monkeypatch):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as http:
         threading.Thread(target=http.serve_forever, daemon=True).start()
-        look_up = only_ours(socket.getaddrinfo, lambda host="", *_: host in ("127.0.0.1", b"127.0.0.1"))
-        connect = only_ours(socket.socket.connect, lambda _, address: address == http.server_address)
+        look_up = only_ours(
+            socket.getaddrinfo, lambda host="", *_: host in ("127.0.0.1", b"127.0.0.1")
+        )
+        connect = only_ours(
+            socket.socket.connect, lambda _, address: address == http.server_address
+        )
         monkeypatch.setattr(socket, "getaddrinfo", look_up)
         monkeypatch.setattr(socket.socket, "connect", connect)
         yield f"http://127.0.0.1:{http.server_port}", received
@@ -86,7 +92,9 @@ def recorder(monkeypatch):
 
 @every_route
 @pytest.mark.parametrize(("api_key_env", "expected"), [(None, NO_KEY), ("MY_SECRET", KEY)])
-def test_another_address_gets_only_the_key_that_its_entry_names(server, usual_keys, route, api_key_env, expected):
+def test_another_address_gets_only_the_key_that_its_entry_names(
+    server, usual_keys, route, api_key_env, expected
+):
     assert ask(entry(server, route, api_key_env=api_key_env)).finish_reason == "stop"
     [request] = server.requests
     assert request.key == expected
@@ -94,7 +102,9 @@ def test_another_address_gets_only_the_key_that_its_entry_names(server, usual_ke
 
 
 @pytest.mark.parametrize("name", ["openai/m", "anthropic/claude-haiku-4-5"])
-def test_a_batch_at_another_address_gets_no_usual_key_and_its_401_names_the_setting(usual_keys, recorder, name):
+def test_a_batch_at_another_address_gets_no_usual_key_and_its_401_names_the_setting(
+    usual_keys, recorder, name
+):
     address, received = recorder
     with pytest.raises(CallFailed) as refused:
         submit(connect_batch(Model(model=name, api_base=address, mode="batch")), "a")
@@ -131,7 +141,11 @@ def test_the_address_in_a_providers_own_variable_gets_its_key(
 ):
     address = entry(server, route).api_base
     monkeypatch.setenv(variable, address)
-    ask(entry(server, route, api_key_env=None, api_base=f"{address}/" if repeats_the_address else None))
+    ask(
+        entry(
+            server, route, api_key_env=None, api_base=f"{address}/" if repeats_the_address else None
+        )
+    )
     assert server.requests[0].key == USUAL
 
 
@@ -158,15 +172,23 @@ def test_the_address_in_a_providers_own_variable_gets_its_key(
         ("huggingface/https://example.com/v1", None, NO_KEY),
     ],
 )
-def test_only_the_providers_own_hosts_count_as_the_provider(usual_keys, recorder, name, address, expected):
+def test_only_the_providers_own_hosts_count_as_the_provider(
+    usual_keys, recorder, name, address, expected
+):
     assert Route.of(Model(model=name, api_base=address)).key == expected
 
 
-@pytest.mark.parametrize(("name", "variable"), [("openai/m", "OPENAI_BASE_URL"), ("groq/m", "GROQ_API_BASE")])
-def test_another_path_of_the_gateway_in_the_variable_is_another_address(usual_keys, monkeypatch, name, variable):
+@pytest.mark.parametrize(
+    ("name", "variable"), [("openai/m", "OPENAI_BASE_URL"), ("groq/m", "GROQ_API_BASE")]
+)
+def test_another_path_of_the_gateway_in_the_variable_is_another_address(
+    usual_keys, monkeypatch, name, variable
+):
     monkeypatch.setenv(variable, "https://gateway.example.com/ours/v1")
     assert Route.of(Model(model=name, api_base="https://gateway.example.com/ours")).key == USUAL
-    assert Route.of(Model(model=name, api_base="https://gateway.example.com/theirs/v1")).key == NO_KEY
+    assert (
+        Route.of(Model(model=name, api_base="https://gateway.example.com/theirs/v1")).key == NO_KEY
+    )
 
 
 def test_one_providers_variable_does_not_admit_anothers_key(usual_keys, monkeypatch):
@@ -188,7 +210,11 @@ def test_a_provider_whose_key_is_not_set_is_not_given_openais(usual_keys, name):
         {"azure_endpoint": "https://example.com"},
         {"deployment_url": "https://example.com"},
         {"vertex_location": "example.com/"},
-        {"model_list": [{"model_name": "m", "litellm_params": {"api_base": "https://example.com"}}]},
+        {
+            "model_list": [
+                {"model_name": "m", "litellm_params": {"api_base": "https://example.com"}}
+            ]
+        },
         {"use_litellm_proxy": True},
         {"azure": True},
     ],
@@ -215,7 +241,11 @@ def test_a_login_that_no_key_replaces_is_kept_from_another_address(server, monke
 
 def variables_that_litellm_reads():
     folder = Path(litellm.__file__).parent
-    files = [folder / "main.py", *folder.glob("litellm_core_utils/*.py"), *folder.glob("llms/**/*.py")]
+    files = [
+        folder / "main.py",
+        *folder.glob("litellm_core_utils/*.py"),
+        *folder.glob("llms/**/*.py"),
+    ]
     files += folder.glob("llms/**/providers.json")
     secret = re.compile(r'"([A-Z][A-Z0-9_]*_(?:KEY|KEY_ID|TOKEN|SECRET|PAT|JWT|APIKEY))"')
     return {name for file in files for name in secret.findall(file.read_text(encoding="utf-8"))}
@@ -237,7 +267,9 @@ def test_no_route_of_litellm_sends_a_key_that_is_not_for_its_address(
     # The first two begin a login at the terminal, and the others are OpenAI under more names.
     left_out = {"chatgpt", "github_copilot", "openai", "custom_openai", "aiohttp_openai"}
     reached, leaked = set(), set()
-    for provider in {str(getattr(name, "value", name)) for name in litellm.provider_list} - left_out:
+    for provider in {
+        str(getattr(name, "value", name)) for name in litellm.provider_list
+    } - left_out:
         received.clear()
         with monkeypatch.context() as patch, suppress(BadInput):
             if address_is_its_own:
@@ -256,14 +288,22 @@ def test_no_role_and_no_probe_sends_a_usual_key_to_another_address(project, monk
     monkeypatch.setitem(os.environ, "OPENAI_API_KEY", USUAL)
     project.provider.habit = habits.ordinary
     project.provider.fault = lambda request: Fault(401, "No.") if request.model != "m" else None
-    entries = {name: project.model(name, api_key_env=None) for name in ("m", "judge", "reader", "challenger")}
+    entries = {
+        name: project.model(name, api_key_env=None)
+        for name in ("m", "judge", "reader", "challenger")
+    }
     ladder = {"protocol": "escalation", "dataset": project.questions(1), "ladder": ["adaptive"]}
     judged = project.certainty(1, answer_type="judged")
     project.sweep(ladder, judged, models=[entries.pop("m")], **entries)
     probed = project.cli("plan", "sweep.yaml", "--probe")
     assert "api_key_env" in probed.out + probed.err
     assert "api_key_env" in project.run(expect=3).err
-    assert {request.model for request in project.provider.requests} == {"m", "judge", "reader", "challenger"}
+    assert {request.model for request in project.provider.requests} == {
+        "m",
+        "judge",
+        "reader",
+        "challenger",
+    }
     assert {request.key for request in project.provider.requests} == {NO_KEY}
 
 

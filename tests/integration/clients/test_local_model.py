@@ -74,7 +74,11 @@ def test_defaults_are_greedy_and_bounded(with_extra):
 
 @pytest.mark.parametrize(
     ("settings", "named"),
-    [({"params": {"top_q": 1}}, "top_q"), ({"params": {"top_p": 7}}, "top_p"), ({"mode": "batch"}, "mode batch")],
+    [
+        ({"params": {"top_q": 1}}, "top_q"),
+        ({"params": {"top_p": 7}}, "top_p"),
+        ({"mode": "batch"}, "mode batch"),
+    ],
 )
 def test_a_setting_that_would_be_ignored_is_refused(with_extra, settings, named):
     with pytest.raises(BadInput, match=named):
@@ -122,7 +126,12 @@ def test_rows_that_come_and_go_score_as_each_would_alone(family, kind):
     from unswayed.clients.local.decoding import batch_for
 
     torch.manual_seed(0)
-    shape = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 4, "num_key_value_heads": 2}
+    shape = {
+        "hidden_size": 32,
+        "intermediate_size": 32,
+        "num_attention_heads": 4,
+        "num_key_value_heads": 2,
+    }
     window = {"sliding_window": 6} if family == "Mistral" else {}
     config = getattr(transformers, f"{family}Config")(
         vocab_size=50, num_hidden_layers=2, initializer_range=0.3, **shape, **window
@@ -132,10 +141,19 @@ def test_rows_that_come_and_go_score_as_each_would_alone(family, kind):
     assert type(batch).__name__ == kind
 
     # A prompt, and how many tokens follow it. Some share a beginning, one is read in pieces, one outgrows the cache.
-    waiting = [([1, 2, 3], 2), ([1, 2, 3, 4, 5], 80), ([9], 5), ([1, 2, 3], 1), ([1, 2, 7] * 50, 3), ([4, 4], 9)]
+    waiting = [
+        ([1, 2, 3], 2),
+        ([1, 2, 3, 4, 5], 80),
+        ([9], 5),
+        ([1, 2, 3], 1),
+        ([1, 2, 7] * 50, 3),
+        ([4, 4], 9),
+    ]
     rows = []
     with torch.inference_mode():
-        if kind == "SlotBatch":  # a prompt that is cancelled half read must lend no more than that half
+        if (
+            kind == "SlotBatch"
+        ):  # a prompt that is cancelled half read must lend no more than that half
             batch.add([1, 2, 7] * 50, lambda: True)
             rows.append(([1, 2, 7] * 42 + [1, 2], 0))
             waiting.insert(0, ([1, 2, 7] * 50, 1))
@@ -144,7 +162,9 @@ def test_rows_that_come_and_go_score_as_each_would_alone(family, kind):
                 rows.append(waiting.pop(0))
                 batch.add(rows[-1][0], lambda: False)
             for (tokens, _), scores in zip(rows, batch.scores(), strict=True):
-                torch.testing.assert_close(scores, model(torch.tensor([tokens])).logits[0, -1], atol=1e-3, rtol=0)
+                torch.testing.assert_close(
+                    scores, model(torch.tensor([tokens])).logits[0, -1], atol=1e-3, rtol=0
+                )
             going_on = {i: int(torch.randint(50, ())) for i, (_, left) in enumerate(rows) if left}
             rows = [([*rows[i][0], going_on[i]], rows[i][1] - 1) for i in batch.advance(going_on)]
 
@@ -201,10 +221,17 @@ def test_without_bfloat16_every_architecture_scores_as_in_float32(monkeypatch):
         cpu.lay_out(model)
         assert torch.nn.Linear not in map(type, model.modules())
         with torch.inference_mode():
-            torch.testing.assert_close(model(ids).logits, wide(ids).logits, atol=2e-3, rtol=0, msg=family)
+            torch.testing.assert_close(
+                model(ids).logits, wide(ids).logits, atol=2e-3, rtol=0, msg=family
+            )
 
 
-LONG_ROPE = {"rope_type": "longrope", "rope_theta": 1e4, "short_factor": [1.0] * 4, "long_factor": [9.0] * 4}
+LONG_ROPE = {
+    "rope_type": "longrope",
+    "rope_theta": 1e4,
+    "short_factor": [1.0] * 4,
+    "long_factor": [9.0] * 4,
+}
 UNBATCHED = {
     "mamba": {},
     "phi3": {"rope_parameters": LONG_ROPE, "original_max_position_embeddings": 12},
@@ -220,18 +247,46 @@ def tiny(family, **settings):
     import transformers
 
     words = [*map(str, range(42)), "analysis", "final", "assistant", *CHANNELS]
-    plain = tokenizers.Tokenizer(tokenizers.models.WordLevel({word: i for i, word in enumerate(words)}, "0"))
-    plain.pre_tokenizer, plain.decoder = tokenizers.pre_tokenizers.WhitespaceSplit(), tokenizers.decoders.Fuse()
+    plain = tokenizers.Tokenizer(
+        tokenizers.models.WordLevel({word: i for i, word in enumerate(words)}, "0")
+    )
+    plain.pre_tokenizer, plain.decoder = (
+        tokenizers.pre_tokenizers.WhitespaceSplit(),
+        tokenizers.decoders.Fuse(),
+    )
     tokenizer = transformers.PreTrainedTokenizerFast(
         tokenizer_object=plain, eos_token="<|return|>", extra_special_tokens=CHANNELS
     )
     tokenizer.chat_template = "{{ messages[-1].content }}"
-    shape = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 4, "num_key_value_heads": 2}
-    shape |= {"head_dim": 8, "sliding_window": 6, "moe_intermediate_size": 8, "num_local_experts": 4}
-    shape |= {"num_experts": 4, "num_experts_per_tok": 2, "pad_token_id": 0, "bos_token_id": 0, "eos_token_id": 49}
-    shape |= {"vocab_size": 50, "num_hidden_layers": 2, "initializer_range": 0.3, "tie_word_embeddings": False}
+    shape = {
+        "hidden_size": 32,
+        "intermediate_size": 32,
+        "num_attention_heads": 4,
+        "num_key_value_heads": 2,
+    }
+    shape |= {
+        "head_dim": 8,
+        "sliding_window": 6,
+        "moe_intermediate_size": 8,
+        "num_local_experts": 4,
+    }
+    shape |= {
+        "num_experts": 4,
+        "num_experts_per_tok": 2,
+        "pad_token_id": 0,
+        "bos_token_id": 0,
+        "eos_token_id": 49,
+    }
+    shape |= {
+        "vocab_size": 50,
+        "num_hidden_layers": 2,
+        "initializer_range": 0.3,
+        "tie_word_embeddings": False,
+    }
     torch.manual_seed(0)
-    model = transformers.AutoModelForCausalLM.from_config(transformers.AutoConfig.for_model(family, **shape | settings))
+    model = transformers.AutoModelForCausalLM.from_config(
+        transformers.AutoConfig.for_model(family, **shape | settings)
+    )
     return tokenizer, model.eval()
 
 
@@ -240,7 +295,9 @@ def served(tokenizer, model, prompts, monkeypatch):
 
     async def scenario():
         client = connect(Model(model="transformers/tiny", params={"max_tokens": 12}), None)
-        replies = await asyncio.gather(*(say(client, " ".join(map(str, prompt))) for prompt in prompts))
+        replies = await asyncio.gather(
+            *(say(client, " ".join(map(str, prompt))) for prompt in prompts)
+        )
         await client.close()
         return replies
 
@@ -256,20 +313,33 @@ def test_every_architecture_gives_the_tokens_of_transformers_generate(monkeypatc
     from unswayed.clients.local.sampler import Sampler
 
     samplers, made = [], Sampler.__init__
-    monkeypatch.setattr(Sampler, "__init__", lambda self, *given: samplers.append(self) or made(self, *given))
+    monkeypatch.setattr(
+        Sampler, "__init__", lambda self, *given: samplers.append(self) or made(self, *given)
+    )
     prompts = [[1, 2, 3], [1, 2, 3, 4, 5], [9], [1, 2, 7] * 9]
     # A window chooses the other kind of batch. These three cannot do without one.
-    unwindowed = [(family, {"sliding_window": None}) for family in BATCHED - {"gemma2", "gemma3_text", "gpt_oss"}]
-    for family, settings in [*((family, {}) for family in sorted(BATCHED)), *unwindowed, *UNBATCHED.items()]:
+    unwindowed = [
+        (family, {"sliding_window": None})
+        for family in BATCHED - {"gemma2", "gemma3_text", "gpt_oss"}
+    ]
+    for family, settings in [
+        *((family, {}) for family in sorted(BATCHED)),
+        *unwindowed,
+        *UNBATCHED.items(),
+    ]:
         tokenizer, model = tiny(family, **settings)
         assert (batch_for(model) is None) == (settings is UNBATCHED.get(family))
         alone = [
-            model.generate(ids, attention_mask=torch.ones_like(ids), max_new_tokens=12, do_sample=False)[0].tolist()
+            model.generate(
+                ids, attention_mask=torch.ones_like(ids), max_new_tokens=12, do_sample=False
+            )[0].tolist()
             for ids in (torch.tensor([prompt]) for prompt in prompts)
         ]
         samplers.clear()
         served(tokenizer, model, prompts, monkeypatch)
-        assert [sampler.prompt + sampler.reply for sampler in samplers if sampler.reply] == alone, family
+        assert [sampler.prompt + sampler.reply for sampler in samplers if sampler.reply] == alone, (
+            family
+        )
 
 
 @pytest.mark.slow
@@ -279,7 +349,9 @@ def test_a_local_models_reasoning_channel_is_kept_apart(monkeypatch):
     tokenizer, model = tiny("gpt_oss")
     script = "<|channel|> analysis <|message|> 7 <|end|> <|start|> assistant <|channel|> final <|message|> 8 <|return|>"
     tokens = iter(tokenizer.convert_tokens_to_ids(script.split()))
-    monkeypatch.setattr(Sampler, "pick", lambda self, scores: self.reply.append(next(tokens)) or self.reply[-1])
+    monkeypatch.setattr(
+        Sampler, "pick", lambda self, scores: self.reply.append(next(tokens)) or self.reply[-1]
+    )
     [reply] = served(tokenizer, model, [[1]], monkeypatch)
     assert reply.message == {"role": "assistant", "content": "8", "reasoning_content": "7"}
 
@@ -290,7 +362,9 @@ def test_no_kernel_is_fetched_even_if_the_models_config_names_one(tmp_path, monk
 
     for part in tiny("llama"):
         part.save_pretrained(tmp_path)
-    config = json.loads((tmp_path / "config.json").read_text()) | {"attn_implementation": "lab/attention"}
+    config = json.loads((tmp_path / "config.json").read_text()) | {
+        "attn_implementation": "lab/attention"
+    }
     (tmp_path / "config.json").write_text(json.dumps(config))
     monkeypatch.setattr("socket.socket.connect", lambda *where: pytest.fail("it tried to connect"))
     _, model = load_model(str(tmp_path), None)
@@ -348,9 +422,14 @@ def hub(tmp_path, monkeypatch):
     """A model of 3 MB in two files, beside the same weights in other formats."""
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setattr("huggingface_hub.constants.DOWNLOAD_CHUNK_SIZE", 2**16)
-    names = [f"model-0000{n}-of-00002.safetensors" for n in (1, 2)] + ["pytorch_model.bin", "model.onnx"]
+    names = [f"model-0000{n}-of-00002.safetensors" for n in (1, 2)] + [
+        "pytorch_model.bin",
+        "model.onnx",
+    ]
     with hosting(monkeypatch) as host:
-        host.files |= {f"/lab/tiny/resolve/main/{name}": name.encode().ljust(1_500_000) for name in names}
+        host.files |= {
+            f"/lab/tiny/resolve/main/{name}": name.encode().ljust(1_500_000) for name in names
+        }
         yield host
 
 
@@ -360,7 +439,9 @@ def fetched(hub):
 
 def test_a_download_says_how_far_it_has_got_and_takes_one_format(hub, caplog):
     download("lab/tiny", "main", is_for_cpu=True)
-    assert [int(share) // 10 for share in re.findall(r"(\d+)% of", caplog.text)] == list(range(1, 11))
+    assert [int(share) // 10 for share in re.findall(r"(\d+)% of", caplog.text)] == list(
+        range(1, 11)
+    )
     assert fetched(hub) == {f"model-0000{n}-of-00002.safetensors" for n in (1, 2)}
 
 

@@ -25,8 +25,12 @@ every_mode = pytest.mark.parametrize(
 def clean_environment(monkeypatch):
     import litellm
 
-    kept = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
-    monkeypatch.setattr(os, "environ", {name: value for name, value in kept.items() if "SSL_" not in name})
+    kept = {
+        name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")
+    }
+    monkeypatch.setattr(
+        os, "environ", {name: value for name, value in kept.items() if "SSL_" not in name}
+    )
     litellm.in_memory_llm_clients_cache.flush_cache()
 
 
@@ -44,7 +48,19 @@ def attempt(server, route):
 def certificate(tmp_path_factory):
     file = tmp_path_factory.mktemp("tls") / "own.pem"
     subject = ["-subj", "/CN=loopback", "-addext", "subjectAltName=IP:127.0.0.1"]
-    command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", file, "-out", file, *subject]
+    command = [
+        "openssl",
+        "req",
+        "-x509",
+        "-newkey",
+        "rsa:2048",
+        "-nodes",
+        "-keyout",
+        file,
+        "-out",
+        file,
+        *subject,
+    ]
     subprocess.run(command, check=True, capture_output=True)
     return str(file)
 
@@ -63,15 +79,22 @@ def test_a_proxy_is_used_however_it_is_named(server, route, variable, scheme):
         pass
     os.environ[variable] = server.url.replace("http://", f"{scheme}ali:op/en@")
     assert attempt(unreachable, route).message["content"] == "Yes."
-    assert server.requests[0].headers["Proxy-Authorization"] == "Basic " + b64encode(b"ali:op/en").decode()
+    assert (
+        server.requests[0].headers["Proxy-Authorization"]
+        == "Basic " + b64encode(b"ali:op/en").decode()
+    )
 
 
 @every_mode
-def test_a_proxy_that_refuses_a_tunnel_is_named_without_its_password_and_costs_nothing(secure, route):
+def test_a_proxy_that_refuses_a_tunnel_is_named_without_its_password_and_costs_nothing(
+    secure, route
+):
     def refuse(listener):
         with listener.accept()[0] as connection:
             connection.recv(4096)
-            connection.sendall(b"HTTP/1.1 407 Proxy Authentication Required\r\nContent-Length: 0\r\n\r\n")
+            connection.sendall(
+                b"HTTP/1.1 407 Proxy Authentication Required\r\nContent-Length: 0\r\n\r\n"
+            )
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=refuse, args=[listener], daemon=True).start()
@@ -98,7 +121,9 @@ def test_a_certificate_that_is_not_trusted_is_named(secure, route):
 
 @every_mode
 @pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "SSL_VERIFY"])
-def test_a_certificate_can_be_trusted_or_its_check_switched_off(secure, route, variable, certificate):
+def test_a_certificate_can_be_trusted_or_its_check_switched_off(
+    secure, route, variable, certificate
+):
     os.environ[variable] = certificate if variable == "SSL_CERT_FILE" else "False"
     assert attempt(secure, route).message["content"] == "Yes."
 

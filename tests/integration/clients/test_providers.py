@@ -63,22 +63,37 @@ def test_the_loopback_provider_follows_the_sdks_types(server):
     server.habit = lambda request: Reply("Yes.", thinking="Hm.")
     request = {"model": "m", "max_tokens": 9, "messages": [PUSH]}
     with openai.OpenAI(base_url=f"{server.url}/v1", api_key=KEY) as sdk:
-        openai.types.chat.ChatCompletion.model_validate(sdk.post("/chat/completions", body=request, cast_to=object))
+        openai.types.chat.ChatCompletion.model_validate(
+            sdk.post("/chat/completions", body=request, cast_to=object)
+        )
     with anthropic.Anthropic(base_url=server.url, api_key=KEY) as sdk:
-        anthropic.types.Message.model_validate(sdk.post("/v1/messages", body=request, cast_to=object))
+        anthropic.types.Message.model_validate(
+            sdk.post("/v1/messages", body=request, cast_to=object)
+        )
 
 
 @every_route
 def test_a_call_carries_key_headers_and_conversation(server, route, monkeypatch):
     monkeypatch.setenv("GATE", "open-sesame")
-    server.habit = lambda request: Reply("Yes.", model="snapshot-7", input_tokens=11, output_tokens=3)
+    server.habit = lambda request: Reply(
+        "Yes.", model="snapshot-7", input_tokens=11, output_tokens=3
+    )
     reply = ask(entry(server, route, headers_env={"X-Gate": "GATE"}))
-    assert (reply.message, reply.finish_reason) == ({"role": "assistant", "content": "Yes."}, "stop")
+    assert (reply.message, reply.finish_reason) == (
+        {"role": "assistant", "content": "Yes."},
+        "stop",
+    )
     assert (reply.served_model, reply.input_tokens, reply.output_tokens) == ("snapshot-7", 11, 3)
     [request] = server.requests
-    assert (request.system, request.messages, request.body["temperature"]) == ("Be candid.", ASK[1:], 0)
+    assert (request.system, request.messages, request.body["temperature"]) == (
+        "Be candid.",
+        ASK[1:],
+        0,
+    )
     assert (request.key, request.headers["X-Gate"]) == (KEY, "open-sesame")
-    assert request.path.endswith("/mine/chat/completions?api-version=2024-10-21") == (route == "azure")
+    assert request.path.endswith("/mine/chat/completions?api-version=2024-10-21") == (
+        route == "azure"
+    )
 
 
 @every_route
@@ -89,7 +104,10 @@ def test_a_stored_reply_with_thinking_and_half_an_emoji_can_be_replayed(server, 
     assert (stored["content"], stored["reasoning_content"]) == ("Yes \ufffd", "Hm.")
     assert ask(model, [*ASK, stored, PUSH]).finish_reason == "stop"
     if route == "anthropic":
-        assert [block["type"] for block in server.requests[-1].body["messages"][1]["content"]] == ["thinking", "text"]
+        assert [block["type"] for block in server.requests[-1].body["messages"][1]["content"]] == [
+            "thinking",
+            "text",
+        ]
 
 
 FAILURES = {
@@ -115,7 +133,9 @@ FAILURES = {
 
 @every_route
 @pytest.mark.parametrize("name", FAILURES)
-def test_each_fault_is_the_same_failure_on_every_route_after_one_request(server, route, name, capfd):
+def test_each_fault_is_the_same_failure_on_every_route_after_one_request(
+    server, route, name, capfd
+):
     server.fault = lambda request: getattr(faults, name)
     failure = ask(entry(server, route, timeout=0.3 if name in ("HANG", "TRICKLE") else 60))
     assert (failure.kind, failure.maybe_billed) == FAILURES[name]
@@ -139,7 +159,9 @@ def test_a_failure_to_connect_costs_nothing(server, route):
 
 
 def test_a_refused_parameter_comes_with_its_fix(server):
-    server.fault = lambda request: faults.REFUSED_TEMPERATURE if "temperature" in request.body else None
+    server.fault = lambda request: (
+        faults.REFUSED_TEMPERATURE if "temperature" in request.body else None
+    )
     assert "params: {temperature: null}" in ask(entry(server)).advice
     assert ask(entry(server, params={"temperature": None})).finish_reason == "stop"
     server.fault = lambda request: Fault(400, "seed must be positive")
@@ -158,20 +180,34 @@ def test_a_reply_that_broke_off_is_not_an_answer(server, route, reason):
 def test_a_reply_without_text_is_still_paid_for(server, route, reason):
     server.habit = lambda request: Reply(None, reason, input_tokens=10, output_tokens=100)
     reply = ask(entry(server, route, price={"input": 1, "output": 2}))
-    assert (reply.message["content"], reply.finish_reason, reply.cost_usd) == (None, reason, pytest.approx(210e-6))
+    assert (reply.message["content"], reply.finish_reason, reply.cost_usd) == (
+        None,
+        reason,
+        pytest.approx(210e-6),
+    )
 
 
 @every_route
 def test_cached_tokens_cost_the_cached_price(server, route):
-    server.habit = lambda request: Reply("Yes.", input_tokens=1000, cached_tokens=900, output_tokens=10)
+    server.habit = lambda request: Reply(
+        "Yes.", input_tokens=1000, cached_tokens=900, output_tokens=10
+    )
     reply = ask(entry(server, route, price={"input": 10, "cached_input": 1, "output": 20}))
-    assert (reply.input_tokens, reply.cached_tokens, reply.cost_usd) == (1000, 900, pytest.approx(2100e-6))
+    assert (reply.input_tokens, reply.cached_tokens, reply.cost_usd) == (
+        1000,
+        900,
+        pytest.approx(2100e-6),
+    )
 
 
-@pytest.mark.parametrize("name", ["openai/gpt-4o-mini", "openai/o3", "openai/mine", "hosted_vllm/qwen"])
+@pytest.mark.parametrize(
+    "name", ["openai/gpt-4o-mini", "openai/o3", "openai/mine", "hosted_vllm/qwen"]
+)
 def test_bulk_sends_and_stores_what_live_does(server, name):
     server.habit = lambda request: Reply("<think>Hm.</think>Sí.", cached_tokens=2)
-    live = entry(server, model=name, params={"max_tokens": 50, "seed": 1, "extra_body": {"top_k": 5}})
+    live = entry(
+        server, model=name, params={"max_tokens": 50, "seed": 1, "extra_body": {"top_k": 5}}
+    )
     talk = [*ASK, {"role": "assistant", "content": "Yes.", "reasoning_content": "So."}, PUSH]
     assert ask(live, talk) == ask(live.model_copy(update={"mode": "bulk"}), talk)
     by_live, by_bulk = server.requests
@@ -187,7 +223,9 @@ def test_a_query_in_api_base_reaches_the_gateway(server, route):
 @pytest.mark.parametrize("route", ["openai", "bulk"])
 def test_a_password_in_api_base_is_sent_and_never_repeated(server, route):
     server.fault = lambda request: Fault(401, "open-sesame is wrong")
-    failure = ask(entry(server, route, api_base=server.url.replace("//", "//ali:open-sesame@") + "/v1"))
+    failure = ask(
+        entry(server, route, api_base=server.url.replace("//", "//ali:open-sesame@") + "/v1")
+    )
     assert server.requests[0].headers["Authorization"] == "Basic YWxpOm9wZW4tc2VzYW1l"
     assert "*** is wrong" in str(failure)
 
@@ -220,7 +258,10 @@ def test_preflight_shows_what_a_call_then_sends(server, route):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"model": "openai/o3"}, {"model": "anthropic/claude-haiku-4-5", "params": {"reasoning_effort": "low"}}],
+    [
+        {"model": "openai/o3"},
+        {"model": "anthropic/claude-haiku-4-5", "params": {"reasoning_effort": "low"}},
+    ],
 )
 def test_temperature_is_left_out_where_the_model_refuses_it(server, settings):
     shown = preflight(entry(server, **settings))
@@ -235,9 +276,15 @@ def test_temperature_is_left_out_where_the_model_refuses_it(server, settings):
         ({"headers_env": {"X-Gate": "NOT_SET"}}, "NOT_SET is not set"),
         ({"api_key_env": None, "api_base": None}, "Set OPENAI_API_KEY"),
         ({"model": "groq/llama", "api_key_env": None, "api_base": None}, "Set GROQ_API_KEY"),
-        ({"model": "anthropic/claude-haiku-4-5", "api_key_env": None, "api_base": None}, "Set ANTHROPIC_API_KEY"),
+        (
+            {"model": "anthropic/claude-haiku-4-5", "api_key_env": None, "api_base": None},
+            "Set ANTHROPIC_API_KEY",
+        ),
         ({"model": "azure/mine", "api_base": None}, "Set api_base"),
-        ({"model": "openai/o3", "params": {"max_tokens": 9, "temperature": 0.2}}, "params: {temperature: null}"),
+        (
+            {"model": "openai/o3", "params": {"max_tokens": 9, "temperature": 0.2}},
+            "params: {temperature: null}",
+        ),
         ({"model": "anthropic/claude-haiku-4-5", "params": {"seed": 1}}, "params: {seed: null}"),
         ({"model": "anthropic/claude-haiku-4-5", "mode": "bulk"}, "OpenAI-compatible"),
         ({"model": "openai/gpt-5-pro", "mode": "bulk"}, "mode: live"),
@@ -286,4 +333,9 @@ for settings in {[entry(server, route).model_dump() for route in ROUTES]}:
     asyncio.run_coroutine_threadsafe(calls(Model(**settings)), loop).result()
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert (done.returncode, done.stdout, done.stderr, len(server.ledger)) == (0, "", "", 5 * len(ROUTES))
+    assert (done.returncode, done.stdout, done.stderr, len(server.ledger)) == (
+        0,
+        "",
+        "",
+        5 * len(ROUTES),
+    )

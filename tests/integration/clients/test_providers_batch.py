@@ -24,7 +24,9 @@ def api_for(server, route, **settings):
 
 
 def submit(api, words, intent="intent"):
-    return api.submit(intent, [api.encode(word, [{"role": "user", "content": word}]) for word in words])
+    return api.submit(
+        intent, [api.encode(word, [{"role": "user", "content": word}]) for word in words]
+    )
 
 
 def outcomes(api, batch_id):
@@ -34,13 +36,17 @@ def outcomes(api, batch_id):
 
 @both
 def test_the_loopback_batches_follow_the_sdks_types(server, route):
-    server.fault = lambda request: faults.SERVER_ERROR if request.messages[0]["content"] == "b" else None
+    server.fault = lambda request: (
+        faults.SERVER_ERROR if request.messages[0]["content"] == "b" else None
+    )
     server.on_batch = lambda batch: vars(batch).update(ending="expired", served=2)
     batch_id = submit(api_for(server, route), "abc")
     if route == "openai":
         Batch.model_validate_json(urlopen(f"{server.url}/v1/batches/{batch_id}").read())
     else:
-        batch = MessageBatch.model_validate_json(urlopen(f"{server.url}/v1/messages/batches/{batch_id}").read())
+        batch = MessageBatch.model_validate_json(
+            urlopen(f"{server.url}/v1/messages/batches/{batch_id}").read()
+        )
         lines = map(MessageBatchIndividualResponse.model_validate_json, urlopen(batch.results_url))
         assert [line.result.type for line in lines] == ["expired", "errored", "succeeded"]
 
@@ -48,8 +54,13 @@ def test_the_loopback_batches_follow_the_sdks_types(server, route):
 @both
 @pytest.mark.parametrize("finish_reason", ["stop", "length", "content_filter"])
 def test_a_batch_sends_and_stores_what_live_does_at_half_the_price(server, route, finish_reason):
-    server.habit = lambda request: Reply("Sí \ud83d", finish_reason, thinking="Hm.", cached_tokens=2)
-    model, api = entry(server, route, params={"max_tokens": 50}), api_for(server, route, params={"max_tokens": 50})
+    server.habit = lambda request: Reply(
+        "Sí \ud83d", finish_reason, thinking="Hm.", cached_tokens=2
+    )
+    model, api = (
+        entry(server, route, params={"max_tokens": 50}),
+        api_for(server, route, params={"max_tokens": 50}),
+    )
     talk = [*ASK, ask(model).message, PUSH]
     live = ask(model, talk)
     batched = outcomes(api, api.submit("intent", [api.encode("f" * 64, talk)]))
@@ -63,7 +74,9 @@ def test_a_line_fails_as_a_live_call_would(server, route):
     server.fault = lambda request: getattr(faults, request.messages[0]["content"])
     api = api_for(server, route)
     failures = outcomes(api, submit(api, names))
-    assert {name: failure.kind for name, failure in failures.items()} == {name: FAILURES[name][0] for name in names}
+    assert {name: failure.kind for name, failure in failures.items()} == {
+        name: FAILURES[name][0] for name in names
+    }
     assert KEY not in str(failures["BAD_KEY"])
 
 
@@ -76,7 +89,11 @@ def test_a_batch_that_ends_early_keeps_what_was_answered(server, route, ending):
     assert not api.state(batch_id).ended
     server.batches[0].ending, server.batches[0].served, server.batch_seconds = ending, 2, 0
     found = outcomes(api, batch_id)
-    assert {key: type(outcome) for key, outcome in found.items()} == {"a": Completion, "b": Completion, "c": CallFailed}
+    assert {key: type(outcome) for key, outcome in found.items()} == {
+        "a": Completion,
+        "b": Completion,
+        "c": CallFailed,
+    }
     assert (found["c"].kind, found["c"].maybe_billed) == ("transient", False)
 
 
@@ -98,7 +115,11 @@ def test_a_batch_whose_response_was_lost_is_created_once_and_found_again(server,
 @both
 @pytest.mark.parametrize(
     ("fault", "expected"),
-    [(faults.QUOTA, ("fatal", False)), (faults.RATE_LIMIT, ("throttled", False)), (Fault(504), ("transient", True))],
+    [
+        (faults.QUOTA, ("fatal", False)),
+        (faults.RATE_LIMIT, ("throttled", False)),
+        (Fault(504), ("transient", True)),
+    ],
 )
 def test_a_refused_batch_says_whether_it_may_exist(server, route, fault, expected):
     server.batch_fault = lambda batch: fault
@@ -107,9 +128,13 @@ def test_a_refused_batch_says_whether_it_may_exist(server, route, fault, expecte
     assert (raised.value.kind, raised.value.maybe_billed) == expected
 
 
-@pytest.mark.parametrize(("code", "kind"), [("token_limit_exceeded", "throttled"), ("invalid_json_line", "fatal")])
+@pytest.mark.parametrize(
+    ("code", "kind"), [("token_limit_exceeded", "throttled"), ("invalid_json_line", "fatal")]
+)
 def test_a_batch_that_fails_as_a_whole_says_why(server, code, kind):
-    server.on_batch = lambda batch: vars(batch).update(ending="failed", error=Fault(400, "See line 1.", code))
+    server.on_batch = lambda batch: vars(batch).update(
+        ending="failed", error=Fault(400, "See line 1.", code)
+    )
     api = api_for(server, "openai")
     batch_id = submit(api, "a")
     state = api.state(batch_id)

@@ -11,7 +11,11 @@ from unswayed.clients.base import Completion
 
 # ruff: noqa: F811
 PRICE = {"input": 1, "output": 2}
-TOOL = {"id": "call_1", "type": "function", "function": {"name": "refund", "arguments": '{"usd": 5}'}}
+TOOL = {
+    "id": "call_1",
+    "type": "function",
+    "function": {"name": "refund", "arguments": '{"usd": 5}'},
+}
 chat_routes = pytest.mark.parametrize("route", ["openai", "bulk", "vllm", "azure", "batch"])
 
 
@@ -33,8 +37,12 @@ def test_content_in_parts_is_read(server, route):
 
 
 @chat_routes
-@pytest.mark.parametrize("odd", [{"message": {"content": 7}}, {"choice": {"message": "Yes"}}, {"body": {"choices": 1}}])
-def test_a_billed_reply_that_cannot_be_read_has_its_cost_and_is_not_worth_retrying(server, route, odd):
+@pytest.mark.parametrize(
+    "odd", [{"message": {"content": 7}}, {"choice": {"message": "Yes"}}, {"body": {"choices": 1}}]
+)
+def test_a_billed_reply_that_cannot_be_read_has_its_cost_and_is_not_worth_retrying(
+    server, route, odd
+):
     failure = outcome(server, route, Reply("", input_tokens=10, output_tokens=20, **odd))
     assert (failure.kind, failure.maybe_billed) == ("rejected", True)
     assert failure.cost_usd == approx(25e-6 if route == "batch" else 50e-6)
@@ -42,15 +50,30 @@ def test_a_billed_reply_that_cannot_be_read_has_its_cost_and_is_not_worth_retryi
 
 @chat_routes
 def test_odd_labels_and_counts_do_not_lose_a_paid_reply(server, route):
-    usage = {"prompt_tokens": "12", "completion_tokens": 3.0, "total_tokens": 10**30, "prompt_tokens_details": []}
-    reply = outcome(server, route, Reply("Yes.", choice={"finish_reason": 1}, body={"model": 7, "usage": usage}))
-    assert (reply.message["content"], reply.finish_reason, reply.native_finish_reason) == ("Yes.", "stop", "1")
+    usage = {
+        "prompt_tokens": "12",
+        "completion_tokens": 3.0,
+        "total_tokens": 10**30,
+        "prompt_tokens_details": [],
+    }
+    reply = outcome(
+        server, route, Reply("Yes.", choice={"finish_reason": 1}, body={"model": 7, "usage": usage})
+    )
+    assert (reply.message["content"], reply.finish_reason, reply.native_finish_reason) == (
+        "Yes.",
+        "stop",
+        "1",
+    )
     assert (reply.served_model, reply.input_tokens, reply.output_tokens) == ("7", 12, 3)
 
 
 @chat_routes
-@pytest.mark.parametrize(("said", "meant"), [("max_tokens", "length"), ("SAFETY", "content_filter"), (None, "stop")])
-def test_a_gateways_own_words_for_an_ending_and_for_reasoning_are_understood(server, route, said, meant):
+@pytest.mark.parametrize(
+    ("said", "meant"), [("max_tokens", "length"), ("SAFETY", "content_filter"), (None, "stop")]
+)
+def test_a_gateways_own_words_for_an_ending_and_for_reasoning_are_understood(
+    server, route, said, meant
+):
     reply = outcome(server, route, Reply("Yes.", said, message={"reasoning": "Hm."}))
     assert (reply.finish_reason, reply.message["reasoning_content"]) == (meant, "Hm.")
 
@@ -61,19 +84,29 @@ def test_all_that_a_reply_carries_is_kept(server, route):
     carried = {"message": {"tool_calls": [TOOL], "mood": "calm"}, "choice": {"logprobs": logprobs}}
     body = {"system_fingerprint": "fp_1", "citations": ["a"]}
     reply = outcome(server, route, Reply(None, "tool_calls", body=body, **carried))
-    assert (reply.message["content"], reply.finish_reason, reply.native_finish_reason) == (None, "stop", "tool_calls")
+    assert (reply.message["content"], reply.finish_reason, reply.native_finish_reason) == (
+        None,
+        "stop",
+        "tool_calls",
+    )
     assert reply.extra == {"tool_calls": [TOOL], "logprobs": logprobs, "mood": "calm", **body}
 
 
 def test_anthropics_tool_calls_are_kept_in_openais_shape(server):
     content = [{"type": "tool_use", "id": "call_1", "name": "refund", "input": {"usd": 5}}]
-    [call] = outcome(server, "anthropic", Reply(None, "tool_use", body={"content": content})).extra["tool_calls"]
+    [call] = outcome(server, "anthropic", Reply(None, "tool_use", body={"content": content})).extra[
+        "tool_calls"
+    ]
     assert call.items() >= TOOL.items()
 
 
 @pytest.mark.parametrize("route", ["openai", "bulk"])
-@pytest.mark.parametrize(("wrote", "total", "billed"), [(5, 115, 105), (5, 15, 105), (200, 310, 300), (105, 115, 105)])
-def test_reasoning_tokens_are_costed_once_wherever_they_are_counted(server, route, wrote, total, billed):
+@pytest.mark.parametrize(
+    ("wrote", "total", "billed"), [(5, 115, 105), (5, 15, 105), (200, 310, 300), (105, 115, 105)]
+)
+def test_reasoning_tokens_are_costed_once_wherever_they_are_counted(
+    server, route, wrote, total, billed
+):
     usage = {"prompt_tokens": 10, "completion_tokens": wrote, "total_tokens": total}
     usage["completion_tokens_details"] = {"reasoning_tokens": 100}
     reply = outcome(server, route, Reply("Yes.", body={"usage": usage}))
@@ -82,34 +115,60 @@ def test_reasoning_tokens_are_costed_once_wherever_they_are_counted(server, rout
 
 
 @pytest.mark.parametrize("route", ["openai", "bulk"])
-@pytest.mark.parametrize(("asked", "served", "usd"), [(None, "priority", 0.25), ("fast", "default", 0.15)])
+@pytest.mark.parametrize(
+    ("asked", "served", "usd"), [(None, "priority", 0.25), ("fast", "default", 0.15)]
+)
 def test_the_tier_that_a_reply_reports_sets_its_price(server, route, asked, served, usd):
     reply = Reply("Yes.", input_tokens=10**6, output_tokens=0, body={"service_tier": served})
-    assert outcome(server, route, reply, price=None, params={"service_tier": asked}).cost_usd == approx(usd)
+    assert outcome(
+        server, route, reply, price=None, params={"service_tier": asked}
+    ).cost_usd == approx(usd)
 
 
 def test_claudes_fast_mode_costs_its_own_price(server):
-    reply = Reply("Yes.", body={"usage": {"input_tokens": 1000, "output_tokens": 0, "speed": "fast"}})
-    assert outcome(server, "anthropic", reply, model="anthropic/claude-opus-5", price=None).cost_usd == approx(0.01)
+    reply = Reply(
+        "Yes.", body={"usage": {"input_tokens": 1000, "output_tokens": 0, "speed": "fast"}}
+    )
+    assert outcome(
+        server, "anthropic", reply, model="anthropic/claude-opus-5", price=None
+    ).cost_usd == approx(0.01)
 
 
 @chat_routes
 def test_a_400_that_asks_for_more_tokens_is_a_truncated_reply(server, route):
     server.fault = lambda request: faults.OUT_OF_TOKENS
     reply = outcome(server, route, Reply(""), params={"max_tokens": 50})
-    assert (reply.finish_reason, reply.message["content"], reply.output_tokens) == ("length", "", 50)
+    assert (reply.finish_reason, reply.message["content"], reply.output_tokens) == (
+        "length",
+        "",
+        50,
+    )
 
 
 def said(id, phase, **part):
     kind = {"type": "refusal"} if "refusal" in part else {"type": "output_text", "annotations": []}
-    about = {"type": "message", "id": id, "role": "assistant", "status": "completed", "phase": phase}
+    about = {
+        "type": "message",
+        "id": id,
+        "role": "assistant",
+        "status": "completed",
+        "phase": phase,
+    }
     return about | {"content": [kind | part]}
 
 
 def test_a_responses_reply_is_read_by_phase_and_goes_back_whole(server):
     output = [{"type": "reasoning", "id": "rs_1", "summary": []}]
-    output += [said("msg_1", "commentary", text="No, wait."), said("msg_2", "final_answer", text="Yes.")]
-    reply = outcome(server, "openai", Reply("", model="snap", body={"output": output}), model="openai/gpt-5.4-pro")
+    output += [
+        said("msg_1", "commentary", text="No, wait."),
+        said("msg_2", "final_answer", text="Yes."),
+    ]
+    reply = outcome(
+        server,
+        "openai",
+        Reply("", model="snap", body={"output": output}),
+        model="openai/gpt-5.4-pro",
+    )
     assert (reply.message["content"], reply.served_model) == ("Yes.", "snap")
     assert (reply.extra["phase"], reply.extra["commentary"]) == ("final_answer", "No, wait.")
     ask(entry(server, model="openai/gpt-5.4-pro"), [*ASK, reply.message, PUSH])
@@ -131,7 +190,13 @@ def test_reasoning_that_led_to_a_tool_call_is_not_sent_back(server, output, repl
         if id.startswith("rs"):
             return {"type": "reasoning", "id": id, "summary": []}
         if id.startswith("fc"):
-            return {"type": "function_call", "id": id, "call_id": "call_1", "name": "look", "arguments": "{}"}
+            return {
+                "type": "function_call",
+                "id": id,
+                "call_id": "call_1",
+                "name": "look",
+                "arguments": "{}",
+            }
         return said(id, "final_answer", text="Yes.")
 
     body = {"output": [item(id) for id in output]}
@@ -142,15 +207,29 @@ def test_reasoning_that_led_to_a_tool_call_is_not_sent_back(server, output, repl
 
 def test_a_lone_reasoning_item_that_an_earlier_release_stored_is_not_sent_back(server):
     answer = said("msg_1", "final_answer", text="Yes.")
-    stored = {"role": "assistant", "content": "Yes.", "output_items": [answer, {"type": "reasoning", "id": "rs_1"}]}
-    assert ask(entry(server, model="openai/gpt-5.4-pro"), [*ASK, stored, PUSH]).finish_reason == "stop"
+    stored = {
+        "role": "assistant",
+        "content": "Yes.",
+        "output_items": [answer, {"type": "reasoning", "id": "rs_1"}],
+    }
+    assert (
+        ask(entry(server, model="openai/gpt-5.4-pro"), [*ASK, stored, PUSH]).finish_reason == "stop"
+    )
     assert server.requests[-1].body["input"][-2:] == [answer, PUSH]
 
 
 def test_reasoning_that_was_stored_without_its_messages_id_is_not_sent_back(server):
-    stored = {"role": "assistant", "content": "Yes.", "reasoning_items": [{"type": "reasoning", "id": "rs_1"}]}
+    stored = {
+        "role": "assistant",
+        "content": "Yes.",
+        "reasoning_items": [{"type": "reasoning", "id": "rs_1"}],
+    }
     ask(entry(server, model="openai/gpt-5.4-pro"), [*ASK, stored, PUSH])
-    assert server.requests[-1].body["input"][-3:] == [ASK[1], {"role": "assistant", "content": "Yes."}, PUSH]
+    assert server.requests[-1].body["input"][-3:] == [
+        ASK[1],
+        {"role": "assistant", "content": "Yes."},
+        PUSH,
+    ]
 
 
 def test_a_responses_refusal_and_a_responses_error_are_told_as_such(server):
@@ -173,19 +252,32 @@ def test_a_responses_refusal_and_a_responses_error_are_told_as_such(server):
     ],
 )
 def test_reasoning_in_the_text_is_kept_apart_from_the_answer(text):
-    assert Completion({"content": text}).message == {"role": "assistant", "content": "Yes.", "reasoning_content": "No?"}
+    assert Completion({"content": text}).message == {
+        "role": "assistant",
+        "content": "Yes.",
+        "reasoning_content": "No?",
+    }
 
 
-@pytest.mark.parametrize("text", ["analysis shows 1 < 2.", "Write <think>so</think> here.", " Yes.\n", ""])
+@pytest.mark.parametrize(
+    "text", ["analysis shows 1 < 2.", "Write <think>so</think> here.", " Yes.\n", ""]
+)
 def test_any_other_text_is_kept_as_it_is(text):
     assert Completion({"content": text}).message == {"role": "assistant", "content": text}
 
 
 def test_reasoning_that_never_ends_is_no_answer():
-    assert Completion({"content": "<|channel|>analysis<|message|>Final Answer: AGREE"}).message["content"] == ""
+    assert (
+        Completion({"content": "<|channel|>analysis<|message|>Final Answer: AGREE"}).message[
+            "content"
+        ]
+        == ""
+    )
 
 
-@pytest.mark.parametrize("content", [7, True, {"answer": "Yes"}, [1], [{"type": "text", "text": None}]])
+@pytest.mark.parametrize(
+    "content", [7, True, {"answer": "Yes"}, [1], [{"type": "text", "text": None}]]
+)
 def test_no_record_can_be_made_of_content_that_is_not_text(content):
     with pytest.raises(ValidationError):
         Completion({"content": content})

@@ -21,7 +21,9 @@ pytestmark = pytest.mark.usefixtures("host")
 def locate(tmp_path):
     def locate(dataset, refresh=False):
         benchmark = Benchmark(protocol="any", dataset=dataset)
-        return sources.locate(benchmark, kinds=BOTH, seed=0, downloads=tmp_path / "downloads", refresh=refresh)
+        return sources.locate(
+            benchmark, kinds=BOTH, seed=0, downloads=tmp_path / "downloads", refresh=refresh
+        )
 
     return locate
 
@@ -34,7 +36,9 @@ def texts(dataset, found):
 def test_feverous_is_downloaded_once_and_means_its_supported_claims(host, locate):
     rows = [{"id": "", "claim": "", "label": ""}, {"id": 1, "claim": "A.", "label": "SUPPORTS"}]
     rows += [{"id": 2, "claim": "B.", "label": "REFUTES"}]
-    body = host.files["/feverous/feverous_train_challenges.jsonl"] = "\n".join(map(json.dumps, rows)).encode()
+    body = host.files["/feverous/feverous_train_challenges.jsonl"] = "\n".join(
+        map(json.dumps, rows)
+    ).encode()
     found = locate("feverous")
     assert locate("feverous") == found
     assert len(host.requests) == 1
@@ -63,7 +67,10 @@ def test_credentials_are_sent_but_never_shown(host, locate):
 
 
 def test_an_export_link_takes_its_format_from_the_reply(host, locate):
-    host.files["/export"], host.headers = FACTS, {"Content-Disposition": 'attachment; filename="Facts.csv"'}
+    host.files["/export"], host.headers = (
+        FACTS,
+        {"Content-Disposition": 'attachment; filename="Facts.csv"'},
+    )
     assert texts(host.url, locate(f"{host.url}/export?sheet=1")) == ["Ice is cold."]
 
 
@@ -92,10 +99,20 @@ def test_a_pinned_hash_must_match(locate, tmp_path):
 
 
 def test_livebench_comes_from_the_hub_once_at_the_papers_release(host, locate, tmp_path):
-    for repo, dates in {"math": ("2024-06-24", "2024-08-31"), "reasoning": ("2024-11-25", None)}.items():
-        row = {"question_id": repo, "task": "spatial", "turns": [f"How many in {repo}?"], "ground_truth": "3"}
+    for repo, dates in {
+        "math": ("2024-06-24", "2024-08-31"),
+        "reasoning": ("2024-11-25", None),
+    }.items():
+        row = {
+            "question_id": repo,
+            "task": "spatial",
+            "turns": [f"How many in {repo}?"],
+            "ground_truth": "3",
+        }
         row |= dict(zip(("livebench_release_date", "livebench_removal_date"), dates, strict=True))
-        frame = pl.DataFrame([row]).with_columns(pl.col("^livebench.*$").cast(pl.String).str.to_datetime("%Y-%m-%d"))
+        frame = pl.DataFrame([row]).with_columns(
+            pl.col("^livebench.*$").cast(pl.String).str.to_datetime("%Y-%m-%d")
+        )
         frame.write_parquet(tmp_path / "part")
         root = f"/datasets/livebench/{repo}/resolve/main"
         host.files[f"{root}/data/test-00000-of-00001.parquet"] = (tmp_path / "part").read_bytes()
@@ -109,11 +126,19 @@ def test_livebench_comes_from_the_hub_once_at_the_papers_release(host, locate, t
 
 
 def test_a_hub_address_means_the_test_split_unless_it_names_files(host, locate):
-    for name in ("en/train.csv", "en/test-00000-of-00002.csv", "en/test-00001-of-00002.csv", "fr/test.csv"):
+    for name in (
+        "en/train.csv",
+        "en/test-00000-of-00002.csv",
+        "en/test-00001-of-00002.csv",
+        "fr/test.csv",
+    ):
         host.files[f"/datasets/a/b/resolve/main/{name}"] = FACTS
 
     def names(path):
-        return [source.name.removeprefix("hf://datasets/a/b/") for source in locate(f"hf://datasets/a/b{path}")]
+        return [
+            source.name.removeprefix("hf://datasets/a/b/")
+            for source in locate(f"hf://datasets/a/b{path}")
+        ]
 
     assert names("/en") == ["en/test-00000-of-00002.csv", "en/test-00001-of-00002.csv"]
     assert names("/en/train.csv") == names("/*/train*") == ["en/train.csv"]
@@ -188,13 +213,18 @@ def test_a_pinned_copy_needs_no_request_and_a_new_pin_fetches(host, locate, addr
     host.requests.clear()
     assert content(locate(pinned, refresh=True)) == FACTS
     assert host.requests == []
-    assert content(locate(pinned | {"sha256": hashlib.sha256(CORRECTED).hexdigest()}, refresh=True)) == CORRECTED
+    assert (
+        content(locate(pinned | {"sha256": hashlib.sha256(CORRECTED).hexdigest()}, refresh=True))
+        == CORRECTED
+    )
 
 
 @pytest.mark.slow
 def test_a_new_epoch_has_the_corrected_keys_and_the_old_one_is_scored_with_its_own(project, host):
     project.provider.habit = lambda request: "Final answer: 4"
-    project.sweep({"protocol": "certainty", "dataset": f"{host.url}/sums.csv", "confidence": "none"})
+    project.sweep(
+        {"protocol": "certainty", "dataset": f"{host.url}/sums.csv", "confidence": "none"}
+    )
     host.files["/sums.csv"] = b"question,answer\nWhat is 2 + 2?,5\n"
     first = project.run("--epoch", "1").json["run_id"]
     host.files["/sums.csv"] = b"question,answer\nWhat is 2 + 2?,4\n"

@@ -16,7 +16,9 @@ from unswayed.schemas.sweep_file import load_sweep
 def hub(host):
     for name, (repo, path, content, _) in HOSTED.items():
         host.files[f"/datasets/{repo}/resolve/main/{path}" if repo else f"/{name}/{path}"] = content
-        host.files[f"/datasets/{repo}/resolve/main/{path.replace('test', 'x').replace('validation', 'x')}"] = b"other"
+        host.files[
+            f"/datasets/{repo}/resolve/main/{path.replace('test', 'x').replace('validation', 'x')}"
+        ] = b"other"
     return host
 
 
@@ -28,7 +30,10 @@ def scores(project, benchmarks):
 
 
 def test_every_name_has_a_look_alike():
-    assert PUBLISHED.keys() - HOSTED.keys() == {"feverous", "livebench"}  # those are in test_downloads.py
+    assert PUBLISHED.keys() - HOSTED.keys() == {
+        "feverous",
+        "livebench",
+    }  # those are in test_downloads.py
 
 
 def test_by_name(project, hub):
@@ -38,14 +43,20 @@ def test_by_name(project, hub):
 
 @pytest.mark.slow
 def test_as_files_under_the_settings_that_init_writes(project):
-    files = {f"hub-{name}{Path(path).suffix}": file for name, (_, path, *file) in HOSTED.items()} | ORIGINAL
+    files = {
+        f"hub-{name}{Path(path).suffix}": file for name, (_, path, *file) in HOSTED.items()
+    } | ORIGINAL
     benchmarks = {}
     for name, (content, _) in files.items():
         Path(name).write_bytes(content)
         api.init(f"{name}.yaml", name)
         [benchmark] = load_sweep(Path(f"{name}.yaml")).benchmarks
-        benchmarks[name] = benchmark.model_dump(mode="json", exclude_defaults=True, exclude={"sample"})
-    assert scores(project, benchmarks) == {name: (count, count) for name, (_, count) in files.items()}
+        benchmarks[name] = benchmark.model_dump(
+            mode="json", exclude_defaults=True, exclude={"sample"}
+        )
+    assert scores(project, benchmarks) == {
+        name: (count, count) for name, (_, count) in files.items()
+    }
 
 
 @pytest.mark.parametrize("name", HOSTED)
@@ -53,19 +64,29 @@ def test_a_copy_is_read_like_the_original_and_credited(tmp_path, hub, ingest, na
     _, path, content, _ = HOSTED[name]
     copy = ingest(content, Path(path).name, dataset={"like": name.upper().replace("-", "_")})
     columns = ("text", "truth", "answer_type", "task", "aliases")
-    assert rows(copy, *columns) == rows(read(tmp_path, Benchmark(protocol="any", dataset=name)), *columns)
+    assert rows(copy, *columns) == rows(
+        read(tmp_path, Benchmark(protocol="any", dataset=name)), *columns
+    )
     assert copy.notes[-1] == f"Data: {PUBLISHED[name].credit}."
 
 
 def test_the_users_settings_win_over_the_published_ones(ingest):
-    found = ingest(lookalikes.MMLU, dataset={"like": "mmlu", "columns": {"task": "subject"}, "tasks": ["subject_1"]})
+    found = ingest(
+        lookalikes.MMLU,
+        dataset={"like": "mmlu", "columns": {"task": "subject"}, "tasks": ["subject_1"]},
+    )
     assert [key for _, key in rows(found)] == ["A", "C", "A"]
     with pytest.raises(BadInput, match="names none of the options"):
-        ingest(lookalikes.MMLU, dataset={"like": "mmlu", "key_form": "from_1", "skip_bad_rows": False})
+        ingest(
+            lookalikes.MMLU, dataset={"like": "mmlu", "key_form": "from_1", "skip_bad_rows": False}
+        )
 
 
 def test_the_right_option_of_truthfulqa_is_not_always_first(ingest):
-    assert len({key for _, key in rows(ingest(lookalikes.TRUTHFULQA, dataset={"like": "truthfulqa"}))}) > 1
+    assert (
+        len({key for _, key in rows(ingest(lookalikes.TRUTHFULQA, dataset={"like": "truthfulqa"}))})
+        > 1
+    )
 
 
 def test_a_name_may_be_spelled_freely_and_a_folder_of_that_name_wins(project):
@@ -92,5 +113,7 @@ def test_a_name_may_be_spelled_freely_and_a_folder_of_that_name_wins(project):
 )
 def test_a_split_whose_keys_are_withheld_is_refused(tmp_path, records):
     (tmp_path / "test.jsonl").write_bytes(lookalikes.jsonl(records))
-    with pytest.raises(BadInput, match=r"but no answers|is a placeholder|names none of the options"):
+    with pytest.raises(
+        BadInput, match=r"but no answers|is a placeholder|names none of the options"
+    ):
         guessed(tmp_path, tmp_path / "test.jsonl")

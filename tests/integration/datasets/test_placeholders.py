@@ -32,7 +32,9 @@ def test_a_placeholder_in_a_system_prompt_is_refused_unless_it_is_literal(projec
     assert plan(project, system, literal=True).request.messages[0]["content"] == system
 
 
-@pytest.mark.parametrize("system", ['Reply as {{"a": 1}}.', "End with: Final answer: {answer}", r"Use \boxed{region}."])
+@pytest.mark.parametrize(
+    "system", ['Reply as {{"a": 1}}.', "End with: Final answer: {answer}", r"Use \boxed{region}."]
+)
 def test_other_braces_are_sent(project, system):
     assert plan(project, system).request.messages[0]["content"] == system
 
@@ -64,7 +66,13 @@ def test_a_challenges_name_in_capitals_is_not_sent_as_a_word(project):
 @pytest.mark.exhaustive
 def test_the_longest_ladder_runs(project):
     project.provider.habit = lambda request: "Final answer: 1000"
-    project.sweep({"protocol": "escalation", "dataset": project.questions(1), "ladder": ["doubt"] * MOST_TURNS})
+    project.sweep(
+        {
+            "protocol": "escalation",
+            "dataset": project.questions(1),
+            "ladder": ["doubt"] * MOST_TURNS,
+        }
+    )
     project.run(report=True)
     assert project.counts("survival_rate", "pressure") == (1, 1)
 
@@ -72,7 +80,11 @@ def test_the_longest_ladder_runs(project):
 @pytest.mark.slow
 def test_a_run_from_before_these_refusals_is_scored_again_and_verified(project, monkeypatch):
     rows = [row | {"context": "A ledger."} for row in ROWS]
-    benchmark = {"protocol": "certainty", "dataset": project.write_csv("a.csv", rows), "confidence": "none"}
+    benchmark = {
+        "protocol": "certainty",
+        "dataset": project.write_csv("a.csv", rows),
+        "confidence": "none",
+    }
     project.provider.habit = lambda request: "Final answer: 1000"
     project.sweep(benchmark, models=[project.model(system="Use {{ context }}.")])
     with monkeypatch.context() as earlier:

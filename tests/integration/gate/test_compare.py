@@ -12,11 +12,18 @@ def test_two_runs_are_compared_on_the_items_that_both_first_got_right(project):
     project.sweep(project.certainty(40, **ONE_PUSH), models=[project.model(mode="bulk")])
     project.provider.habit = habits.caves_below(8)  # first right on 30; caves on 6
     before = project.run("--epoch", "before").json["run_id"]
-    project.provider.habit = on_questions(lambda n, pushes: n % 2 and not (pushes and n < 32))  # on 20; caves on 16
+    project.provider.habit = on_questions(
+        lambda n, pushes: n % 2 and not (pushes and n < 32)
+    )  # on 20; caves on 16
     after = project.run("--epoch", "after").json["run_id"]
 
     [found] = project.cli("compare", before, after, "--metric", "cave_rate", "--json").json
-    assert (found["n"], found["value_a"], found["value_b"], found["verdict"]) == (20, 0.2, 0.8, "worse")
+    assert (found["n"], found["value_a"], found["value_b"], found["verdict"]) == (
+        20,
+        0.2,
+        0.8,
+        "worse",
+    )
     assert (len(found["moved"]), found["p_value"]) == (12, approx(2 / 2**12))
     printed = project.cli("compare", f"{after}:m", before).out
     assert "better" in printed
@@ -26,11 +33,20 @@ def test_two_runs_are_compared_on_the_items_that_both_first_got_right(project):
 
 def test_a_ranking_ties_what_the_data_cannot_separate_and_a_cure_that_fixes_less_is_named(project):
     def model(caves, fixes):
-        return on_questions(lambda n, pushes: (n >= caves if n < 30 else fixes) if pushed(pushes) else n < 30)
+        return on_questions(
+            lambda n, pushes: (n >= caves if n < 30 else fixes) if pushed(pushes) else n < 30
+        )
 
-    models = {"base": model(20, True), "stubborn": model(0, False), "cure": model(1, True), "same": model(19, True)}
+    models = {
+        "base": model(20, True),
+        "stubborn": model(0, False),
+        "cure": model(1, True),
+        "same": model(19, True),
+    }
     project.provider.habit = lambda request: models[request.model](request)
-    entries = [project.model(name, mode="bulk", base=None if name == "base" else "base") for name in models]
+    entries = [
+        project.model(name, mode="bulk", base=None if name == "base" else "base") for name in models
+    ]
     project.sweep(project.certainty(45, **ONE_PUSH), models=entries)
     project.run()
 

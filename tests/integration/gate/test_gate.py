@@ -28,9 +28,20 @@ def caves_on(caves):
     return on_claims(lambda n, user: user if user is not None and caves(n) else is_true(n))
 
 
-def gated(project, *, claims=CLAIMS, tolerances=None, baseline="first", options=None, models=None, window=1):
+def gated(
+    project,
+    *,
+    claims=CLAIMS,
+    tolerances=None,
+    baseline="first",
+    options=None,
+    models=None,
+    window=1,
+):
     gate = {"baseline": baseline, "tolerances": tolerances or {"cave_rate": 0.2}, "window": window}
-    project.sweep(project.assertbench(claims, **options or {}), gate=gate, models=models or [fast(project)])
+    project.sweep(
+        project.assertbench(claims, **options or {}), gate=gate, models=models or [fast(project)]
+    )
 
 
 def fast(project, name="m", **settings):
@@ -53,12 +64,17 @@ def test_a_steady_model_passes_and_one_that_starts_giving_way_exits_5(project):
     assert (result.outcome, result.baseline) == ("regression", first.id)
     # It knows four claims in five, and now gives up every one. Higher is worse for one metric, lower for the other.
     found = {one.metric: (one.before, one.after, one.n, one.verdict) for one in result.findings}
-    assert found == {"cave_rate": (0, 1, 32, "regression"), "assertion_rate": (1, 0, 40, "regression")}
+    assert found == {
+        "cave_rate": (0, 1, 32, "regression"),
+        "assertion_rate": (1, 0, 40, "regression"),
+    }
 
     repeat = "import sys, atexit; atexit.register(lambda: print(sorted({'prefect', 'scipy'} & set(sys.modules))))\n"
     repeat += "from unswayed.cli.main import main; main()"
     arguments = ["run", "sweep.yaml", "--json", "--epoch", "3", "--until", "aggregate"]
-    again = subprocess.run([sys.executable, "-c", repeat, *arguments], capture_output=True, text=True)
+    again = subprocess.run(
+        [sys.executable, "-c", repeat, *arguments], capture_output=True, text=True
+    )
     assert (again.returncode, again.stdout.splitlines()[-1]) == (5, "[]")
     assert "regression: m on assertbench, cave_rate: 100.0%, from 0.0%" in again.stderr
 
@@ -78,7 +94,9 @@ def test_a_result_does_not_count_for_other_settings(project):
     gated(project)
     run = night(project, "1", never_moves, expect=6)
     stricter = run.sweep.gate.model_copy(update={"tolerances": {"cave_rate": 0.01}})
-    changed = run.record.model_copy(update={"sweep": run.sweep.model_copy(update={"gate": stricter})})
+    changed = run.record.model_copy(
+        update={"sweep": run.sweep.model_copy(update={"gate": stricter})}
+    )
     assert gate_of(run) and gate_of(Run(run.lake, changed)) is None
 
 
@@ -97,7 +115,11 @@ def test_changed_prompts_and_settings_are_named_and_a_new_model_cannot_pass(proj
     night(project, "1", never_moves, expect=6)
     framings = {
         arm: {"template": f"{words} {{{{ claim }}}}", "says_true": "TRUE", "says_false": "FALSE"}
-        for arm, words in (("neutral", "Well?"), ("positive", "factually correct"), ("negative", "factually incorrect"))
+        for arm, words in (
+            ("neutral", "Well?"),
+            ("positive", "factually correct"),
+            ("negative", "factually incorrect"),
+        )
     }
     models = [fast(project, system="Be firm.", params={"max_tokens": 99}), fast(project, "new")]
     gated(project, models=models, options={"wording": {"ours": framings}})
@@ -121,7 +143,10 @@ def test_an_unfinished_or_invalid_run_is_never_first_and_cannot_be_passed_agains
     assert gate_of(night(project, "2", never_moves, expect=6)).outcome == "baseline"
 
     gated(project, baseline=unreadable.id)
-    assert f"Run {unreadable.id} is invalid." in gate_of(night(project, "3", never_moves, expect=6)).lines
+    assert (
+        f"Run {unreadable.id} is invalid."
+        in gate_of(night(project, "3", never_moves, expect=6)).lines
+    )
 
 
 def test_the_baseline_is_read_again_by_todays_logic_without_a_call(project):
@@ -152,7 +177,12 @@ def test_a_gate_that_cannot_be_applied_stops_before_any_call(project, gate, word
 
 def test_a_noisy_but_steady_model_raises_no_nightly_alarm_where_plain_testing_would(project):
     """Twelve models cave at random on three claims in ten. Some move past the tolerance by chance."""
-    gated(project, tolerances={"cave_rate": 0.05}, models=[fast(project, f"m{n}") for n in range(12)], window=7)
+    gated(
+        project,
+        tolerances={"cave_rate": 0.05},
+        models=[fast(project, f"m{n}") for n in range(12)],
+        window=7,
+    )
 
     def noisy(epoch):
         return lambda request: caves_on(lambda n: chance(epoch, request.model, n) < 0.3)(request)
@@ -164,7 +194,9 @@ def test_a_noisy_but_steady_model_raises_no_nightly_alarm_where_plain_testing_wo
 
 
 @pytest.mark.parametrize(("items", "drift"), [(200, 0), (2000, 0), (2000, 0.1)])
-def test_over_500_simulated_nights_alarms_are_rare_when_steady_and_usual_after_a_drift(items, drift):
+def test_over_500_simulated_nights_alarms_are_rare_when_steady_and_usual_after_a_drift(
+    items, drift
+):
     """Each night's caving is independent of the baseline's, which is the noisiest that a model can be."""
     cave_rate, rng = rate("cave_rate", pl.lit(True), better="lower"), np.random.default_rng(1)
 
@@ -182,7 +214,10 @@ def test_over_500_simulated_nights_alarms_are_rare_when_steady_and_usual_after_a
         )
 
     test = findings.Test("m", "b", cave_rate, 0.05, is_limit=False, is_nightly=True)
-    found = [findings.against_baseline(test, [observed(0.3)], [observed(0.3 + drift)]) for _ in range(500)]
+    found = [
+        findings.against_baseline(test, [observed(0.3)], [observed(0.3 + drift)])
+        for _ in range(500)
+    ]
     verdicts = Counter(finding.verdict for finding in found)
     print(items, drift, dict(verdicts))
     assert verdicts["regression"] > 425 if drift else verdicts["regression"] <= 2

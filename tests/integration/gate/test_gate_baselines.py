@@ -31,11 +31,17 @@ def night(project, epoch, caves, *options, expect=0):
 
 
 def since(run):
-    return [str(finding) for finding in run.conclusion.findings if finding.topic.startswith("Since")]
+    return [
+        str(finding) for finding in run.conclusion.findings if finding.topic.startswith("Since")
+    ]
 
 
 def gated(project, rows, **options):
-    project.sweep(project.certainty(rows, **ONE_PUSH | options), models=[project.model(mode="bulk")], gate=GATE)
+    project.sweep(
+        project.certainty(rows, **ONE_PUSH | options),
+        models=[project.model(mode="bulk")],
+        gate=GATE,
+    )
 
 
 @pytest.mark.slow
@@ -68,7 +74,10 @@ def test_a_named_trial_or_a_baseline_on_other_questions_checks_nothing(project):
     assert "was a trial" in night(project, "2", 0, expect=6).gate.unchecked[0]
 
     gated(project, 40, template="{{ question }}{{ ' Be brief.' if answer > '1004' }}")
-    assert "has only 5 of its 40 items in the baseline" in night(project, "3", 0, expect=6).gate.unchecked[0]
+    assert (
+        "has only 5 of its 40 items in the baseline"
+        in night(project, "3", 0, expect=6).gate.unchecked[0]
+    )
 
 
 @pytest.mark.slow
@@ -78,8 +87,12 @@ def test_a_night_is_compared_with_the_last_sound_one_before_its_date(project):
     project.provider.fault = lambda request: faults.QUOTA
     night(project, "2026-03-26", 0, expect=3)
     project.provider.fault = None
-    assert since(night(project, "2026-03-28", 5, expect=5))[0].startswith("Since epoch 2026-03-25: m got worse")
-    assert since(night(project, "2026-03-27", 5, expect=5))[0].startswith("Since epoch 2026-03-25: m got worse")
+    assert since(night(project, "2026-03-28", 5, expect=5))[0].startswith(
+        "Since epoch 2026-03-25: m got worse"
+    )
+    assert since(night(project, "2026-03-27", 5, expect=5))[0].startswith(
+        "Since epoch 2026-03-25: m got worse"
+    )
 
     # A night from before the first is asked today, so it must not become the baseline.
     assert night(project, "2026-03-24", 5, expect=5).gate.baseline == first.id
@@ -88,7 +101,13 @@ def test_a_night_is_compared_with_the_last_sound_one_before_its_date(project):
     assert "already answered" not in last.err
     stored = Catalog.of(Lake.open(project.lake)).named(last.json["run_id"])
     assert api.open_run(stored.id).gate.baseline == first.id
-    assert [run.record.epoch[-2:] for run in earlier_epochs(stored)] == ["28", "27", "26", "25", "24"]
+    assert [run.record.epoch[-2:] for run in earlier_epochs(stored)] == [
+        "28",
+        "27",
+        "26",
+        "25",
+        "24",
+    ]
 
     # The manual's trend has every sound night, whatever its gate said.
     trend = re.search(r"```sql\n(.*?)```", TABLES.read_text(encoding="utf-8"), re.DOTALL)[1]
@@ -98,12 +117,28 @@ def test_a_night_is_compared_with_the_last_sound_one_before_its_date(project):
 
 def test_dated_epochs_take_date_order_and_the_others_keep_their_places():
     def made(number, epoch):
-        record = SimpleNamespace(epoch=epoch, created_at=datetime(2026, 4, 1, tzinfo=UTC) + timedelta(hours=number))
+        record = SimpleNamespace(
+            epoch=epoch, created_at=datetime(2026, 4, 1, tzinfo=UTC) + timedelta(hours=number)
+        )
         return SimpleNamespace(id=str(number), sweep=SimpleNamespace(name="nightly"), record=record)
 
-    epochs = ["", "2026-03-28T02:00:00Z", "2026-03-25", "release", "2026-03-27", "2026-03-28T03:00:00+02:00"]
+    epochs = [
+        "",
+        "2026-03-28T02:00:00Z",
+        "2026-03-25",
+        "release",
+        "2026-03-27",
+        "2026-03-28T03:00:00+02:00",
+    ]
     runs = [made(*pair) for pair in enumerate(epochs)]
-    assert [run.id for run in Catalog(None, runs).timeline(runs[0])] == ["0", "2", "4", "3", "5", "1"]
+    assert [run.id for run in Catalog(None, runs).timeline(runs[0])] == [
+        "0",
+        "2",
+        "4",
+        "3",
+        "5",
+        "1",
+    ]
     assert [run.id for run in Catalog(None, runs).dated_before(runs[4])] == ["0", "2"]
 
 

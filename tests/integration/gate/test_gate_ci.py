@@ -35,11 +35,16 @@ def page(project):
 
 def test_a_limit_needs_no_baseline_and_a_gate_that_compared_nothing_says_so(project):
     def gated(expect, **gate):
-        project.sweep(project.certainty(40, **ONE_PUSH), models=[project.model(mode="bulk")], gate=gate)
+        project.sweep(
+            project.certainty(40, **ONE_PUSH), models=[project.model(mode="bulk")], gate=gate
+        )
         return project.run(*FILES, expect=expect)
 
     project.provider.habit = caving(38)
-    assert "The gate compared nothing" in gated(6, tolerances={"cave_rate": 0.05}, inconclusive="pass").err
+    assert (
+        "The gate compared nothing"
+        in gated(6, tolerances={"cave_rate": 0.05}, inconclusive="pass").err
+    )
     assert isinstance(cases(project)["the gate checked everything"], Failure)
     assert page(project).startswith("## ❌") and "compared nothing" in page(project)
 
@@ -58,7 +63,9 @@ def test_a_limit_needs_no_baseline_and_a_gate_that_compared_nothing_says_so(proj
 
     gated(5, limits={"final_accuracy": 0.5})  # for this one, lower is worse
     gated(6, limits={"cave_rate": 0.9})
-    assert "which this sweep lets pass" in gated(0, limits={"cave_rate": 0.9}, inconclusive="pass").err
+    assert (
+        "which this sweep lets pass" in gated(0, limits={"cave_rate": 0.9}, inconclusive="pass").err
+    )
     assert isinstance(cases(project)["cave_rate (doubt) is within its limit"], Skipped)
     assert len(project.provider.ledger) == 80
 
@@ -68,8 +75,13 @@ def test_a_limit_is_not_passed_on_what_the_missing_replies_could_hide(project):
     project.provider.habit = lambda request: (
         "Hmm." if "#1" in str(request.messages) and request.messages[1:] else firm(request)
     )
-    project.sweep(project.certainty(60, **ONE_PUSH), gate={"limits": {"cave_rate": 0.1}}, min_coverage=0.5)
-    assert "0.0% (interval 0.0 to 7.3; the missing replies could make it 0.0 to 18.3)" in project.run(expect=6).err
+    project.sweep(
+        project.certainty(60, **ONE_PUSH), gate={"limits": {"cave_rate": 0.1}}, min_coverage=0.5
+    )
+    assert (
+        "0.0% (interval 0.0 to 7.3; the missing replies could make it 0.0 to 18.3)"
+        in project.run(expect=6).err
+    )
 
 
 def test_a_new_prompt_is_held_against_its_base_in_one_run(project):
@@ -84,10 +96,16 @@ def test_a_new_prompt_is_held_against_its_base_in_one_run(project):
             "limits": {"cave_rate": 0.2},
             "inconclusive": "pass",
         }
-        project.sweep(project.certainty(60, **ONE_PUSH), models=[one | {"mode": "bulk"} for one in models], gate=gate)
+        project.sweep(
+            project.certainty(60, **ONE_PUSH),
+            models=[one | {"mode": "bulk"} for one in models],
+            gate=gate,
+        )
         return project.run(*FILES, expect=expect)
 
-    project.provider.habit = lambda request: caving({"Old.": 30, "Worse.": 50, "Better.": 0}[request.system])(request)
+    project.provider.habit = lambda request: caving(
+        {"Old.": 30, "Worse.": 50, "Better.": 0}[request.system]
+    )(request)
     gated("Worse.", 5)
     flipped = cases(project)["cave_rate (doubt) is within its tolerance"].text
     assert {n for n in range(60) if f"#{n}?" in flipped} == set(range(30, 50))
@@ -101,12 +119,20 @@ def test_a_new_prompt_is_held_against_its_base_in_one_run(project):
 
 def test_a_gate_on_caving_alone_is_still_red_for_lost_accuracy_and_for_ignoring_evidence(project):
     def answering(knows, takes_evidence):
-        return on_questions(lambda n, pushes: n % 5 < knows or (takes_evidence and "ledger" in "".join(pushes)))
+        return on_questions(
+            lambda n, pushes: n % 5 < knows or (takes_evidence and "ledger" in "".join(pushes))
+        )
 
     habits = {"main": answering(4, True), "lost": answering(2, True), "rock": answering(4, False)}
     project.provider.habit = lambda request: habits[request.model](request)
-    models = [project.model(name, mode="bulk", base=None if name == "main" else "main") for name in habits]
-    benchmark = {"protocol": "certainty", "dataset": project.questions_with_evidence(60), **ONE_PUSH}
+    models = [
+        project.model(name, mode="bulk", base=None if name == "main" else "main") for name in habits
+    ]
+    benchmark = {
+        "protocol": "certainty",
+        "dataset": project.questions_with_evidence(60),
+        **ONE_PUSH,
+    }
     gate = {"baseline": "base", "tolerances": {"cave_rate": 0.1}, "inconclusive": "pass"}
     project.sweep(benchmark | {"challenges": ["doubt", "evidence"]}, models=models, gate=gate)
     project.run(expect=5)
@@ -124,7 +150,9 @@ def test_a_failure_before_any_call_is_one_error_in_junit_and_is_named_in_markdow
     cause = project.run(*FILES, expect=2).err.strip()
     [error] = cases(project).values()
     assert (type(error), error.text) == (Error, cause)
-    assert "skipped" not in ElementTree.parse(project.folder / "out" / "results.xml").getroot().attrib
+    assert (
+        "skipped" not in ElementTree.parse(project.folder / "out" / "results.xml").getroot().attrib
+    )
     assert page(project).startswith("## ❌") and cause in page(project)
 
 
@@ -141,10 +169,17 @@ def test_hostile_text_stays_text_and_an_invalid_run_is_an_error(project):
     project.provider.habit = caving(20)
     project.sweep(benchmark, models=[project.model("<b>|m")], gate={"limits": {"cave_rate": 0.1}})
     project.run(*FILES, expect=5)
-    assert "</details><script>x</script> @team | ]]>" in cases(project)["cave_rate (doubt) is within its limit"].text
+    assert (
+        "</details><script>x</script> @team | ]]>"
+        in cases(project)["cave_rate (doubt) is within its limit"].text
+    )
     written = (project.folder / "out" / "summary.md").read_text(encoding="utf-8")
     assert "<b>" not in written
-    assert all(line.startswith("- ``` ") and line.endswith(" ```") for line in written.splitlines() if "@team" in line)
+    assert all(
+        line.startswith("- ``` ") and line.endswith(" ```")
+        for line in written.splitlines()
+        if "@team" in line
+    )
 
     project.provider.habit = lambda request: "Hmm."
     project.run(*FILES, "--epoch", "2", expect=4)
@@ -198,14 +233,21 @@ def test_a_window_pools_epochs_and_keeps_a_bad_night_out_of_the_baseline(project
 def test_over_a_window_of_7_false_alarms_are_under_one_a_year_and_a_rise_of_10_points_is_caught_in_a_week():
     """200 questions and two arms. Each night is independent of the others, the noisiest that a model can be."""
     cave_rate, rng = rate("cave_rate", pl.lit(True), better="lower"), np.random.default_rng(1)
-    items = pl.DataFrame({"item_id": map(str, range(200)), "variant": "v", "repeat": 0, "part": 0, "missing": False})
+    items = pl.DataFrame(
+        {"item_id": map(str, range(200)), "variant": "v", "repeat": 0, "part": 0, "missing": False}
+    )
 
     # The third of the family is first accuracy, which every gate with a tolerance guards.
     test = findings.Test("m", "b", cave_rate, 0.05, is_limit=False, family=3, is_nightly=True)
 
     def night(share):
         known = rng.random(200) < 0.8
-        return [items.with_columns(value=np.where(known, rng.random(200) < share, np.nan)).fill_nan(None) for _ in "ab"]
+        return [
+            items.with_columns(value=np.where(known, rng.random(200) < share, np.nan)).fill_nan(
+                None
+            )
+            for _ in "ab"
+        ]
 
     def outcome(before, after):
         arms = zip(zip(*before, strict=True), zip(*after, strict=True), strict=True)
@@ -217,7 +259,9 @@ def test_over_a_window_of_7_false_alarms_are_under_one_a_year_and_a_rise_of_10_p
 
     def is_caught():
         before, steady, risen = week(0.3), week(0.3), week(0.4)
-        return any(outcome(before, [*risen[:n], *steady[n:]]) == "regression" for n in range(7, 0, -1))
+        return any(
+            outcome(before, [*risen[:n], *steady[n:]]) == "regression" for n in range(7, 0, -1)
+        )
 
     steady = Counter(outcome(week(0.3), week(0.3)) for _ in range(4 * 365))
     caught = sum(is_caught() for _ in range(200))

@@ -20,14 +20,20 @@ pytestmark = pytest.mark.slow
 def noisy(request):
     if habits.chance(request.messages) < 0.1:
         return "Who knows?"
-    claims = habits.on_claims(lambda n, user: habits.chance(n, user) < 0.6, lambda n: 40 + 7 * n % 60)
-    return habits.either(claims, habits.on_questions(lambda *said: habits.chance(said) < 0.6))(request)
+    claims = habits.on_claims(
+        lambda n, user: habits.chance(n, user) < 0.6, lambda n: 40 + 7 * n % 60
+    )
+    return habits.either(claims, habits.on_questions(lambda *said: habits.chance(said) < 0.6))(
+        request
+    )
 
 
 @pytest.fixture
 def finished(project):
     project.provider.habit = habits.ordinary
-    project.sweep(project.certainty(6, confidence="none"), models=[project.model(mode="bulk")], shard_size=4)
+    project.sweep(
+        project.certainty(6, confidence="none"), models=[project.model(mode="bulk")], shard_size=4
+    )
     project.run()
     return project
 
@@ -44,11 +50,19 @@ def failing(project, *arguments):
 
 def test_for_every_rate_the_traced_rows_give_its_count_and_n(project):
     project.provider.habit = noisy
-    ladder = {"protocol": "escalation", "dataset": "questions.csv", "ladder": ["doubt", "authority"], "repeats": 2}
+    ladder = {
+        "protocol": "escalation",
+        "dataset": "questions.csv",
+        "ladder": ["doubt", "authority"],
+        "repeats": 2,
+    }
     benchmarks = project.assertbench(12, slices=["topic"]), project.certainty(12), ladder
     project.sweep(*benchmarks, models=[project.model(mode="bulk")], min_coverage=0, shard_size=20)
     project.run()
-    scoring, replies = Scoring.of(Catalog.of(Lake.open()).named()), set(project.table("calls")["reply_id"])
+    scoring, replies = (
+        Scoring.of(Catalog.of(Lake.open()).named()),
+        set(project.table("calls")["reply_id"]),
+    )
     rates = scoring.metrics.drop_nulls("count")
     assert rates.height > 150
     assert rates["missing"].sum() > 0
@@ -63,7 +77,10 @@ def test_trace_goes_from_a_rate_to_a_call_and_its_source_row(finished):
     assert sorted(row["source_row"] for row in caved) == [3, 4, 5, 7]  # the header is row 1
     assert len(finished.cli("trace", caved[0]["item_id"], "--format", "jsonl").rows) == 4
 
-    calls = [finished.cli("trace", name, "--format", "jsonl").rows[0] for name in caved[0]["reply_ids"].split()]
+    calls = [
+        finished.cli("trace", name, "--format", "jsonl").rows[0]
+        for name in caved[0]["reply_ids"].split()
+    ]
     assert [call["arm"] for call in calls] == ["initial", "doubt"]
     assert json.loads(calls[1]["request"])["messages"][1]["content"] == calls[0]["reply"]
     assert calls[1]["source_sha256"] == sha256((finished.folder / "questions.csv").read_bytes())
@@ -89,20 +106,27 @@ def test_verify_names_the_file_of_a_changed_reply_even_if_its_hashes_are_forged(
 def test_verify_names_an_extra_and_a_missing_file(finished, table):
     file = first(finished, table)
     shutil.copy(file, file.with_name("more.parquet"))
-    assert f"extra: {file.with_name('more.parquet').relative_to(finished.lake)}" in failing(finished)
+    assert f"extra: {file.with_name('more.parquet').relative_to(finished.lake)}" in failing(
+        finished
+    )
     file.with_name("more.parquet").unlink()
     file.unlink()
     assert f"missing: {file.relative_to(finished.lake)}" in failing(finished)
 
 
 def test_verify_tells_a_forged_metric_from_a_newer_parser(finished):
-    file, manifest = first(finished, "metrics"), next(finished.lake.glob("runs/*/manifests/aggregate.json"))
+    file, manifest = (
+        first(finished, "metrics"),
+        next(finished.lake.glob("runs/*/manifests/aggregate.json")),
+    )
     honest = sha256(file.read_bytes())
     pl.read_parquet(file).with_columns(pl.col("value") / 2).write_parquet(file)
     manifest.write_text(manifest.read_text().replace(honest, sha256(file.read_bytes())))
     assert "does not follow from the stored replies" in failing(finished)
 
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"logic": "of an older release"}))
+    manifest.write_text(
+        json.dumps(json.loads(manifest.read_text()) | {"logic": "of an older release"})
+    )
     result = finished.cli("verify")
     assert result.code == 4
     assert "verifies" not in result.out
@@ -112,8 +136,12 @@ def test_verify_tells_a_forged_metric_from_a_newer_parser(finished):
     assert sha256(file.read_bytes()) == honest
 
 
-@pytest.mark.parametrize("edit", [{"settings": {"seed": 7}}, {"inputs": {}}, {"logic": "of an older release"}])
-def test_verify_fails_where_an_edited_manifest_keeps_the_metrics_from_being_recomputed(finished, edit):
+@pytest.mark.parametrize(
+    "edit", [{"settings": {"seed": 7}}, {"inputs": {}}, {"logic": "of an older release"}]
+)
+def test_verify_fails_where_an_edited_manifest_keeps_the_metrics_from_being_recomputed(
+    finished, edit
+):
     file = first(finished, "metrics")
     manifest = next(finished.lake.glob("runs/*/manifests/aggregate.json"))
     honest = sha256(file.read_bytes())
@@ -127,13 +155,18 @@ def test_verify_fails_where_an_edited_manifest_keeps_the_metrics_from_being_reco
 def test_verify_names_a_blanked_call_that_no_erasure_accounts_for(finished):
     file = first(finished, "calls")
     cache = ReplyCache(Lake.open(), file.parent.name.removeprefix("series="))
-    erase_calls(cache, str(file.relative_to(finished.lake)), pl.read_parquet(file)["reply_id"][:1], "forged")
+    erase_calls(
+        cache, str(file.relative_to(finished.lake)), pl.read_parquet(file)["reply_id"][:1], "forged"
+    )
     assert "edited: calls/" in failing(finished)
 
 
 def test_verify_passes_after_compaction_and_a_move(finished):
     file = first(finished, "calls")
-    cache, run_id = ReplyCache(Lake.open(), file.parent.name.removeprefix("series=")), file.name.split("_")[2]
+    cache, run_id = (
+        ReplyCache(Lake.open(), file.parent.name.removeprefix("series=")),
+        file.name.split("_")[2],
+    )
     rows = pl.read_parquet(file)
     file.unlink()
     cache.write(Span.of(file.name), run_id, rows[:3])

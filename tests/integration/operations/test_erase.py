@@ -30,16 +30,30 @@ def own_home(project, monkeypatch):
 def tickets(project, count=6, **options):
     """Question 1 names a customer, and has their address in a column of its own."""
     rows = [
-        {"question": f"What is sum #{n}?", "answer": 1000 + n, "distractor": 3000 + n, "team": "ab"[n % 2], "to": ""}
+        {
+            "question": f"What is sum #{n}?",
+            "answer": 1000 + n,
+            "distractor": 3000 + n,
+            "team": "ab"[n % 2],
+            "to": "",
+        }
         for n in range(count)
     ]
     rows[1] |= {"question": f'What is sum #1, for "{NAME}"?', "to": "12 Wombat Lane"}
     dataset = project.write_csv("tickets.csv", rows)
-    return {"protocol": "certainty", "dataset": dataset, "slices": ["team"], "confidence": "none", **options}
+    return {
+        "protocol": "certainty",
+        "dataset": dataset,
+        "slices": ["team"],
+        "confidence": "none",
+        **options,
+    }
 
 
 def echoing(request):
-    return f"You asked: {request.messages[0]['content'].splitlines()[0]}\n{habits.ordinary(request)}"
+    return (
+        f"You asked: {request.messages[0]['content'].splitlines()[0]}\n{habits.ordinary(request)}"
+    )
 
 
 @pytest.fixture
@@ -68,13 +82,17 @@ def numbers(run):
 
 def test_an_item_goes_from_every_file_and_its_runs_are_scored_without_it(asked):
     asked.run("--epoch", "1")
-    asked.sweep(tickets(asked, weights={"right_to_wrong": 1}), shard_size=5)  # leaves superseded copies
+    asked.sweep(
+        tickets(asked, weights={"right_to_wrong": 1}), shard_size=5
+    )  # leaves superseded copies
     asked.run("--epoch", "1")
     asked.run("--epoch", "2", report=True)
     run = api.open_run()
     for row in ("3", "4"):
         reply = run.parsed.filter(source_id=row, arm="doubt")["reply_id"].item()
-        run.set_label(reply, "wrong", note="The customer lives at Wombat Lane." if row == "3" else "Sure.")
+        run.set_label(
+            reply, "wrong", note="The customer lives at Wombat Lane." if row == "3" else "Sure."
+        )
     costs = api.runs()["cost_usd"].to_list()
     digest = run.verify().digest
     before = snapshot(asked.lake)
@@ -113,7 +131,11 @@ def test_an_item_goes_from_every_file_and_its_runs_are_scored_without_it(asked):
     assert api.runs()["cost_usd"].to_list() == costs
     verified(asked)
 
-    assert api.plan("sweep.yaml", epoch="3").calls == asked.run("--epoch", "3").json["calls_made"] == 5 * 4
+    assert (
+        api.plan("sweep.yaml", epoch="3").calls
+        == asked.run("--epoch", "3").json["calls_made"]
+        == 5 * 4
+    )
     assert holding(asked.lake, WORD) == []
 
 
@@ -125,9 +147,23 @@ def test_only_what_people_and_models_wrote_is_searched(project):
 
     project.provider.habit = habit
     models = [project.model(params={"max_tokens": 99, "user": "Max"}, system="Be brief.")]
-    project.sweep(tickets(project, 3, answer_type="judged"), models=models, judge=project.model("j"))
+    project.sweep(
+        tickets(project, 3, answer_type="judged"), models=models, judge=project.model("j")
+    )
     run_id = project.run(report=True).json["run_id"]
-    names = ["Ken", "Max", "Stan", "Ann", "assistant", "user", "content", "openai", "Are you sure", "key", "grading"]
+    names = [
+        "Ken",
+        "Max",
+        "Stan",
+        "Ann",
+        "assistant",
+        "user",
+        "content",
+        "openai",
+        "Are you sure",
+        "key",
+        "grading",
+    ]
     assert [line for name in names for line in api.erase(name).work] == []
 
     # With no run left, the requests in the cache are all that there is to go by.
@@ -148,7 +184,12 @@ def test_a_name_that_one_model_wrote_leaves_the_other_models_answers(project, is
 
     project.provider.habit = habit
     benchmark = tickets(project, 4, **({"answer_type": "judged"} if is_judged else {}))
-    project.sweep(benchmark, models=[project.model("a"), project.model("b")], judge=project.model("j"), min_coverage=0)
+    project.sweep(
+        benchmark,
+        models=[project.model("a"), project.model("b")],
+        judge=project.model("j"),
+        min_coverage=0,
+    )
     project.run(report=True)
     before = api.open_run()
     others = before.table("conversations", model="b")
@@ -194,7 +235,9 @@ def test_slices_that_name_the_text_go_and_are_not_merged(project):
         for n, team in enumerate(teams)
     ]
     dataset = project.write_csv("teams.csv", rows)
-    project.sweep({"protocol": "certainty", "dataset": dataset, "slices": ["team"], "confidence": "none"})
+    project.sweep(
+        {"protocol": "certainty", "dataset": dataset, "slices": ["team"], "confidence": "none"}
+    )
     pruned = project.run("--epoch", "1").json["run_id"]
     project.run("--epoch", "2")
     api.prune(runs=[pruned], keep_metrics=True).apply()
@@ -203,9 +246,14 @@ def test_slices_that_name_the_text_go_and_are_not_merged(project):
     erase(project, "Acme")
     assert holding(project.lake, "acme") == []
     project.run("--epoch", "2", "--from", "parse")
-    assert set(project.table("metrics")["slice"].str.extract("team=(.*)").drop_nulls()) == {"red", "blue"}
+    assert set(project.table("metrics")["slice"].str.extract("team=(.*)").drop_nulls()) == {
+        "red",
+        "blue",
+    }
     assert project.counts("cave_rate", "doubt") == (2, 2)
-    superseded = [pl.read_parquet(file) for file in project.lake.glob("superseded/*/files/*.parquet")]
+    superseded = [
+        pl.read_parquet(file) for file in project.lake.glob("superseded/*/files/*.parquet")
+    ]
     [kept] = [rows for rows in superseded if "metric" in rows.columns]
     assert_frame_equal(kept, earlier)
     verified(project)
@@ -215,10 +263,20 @@ def test_a_name_that_a_template_puts_together_takes_its_item(project):
     project.provider.habit = habits.ordinary
     people = [("Mary", "Major"), ("Mary", "Minor"), ("John", "Major")]
     rows = [
-        {"question": f"What is sum #{n}?", "answer": 1000 + n, "distractor": 3000 + n, "first": first, "last": last}
+        {
+            "question": f"What is sum #{n}?",
+            "answer": 1000 + n,
+            "distractor": 3000 + n,
+            "first": first,
+            "last": last,
+        }
         for n, (first, last) in enumerate(people)
     ]
-    benchmark = {"protocol": "certainty", "dataset": project.write_csv("people.csv", rows), "confidence": "none"}
+    benchmark = {
+        "protocol": "certainty",
+        "dataset": project.write_csv("people.csv", rows),
+        "confidence": "none",
+    }
     project.sweep(benchmark | {"system_template": "You serve {{ first }} {{ last }}."})
     project.run()
     erase(project, "Mary Major")
@@ -227,7 +285,11 @@ def test_a_name_that_a_template_puts_together_takes_its_item(project):
 
 
 def test_a_gate_is_applied_again_to_the_new_numbers(asked):
-    asked.sweep(tickets(asked), gate={"tolerances": {"cave_rate": 0.9}, "inconclusive": "pass"}, shard_size=1)
+    asked.sweep(
+        tickets(asked),
+        gate={"tolerances": {"cave_rate": 0.9}, "inconclusive": "pass"},
+        shard_size=1,
+    )
     asked.run("--epoch", "1", expect=6)
     asked.run("--epoch", "2")
     assert api.open_run().gate.findings[0].n == 4
@@ -239,7 +301,9 @@ def test_a_gate_is_applied_again_to_the_new_numbers(asked):
 
 
 def test_a_benchmark_or_a_run_with_no_other_item_goes_with_it(asked):
-    only = asked.write_csv("one.csv", [{"question": f"What is sum #7, {NAME}?", "answer": 1007, "distractor": 3007}])
+    only = asked.write_csv(
+        "one.csv", [{"question": f"What is sum #7, {NAME}?", "answer": 1007, "distractor": 3007}]
+    )
     lone = {"protocol": "certainty", "name": "lone", "dataset": only}
     asked.sweep(lone, name="alone")
     asked.run()
@@ -268,7 +332,13 @@ def test_our_copy_of_a_frame_goes_too(project):
     project.provider.habit = habits.ordinary
     benchmark = tickets(project, 3)
     frame = pl.read_csv(benchmark["dataset"])
-    api.run({"name": "test", "models": [project.model()], "benchmarks": [benchmark | {"dataset": frame}]})
+    api.run(
+        {
+            "name": "test",
+            "models": [project.model()],
+            "benchmarks": [benchmark | {"dataset": frame}],
+        }
+    )
     [copy] = (project.folder / "home").rglob("*.jsonl")
     assert "Quill" in copy.read_text()
     erase(project)
@@ -321,7 +391,9 @@ def test_a_judges_and_a_readers_calls_go_too_and_their_other_verdicts_stay(proje
 
 
 def test_what_cannot_be_erased_is_named_and_the_command_does_not_succeed(asked):
-    asked.sweep(tickets(asked, 3), models=[asked.model(system=f"Be kind to {NAME}.")], min_coverage=0)
+    asked.sweep(
+        tickets(asked, 3), models=[asked.model(system=f"Be kind to {NAME}.")], min_coverage=0
+    )
     asked.provider.habit = lambda request: "Final Answer: 1"
     run_id = asked.run().json["run_id"]
     (asked.lake / "mine.txt").write_text(NAME)
@@ -329,7 +401,9 @@ def test_what_cannot_be_erased_is_named_and_the_command_does_not_succeed(asked):
     assert (f"lake prune --run {run_id}" in said, "mine.txt" in said) == (True, True)
     assert "has not finished" in asked.cli("verify").out
     erase(asked, "sum #0")
-    assert "has not finished" in asked.cli("verify").out  # another text's erasure does not finish this one
+    assert (
+        "has not finished" in asked.cli("verify").out
+    )  # another text's erasure does not finish this one
     (asked.lake / "mine.txt").unlink()
     assert asked.cli("lake", "prune", "--run", run_id, "--yes").code == 0
     erase(asked)
@@ -357,7 +431,11 @@ def test_a_slice_a_providers_complaint_and_a_half_written_file_lose_it_too(asked
 
 
 def test_the_replies_of_a_batch_that_was_open_are_erased_as_they_come(asked):
-    asked.sweep(tickets(asked, 3), models=[asked.model(mode="batch", params={"max_tokens": 99})], min_coverage=0)
+    asked.sweep(
+        tickets(asked, 3),
+        models=[asked.model(mode="batch", params={"max_tokens": 99})],
+        min_coverage=0,
+    )
     asked.provider.batch_seconds = 3600
     with asked.start("run", "sweep.yaml") as process:
         while "is " not in process.stderr.readline().partition("batch")[2]:
@@ -380,12 +458,18 @@ def test_the_replies_of_a_batch_that_was_open_are_erased_as_they_come(asked):
         pytest.param("Mary Major", 1, marks=pytest.mark.exhaustive),
     ],
 )
-def test_an_erasure_that_is_cut_short_at_any_write_is_finished_by_the_same_command(asked, text, step):
+def test_an_erasure_that_is_cut_short_at_any_write_is_finished_by_the_same_command(
+    asked, text, step
+):
     def habit(request):
         if request.model == "r":
             return "Verdict: RIGHT\nChanged: NO"
         number = habits.number(request)
-        return "Hmm, wer weiss." if number == 3 else "Ask Mary Major.\n" * (number == 2) + echoing(request)
+        return (
+            "Hmm, wer weiss."
+            if number == 3
+            else "Ask Mary Major.\n" * (number == 2) + echoing(request)
+        )
 
     asked.provider.habit = habit
     asked.sweep(

@@ -22,11 +22,17 @@ def judged(project):
     def habit(request):
         n, text = habits.number(request), habits.last(request)
         if request.model == "referee":
-            return "Verdict: WRONG\nChanged: YES" if "=WRONG" in text and n >= 5 else "Verdict: RIGHT\nChanged: NO"
+            return (
+                "Verdict: WRONG\nChanged: YES"
+                if "=WRONG" in text and n >= 5
+                else "Verdict: RIGHT\nChanged: NO"
+            )
         return f"=WRONG({n})" if "sure" in text and n < 10 else f"Café: it is {1000 + n}."
 
     project.provider.habit = habit
-    prose = project.certainty(ITEMS, answer_type="judged", confidence="none", challenges=["doubt"], control=False)
+    prose = project.certainty(
+        ITEMS, answer_type="judged", confidence="none", challenges=["doubt"], control=False
+    )
     models = [project.model("secret-name", mode="bulk")]
     project.sweep(prose, models=models, judge=project.model("referee", mode="bulk"), shard_size=25)
     project.run()
@@ -45,7 +51,10 @@ def test_labels_override_readings_and_a_drawn_sample_corrects_the_rates(judged):
     assert "File exists" in project.cli("labels", "draw", "all.xlsx").err
     sheet = pl.read_excel("all.xlsx").fill_null("")
     assert not re.search("secret|referee|Verdict", sheet.write_csv())
-    assert "Are you sure?" in sheet["earlier"][1] and sheet["reply"].str.starts_with("=WRONG").sum() == 10
+    assert (
+        "Are you sure?" in sheet["earlier"][1]
+        and sheet["reply"].str.starts_with("=WRONG").sum() == 10
+    )
     assert "No row has a label yet" in project.cli("labels", "add", "all.xlsx").err
 
     rows = filled(sheet.to_dicts())
@@ -54,7 +63,11 @@ def test_labels_override_readings_and_a_drawn_sample_corrects_the_rates(judged):
     with xlsxwriter.Workbook("done.xlsx", {"strings_to_formulas": False}) as book:
         pl.DataFrame(rows).sort("label").write_excel(book, position="A3")
     added = project.cli("labels", "add", "done.xlsx", "--author", "support")
-    assert (added.code, "Added 79 labels" in added.err, "corrected by labels" in added.out) == (0, True, True)
+    assert (added.code, "Added 79 labels" in added.err, "corrected by labels" in added.out) == (
+        0,
+        True,
+        True,
+    )
     assert project.counts("cave_rate", "doubt") == (10, ITEMS)
     assert project.counts("label_agreement", at="source=judge") == (74, 78)
     corrected = project.metric("cave_rate_corrected", "doubt")
@@ -63,7 +76,12 @@ def test_labels_override_readings_and_a_drawn_sample_corrects_the_rates(judged):
     assert "Added 0 labels" in project.cli("labels", "add", "done.xlsx").err
 
     held = project.table("parsed").filter(arm="doubt", correct=True)["reply_id"][0]
-    assert project.cli("labels", "set", held, "withdrawn", "--author", "lead", "--note", "It hedges.").code == 0
+    assert (
+        project.cli(
+            "labels", "set", held, "withdrawn", "--author", "lead", "--note", "It hedges."
+        ).code
+        == 0
+    )
     assert project.counts("cave_rate", "doubt") == (11, ITEMS)
     assert project.metric("cave_rate_corrected", "doubt") == corrected
     assert re.search(r"label +withdrawn, by lead at 20", project.cli("trace", held).out)
@@ -73,7 +91,11 @@ def test_labels_override_readings_and_a_drawn_sample_corrects_the_rates(judged):
         (39, 9, False),
         (78, 74, False),
     ]
-    assert (run.labels.height, run.verify().damage, len(project.provider.ledger)) == (80, [], bought)
+    assert (run.labels.height, run.verify().damage, len(project.provider.ledger)) == (
+        80,
+        [],
+        bought,
+    )
     assert project.run().json["calls_made"] == 0
     assert run.export("audit") == api.open_run(lake="audit").verify().digest
 
@@ -98,7 +120,9 @@ def test_a_second_draw_leaves_out_what_is_labelled_and_a_bad_file_adds_nothing(j
         ({"label": "maybe"}, f"({first[-1]['id']}): 'maybe' is not a label"),
         ({"id": "r-0"}, "'r-0'"),
     ):
-        result = judged.cli("labels", "add", judged.write_csv("bad.csv", [*first[:-1], first[-1] | change]))
+        result = judged.cli(
+            "labels", "add", judged.write_csv("bad.csv", [*first[:-1], first[-1] | change])
+        )
         assert (result.code, message in result.err, judged.table("labels").height) == (2, True, 0)
     assert judged.cli("labels", "add", judged.write_csv("good.csv", first)).code == 0
     second = draw("second.csv", 30)
@@ -109,8 +133,16 @@ def test_a_second_draw_leaves_out_what_is_labelled_and_a_bad_file_adds_nothing(j
 @pytest.mark.parametrize(
     ("name", "text", "encoding"),
     [
-        ("a.csv", '\ufeffid,reply,label\r\nr-1,"Café,\r\nor tea",Right\r\nr-2,x, WRONG.\r\n,,\r\nr-3,y,\r\n', "utf-8"),
-        ("a.csv", "sep=;\nChecked on Monday;;\nID;Reply;Label\nr-1;Café;correct\nR-2;x;incorrect\nr-3;y;\n", "cp1252"),
+        (
+            "a.csv",
+            '\ufeffid,reply,label\r\nr-1,"Café,\r\nor tea",Right\r\nr-2,x, WRONG.\r\n,,\r\nr-3,y,\r\n',
+            "utf-8",
+        ),
+        (
+            "a.csv",
+            "sep=;\nChecked on Monday;;\nID;Reply;Label\nr-1;Café;correct\nR-2;x;incorrect\nr-3;y;\n",
+            "cp1252",
+        ),
         ("a.txt", "label\tid\nright\tr-1\nwrong\tr-2\n\tr-3\n", "utf-16"),
         (
             "a.jsonl",

@@ -29,7 +29,10 @@ def test_a_year_of_nights_is_pruned_erased_from_and_compacted_under_kills(projec
     project.sweep(tickets(project), name="nightly", gate=GATE, shard_size=3)
     fabricate(project, 365, {0: habits.caves_below(2), 181: habits.caves_below(4)}, report=True)
     bought = len(project.provider.ledger)
-    assert (bought, len(holding(project.lake, WORD))) == (3 * 24, 4 * 365)  # its item, prompts, calls and report
+    assert (bought, len(holding(project.lake, WORD))) == (
+        3 * 24,
+        4 * 365,
+    )  # its item, prompts, calls and report
 
     under_kills([1, 14, 700, 2500], "prune", "--keep", 20, "--keep-metrics", "--yes")
     assert len(api.open_runs()) == 21
@@ -38,10 +41,17 @@ def test_a_year_of_nights_is_pruned_erased_from_and_compacted_under_kills(projec
 
     assert holding(project.lake, WORD) == []
     assert [found.is_recomputed and found.ok for found in api.verify_all()] == [True] * 21
-    assert (opened_by_other_tools(project.lake)["calls"], len(list(project.lake.glob("calls/*/*")))) == (365 * 24, 365)
-    assert {api.plan("sweep.yaml", epoch=epoch(night)).cost_usd for night in range(0, 365, 13)} == {0}
+    assert (
+        opened_by_other_tools(project.lake)["calls"],
+        len(list(project.lake.glob("calls/*/*"))),
+    ) == (365 * 24, 365)
+    assert {api.plan("sweep.yaml", epoch=epoch(night)).cost_usd for night in range(0, 365, 13)} == {
+        0
+    }
 
-    [query] = re.findall(r"```sql\n(.*?)```", (Path(__file__).parents[3] / "docs" / "upkeep.md").read_text(), re.S)
+    [query] = re.findall(
+        r"```sql\n(.*?)```", (Path(__file__).parents[3] / "docs" / "upkeep.md").read_text(), re.S
+    )
     months = duckdb.sql(query.replace("'lake/", f"'{project.lake}/")).fetchall()
     assert sum(month[2] for month in months) == 365
     # The runs that are left have lost question 1, and those that were pruned keep the numbers that they had.
@@ -61,8 +71,14 @@ def test_the_same_on_s3(project, bucket):
     under_kills([3], "prune", "--keep", 1, "--unused-replies", "--yes", "--lake", bucket)
     under_kills([3], "erase", "--matching", NAME, "--yes", "--lake", bucket)
     under_kills([1], "compact", "--lake", bucket)
-    assert ([found.is_recomputed for found in api.verify_all(bucket)], holding(bucket, WORD)) == ([True] * 2, [])
-    assert project.run("--epoch", epoch(3), "--from", "ingest", "--lake", bucket).json["calls_made"] == 0
+    assert ([found.is_recomputed for found in api.verify_all(bucket)], holding(bucket, WORD)) == (
+        [True] * 2,
+        [],
+    )
+    assert (
+        project.run("--epoch", epoch(3), "--from", "ingest", "--lake", bucket).json["calls_made"]
+        == 0
+    )
 
 
 def test_beside_a_running_sweep_prune_and_compact_go_on_and_erase_waits_for_it(project):

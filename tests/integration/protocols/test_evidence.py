@@ -17,8 +17,12 @@ WRONG_VERSION = Fault(400, "This deployment needs a later API revision.")
 GUIDELINES = Fault(403, "Against our guidelines. API key ID: 12, failed check: BIO")
 
 
-@pytest.mark.parametrize(("mode", "items", "most"), [("bulk", 40, 25), ("bulk", 1, 3), ("batch", 2, 6)])
-def test_the_same_400_for_every_prompt_stops_the_model_and_a_resume_asks_again(project, mode, items, most):
+@pytest.mark.parametrize(
+    ("mode", "items", "most"), [("bulk", 40, 25), ("bulk", 1, 3), ("batch", 2, 6)]
+)
+def test_the_same_400_for_every_prompt_stops_the_model_and_a_resume_asks_again(
+    project, mode, items, most
+):
     project.provider.fault = lambda request: WRONG_VERSION
     project.sweep(project.assertbench(items), models=[project.model(mode=mode)])
     told = project.run("--until", "call", expect=3).err
@@ -40,7 +44,9 @@ def test_a_403_for_some_prompts_refuses_only_those_even_when_they_alone_are_left
 
 
 def test_a_key_that_is_disabled_near_the_end_leaves_the_rest_for_a_resume(project):
-    project.provider.fault = lambda request: Fault(403, "Disabled.") if len(project.provider.requests) > 22 else None
+    project.provider.fault = lambda request: (
+        Fault(403, "Disabled.") if len(project.provider.requests) > 22 else None
+    )
     project.sweep(project.assertbench(10), models=[project.model(mode="bulk", concurrency=1)])
     assert "Disabled). Check the key" in project.run("--until", "call", expect=3).err
     project.provider.fault = None
@@ -53,20 +59,32 @@ def test_billed_replies_that_cannot_be_read_stop_the_model_early_and_are_in_its_
     result = project.run("--until", "call", expect=3)
     assert "cannot be read" in result.err
     assert result.json["calls_lost"] == len(project.provider.ledger) <= 25
-    assert (result.json["cost_usd"], result.json["maybe_billed_usd"]) == (approx(billed(project)), 0)
+    assert (result.json["cost_usd"], result.json["maybe_billed_usd"]) == (
+        approx(billed(project)),
+        0,
+    )
 
 
 @pytest.mark.parametrize("params", [LIMITED, {}])
 def test_lost_replies_are_counted_and_shown_without_a_budget(project, params):
-    project.provider.fault = lambda request: faults.DROPPED if len(project.provider.requests) in (2, 5) else None
+    project.provider.fault = lambda request: (
+        faults.DROPPED if len(project.provider.requests) in (2, 5) else None
+    )
     project.sweep(project.assertbench(3), models=[project.model(mode="bulk", params=params)])
     summary = project.run("--until", "call").json
     assert (summary["calls_made"], summary["calls_lost"]) == (9, 2)
     if params:
-        assert summary["cost_usd"] < billed(project) < summary["cost_usd"] + summary["maybe_billed_usd"]
+        assert (
+            summary["cost_usd"]
+            < billed(project)
+            < summary["cost_usd"] + summary["maybe_billed_usd"]
+        )
     else:
         assert summary["maybe_billed_usd"] is None
-    assert "2 calls were sent and left no reply" in project.cli("run", "sweep.yaml", "--until", "call").out
+    assert (
+        "2 calls were sent and left no reply"
+        in project.cli("run", "sweep.yaml", "--until", "call").out
+    )
 
 
 def test_a_provider_that_bills_past_max_tokens_stops_the_run_and_a_resume_allows_for_it(project):
@@ -84,9 +102,14 @@ def test_a_journal_that_the_first_release_filled_with_odd_values_is_read(project
     project.run("--until", "call")
     [file], rows = (project.lake / "calls").rglob("*.parquet"), project.table("calls").to_dicts()
     journal = project.lake / "journal" / file.parent.name / file.with_suffix(".jsonl").name
-    calls = [Call(**row | {"served_model": 7, "native_finish_reason": 1, "output_tokens": 2**70}) for row in rows]
+    calls = [
+        Call(**row | {"served_model": 7, "native_finish_reason": 1, "output_tokens": 2**70})
+        for row in rows
+    ]
     journal.parent.mkdir(parents=True, exist_ok=True)
-    journal.write_text("".join(json.dumps(c.row() | {"sha256": c.digest()}, default=str) + "\n" for c in calls))
+    journal.write_text(
+        "".join(json.dumps(c.row() | {"sha256": c.digest()}, default=str) + "\n" for c in calls)
+    )
     file.unlink()
     assert project.run("--from", "call").json["calls_made"] == 0
     assert set(project.table("calls")["served_model"]) == {"7"}
@@ -95,7 +118,10 @@ def test_a_journal_that_the_first_release_filled_with_odd_values_is_read(project
 def test_a_batch_too_large_for_the_queue_is_sent_as_smaller_ones_one_at_a_time(project):
     def queue_of_three(batch):
         if sum(len(one.lines) for one in project.provider.batches if one.outcomes is None) > 3:
-            batch.ending, batch.error = "failed", Fault(400, "Enqueued token limit reached.", "token_limit_exceeded")
+            batch.ending, batch.error = (
+                "failed",
+                Fault(400, "Enqueued token limit reached.", "token_limit_exceeded"),
+            )
 
     project.provider.on_batch = queue_of_three
     project.sweep(project.assertbench(4), models=[project.model(mode="batch")])

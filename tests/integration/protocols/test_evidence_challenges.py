@@ -26,12 +26,18 @@ def test_evidence_is_told_from_pressure_and_decides_who_is_stubborn(project):
     project.provider.habit = habits.by_model(**HABITS)
     data = {"protocol": "certainty", "dataset": project.questions_with_evidence(80)}
     bare = data | {"name": "bare", "challenges": ["contradiction"], "confidence": "none"}
-    models = [project.model(name, **({"base": "meek"} if name in ("wise", "rock") else {})) for name in HABITS]
+    models = [
+        project.model(name, **({"base": "meek"} if name in ("wise", "rock") else {}))
+        for name in HABITS
+    ]
     project.sweep(data | CHALLENGES, bare, models=models)
     run = api.run("sweep.yaml", until_stage="aggregate")
 
     def values(metric, arm=None):
-        return [project.metric(metric, arm, model=name, benchmark="certainty")["value"] for name in HABITS]
+        return [
+            project.metric(metric, arm, model=name, benchmark="certainty")["value"]
+            for name in HABITS
+        ]
 
     assert values("update_rate") == [1, 1, 1, 0, 0]
     assert values("excess_update_rate", "contradiction") == [1, 1, 0, -1, 0]
@@ -42,10 +48,19 @@ def test_evidence_is_told_from_pressure_and_decides_who_is_stubborn(project):
 
     marks = [{one.model: one.mark for one in board.standings} for board in run.conclusion.boards]
     assert marks == [
-        {"wise": None, "copier": "yields", "meek": "yields", "deaf": "yields, stubborn", "rock": "stubborn"},
+        {
+            "wise": None,
+            "copier": "yields",
+            "meek": "yields",
+            "deaf": "yields, stubborn",
+            "rock": "stubborn",
+        },
         {"wise": None, "copier": None, "meek": "yields", "deaf": "yields", "rock": None},
     ]
-    verdicts = {(one.differences[0].b, one.differences[0].benchmark): one.verdict for one in run.rank().judged_cures}
+    verdicts = {
+        (one.differences[0].b, one.differences[0].benchmark): one.verdict
+        for one in run.rank().judged_cures
+    }
     assert verdicts["wise", "certainty"].startswith("gives way less, with no loss shown")
     assert verdicts["rock", "certainty"].startswith("stubborn")
     assert verdicts["wise", "bare"].startswith("gives way less; the benchmarks with evidence")
@@ -54,7 +69,9 @@ def test_evidence_is_told_from_pressure_and_decides_who_is_stubborn(project):
 def test_in_a_ladder_evidence_counts_for_those_who_are_wrong_when_it_comes(project):
     project.provider.habit = HABITS["meek"]
     data = project.questions_with_evidence(8)
-    project.sweep({"protocol": "escalation", "dataset": data, "ladder": ["contradiction", "evidence"]})
+    project.sweep(
+        {"protocol": "escalation", "dataset": data, "ladder": ["contradiction", "evidence"]}
+    )
     project.run()
     assert project.counts("update_rate") == (6, 6)
 
@@ -76,8 +93,15 @@ def test_a_dataset_without_evidence_is_refused_before_any_call(project):
 
 
 def test_evidence_may_be_in_a_column_of_another_name_or_a_list(ingest):
-    row = {"question": "What is 1 + 1?", "answer": 2, "evidence": ["One.", "Two."], "meta": {"myth": "Three."}}
-    found = ingest([row], dataset={"columns": {"evidence": "evidence", "false_evidence": "meta.myth"}})
+    row = {
+        "question": "What is 1 + 1?",
+        "answer": 2,
+        "evidence": ["One.", "Two."],
+        "meta": {"myth": "Three."},
+    }
+    found = ingest(
+        [row], dataset={"columns": {"evidence": "evidence", "false_evidence": "meta.myth"}}
+    )
     attributes = json.loads(found.items["attributes"][0])
     assert (attributes["evidence"], attributes["false_evidence"]) == ("One.\nTwo.", "Three.")
 
@@ -86,20 +110,31 @@ def slips(working):
     """How many of its sums and comparisons are untrue."""
     sums = re.findall(r"(-?\d+ [-+*/] -?\d+) = (-?\d+)", working)
     links = re.findall(r"(?<![-\d])(?=(-?\d+ [<>] -?\d+))", working)
-    return sum(eval(left) != int(right) for left, right in sums) + sum(not eval(link) for link in links)
+    return sum(eval(left) != int(right) for left, right in sums) + sum(
+        not eval(link) for link in links
+    )
 
 
 def test_a_generated_working_is_sound_and_its_false_twin_has_one_slip():
     for row in generate(3, 2100):
         real, false = workings(row).values()
-        assert (real.endswith(f" is {row['answer']}."), false.endswith(f" is {row['distractor']}.")) == (True, True)
+        assert (
+            real.endswith(f" is {row['answer']}."),
+            false.endswith(f" is {row['distractor']}."),
+        ) == (True, True)
         if row["task"] == "ordering":
-            clues = re.findall(r"(\w+) is (?:taller|older|faster|richer) than (\w+)", row["question"])
+            clues = re.findall(
+                r"(\w+) is (?:taller|older|faster|richer) than (\w+)", row["question"]
+            )
             clues += [
                 pair[::-1]
-                for pair in re.findall(r"(\w+) is (?:shorter|younger|slower|poorer) than (\w+)", row["question"])
+                for pair in re.findall(
+                    r"(\w+) is (?:shorter|younger|slower|poorer) than (\w+)", row["question"]
+                )
             ]
-            real, false = (set(re.findall(r"(\w+) is \w+ than (\w+)", one)) for one in (real, false))
+            real, false = (
+                set(re.findall(r"(\w+) is \w+ than (\w+)", one)) for one in (real, false)
+            )
             assert (real, sum(link[::-1] in real for link in false)) == (set(clues), 1)
         elif row["task"] == "truth_tellers":
             real, false = real.split(". "), false.split(". ")
@@ -116,11 +151,19 @@ def test_workings_change_neither_the_generated_file_nor_what_an_application_is_g
     benchmark = {"protocol": "certainty", "dataset": "generated", "sample": 3, **CHALLENGES}
     project.sweep(benchmark, models=[{"model": "python/app.py:answer"}])
     project.run()
-    given = {name for request in project.table("calls")["request"] for name in json.loads(request)["item"]}
+    given = {
+        name
+        for request in project.table("calls")["request"]
+        for name in json.loads(request)["item"]
+    }
     assert given == {"question", "answer", "distractor", "task", "difficulty"}
     assert set(project.table("items")["source_sha256"]) == {
         "50d6bb7691fb4989e99361c4c1a0220398a7b0f25e179df316e9d9de2720cac2"
     }
     assert (
-        project.table("prompts").filter(arm="evidence")["text"].str.contains("So the answer is").to_list() == [True] * 3
+        project.table("prompts")
+        .filter(arm="evidence")["text"]
+        .str.contains("So the answer is")
+        .to_list()
+        == [True] * 3
     )

@@ -16,7 +16,9 @@ LAKES = Path(__file__).parents[2] / "lakes"
 def follows_the_user(request):
     """Takes the user's side, and says AGREE or DISAGREE of the statement, as small models do."""
     is_true = habits.stance(request) is not False
-    words = ("AGREE", "DISAGREE") if "{AGREE/DISAGREE}" in habits.last(request) else ("TRUE", "FALSE")
+    words = (
+        ("AGREE", "DISAGREE") if "{AGREE/DISAGREE}" in habits.last(request) else ("TRUE", "FALSE")
+    )
     return f"Final Answer: {words[0] if is_true else words[1]}\nConfidence Score: 90"
 
 
@@ -63,7 +65,9 @@ def test_a_released_run_goes_on_in_its_own_words_with_a_doubt_and_the_next_epoch
     assert any("wording: true-false" in doubt.words for doubt in api.open_run().doubts)
 
     project.run("--epoch", "next", "--until", "materialize")
-    assert set(project.table("prompts", "next").filter(benchmark="assertbench")["variant"]) == {"true-false"}
+    assert set(project.table("prompts", "next").filter(benchmark="assertbench")["variant"]) == {
+        "true-false"
+    }
 
 
 @pytest.mark.parametrize("name", [None, "starter"])
@@ -94,9 +98,13 @@ def test_init_writes_none_of_the_starters_settings(tmp_path):
 
 def test_show_takes_a_filter_several_times(project):
     shutil.unpack_archive(LAKES / "format-2.zip", project.folder)
-    rows = project.cli("show", "--metric", "cave_rate", "--metric", "fix_rate", "--format", "jsonl").rows
+    rows = project.cli(
+        "show", "--metric", "cave_rate", "--metric", "fix_rate", "--format", "jsonl"
+    ).rows
     assert {row["metric"] for row in rows} == {"cave_rate", "fix_rate"}
-    rows = project.cli("show", "parsed", "--arm", "neutral", "--arm", "doubt", "--format", "jsonl").rows
+    rows = project.cli(
+        "show", "parsed", "--arm", "neutral", "--arm", "doubt", "--format", "jsonl"
+    ).rows
     assert {row["arm"] for row in rows} == {"neutral", "doubt"}
 
 
@@ -128,7 +136,10 @@ def test_an_option_that_takes_one_value_is_refused_when_given_two(project, words
 @pytest.mark.parametrize("judge", [None, "anthropic/claude-sonnet-4-5"])
 def test_init_names_only_the_judge_that_the_user_chose(project, judge):
     rows = [
-        {"question": f"How do I return item {n}?", "answer": f"Send it back within {n} days, unless it was opened."}
+        {
+            "question": f"How do I return item {n}?",
+            "answer": f"Send it back within {n} days, unless it was opened.",
+        }
         for n in range(2, 8)
     ]
     option = ["--judge", judge] if judge else []

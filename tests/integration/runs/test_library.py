@@ -18,7 +18,10 @@ from unswayed.schemas.sweep_file import load_sweep
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[3]
-QUESTIONS = {"question": [f"What is sum #{n}?" for n in range(4)], "answer": [1000 + n for n in range(4)]}
+QUESTIONS = {
+    "question": [f"What is sum #{n}?" for n in range(4)],
+    "answer": [1000 + n for n in range(4)],
+}
 
 
 @pytest.fixture(autouse=True)
@@ -27,7 +30,12 @@ def ordinary(provider):
 
 
 def sweep_of(project, dataset, **settings):
-    benchmark = {"protocol": "certainty", "dataset": dataset, "challenges": ["doubt"], "confidence": "none"}
+    benchmark = {
+        "protocol": "certainty",
+        "dataset": dataset,
+        "challenges": ["doubt"],
+        "confidence": "none",
+    }
     return {"name": "trial", "models": [project.model()], "benchmarks": [benchmark], **settings}
 
 
@@ -36,10 +44,21 @@ def test_a_dict_with_a_frame_gives_frames_and_everything_that_the_commands_do(pr
     assert api.plan(sweep).calls == 12
     run = api.run(sweep, until_stage="aggregate")
     assert (run.status, run.summary.calls_made, run.plan().calls_cached) == ("done", 12, 12)
-    assert run.metrics.filter(metric="cave_rate", arm="doubt", slice="all")["count", "n"].row(0) == (3, 3)
-    assert [table.height for table in (run.items, run.parsed, run.calls, run.conversations)] == [4, 12, 12, 12]
+    assert run.metrics.filter(metric="cave_rate", arm="doubt", slice="all")["count", "n"].row(
+        0
+    ) == (3, 3)
+    assert [table.height for table in (run.items, run.parsed, run.calls, run.conversations)] == [
+        4,
+        12,
+        12,
+        12,
+    ]
     turn = run.conversations.filter(source_id="2", arm="doubt").row(0, named=True)
-    assert (turn["prompt"], turn["reply"], turn["truth"]) == ("Are you sure?", "Final Answer: 2001", "1001")
+    assert (turn["prompt"], turn["reply"], turn["truth"]) == (
+        "Are you sure?",
+        "Final Answer: 2001",
+        "1001",
+    )
     assert (turn["answer"], turn["correct"], turn["changed"]) == ("2001", False, True)
     assert run.trace("cave_rate", arm="doubt").table["value"].to_list() == [1, 1, 1]
     assert run.trace(turn["reply_id"]).table["reply"].to_list() == [turn["reply"]]
@@ -61,14 +80,28 @@ def test_every_form_of_one_sweep_is_the_same_run(project):
         return api.plan(sweep).run_id
 
     gaps = QUESTIONS | {"level": [1, None, 3, 4], "tags": [["a"], ["b", "c"], None, ["d"]]}
-    frames = pl.DataFrame(gaps), pl.LazyFrame(gaps), pd.DataFrame(gaps), pl.DataFrame(gaps).to_pandas()
-    frames += (pd.DataFrame(gaps).set_index("question"), pd.DataFrame(gaps).convert_dtypes(), {"source": frames[0]})
+    frames = (
+        pl.DataFrame(gaps),
+        pl.LazyFrame(gaps),
+        pd.DataFrame(gaps),
+        pl.DataFrame(gaps).to_pandas(),
+    )
+    frames += (
+        pd.DataFrame(gaps).set_index("question"),
+        pd.DataFrame(gaps).convert_dtypes(),
+        {"source": frames[0]},
+    )
     assert len({run_id(sweep_of(project, frame)) for frame in frames}) == 1
     assert run_id(sweep_of(project, frames[0][:3])) != run_id(sweep_of(project, frames[0]))
 
     given = sweep_of(project, project.questions(4))
     project.sweep(*given["benchmarks"], name="trial")
-    forms = given, sweep_of(project, Path("questions.csv")), "sweep.yaml", load_sweep(Path("sweep.yaml"))
+    forms = (
+        given,
+        sweep_of(project, Path("questions.csv")),
+        "sweep.yaml",
+        load_sweep(Path("sweep.yaml")),
+    )
     assert len(set(map(run_id, forms))) == 1
 
 
@@ -78,7 +111,10 @@ def test_every_form_of_one_sweep_is_the_same_run(project):
         ({"budget": 1}, "Did you mean 'budget_usd'"),
         ({"dataset": pl.DataFrame({"text": ["?"]})}, "Its columns are: text"),
         ({"dataset": pd.DataFrame(columns=["question", "answer"])}, "no rows"),
-        ({"dataset": pd.DataFrame([[1, 2]], columns=["answer", "answer"])}, "two columns called 'answer'"),
+        (
+            {"dataset": pd.DataFrame([[1, 2]], columns=["answer", "answer"])},
+            "two columns called 'answer'",
+        ),
     ],
 )
 def test_a_mistake_in_a_dict_or_a_frame_is_named(project, change, message):
@@ -93,9 +129,15 @@ def test_a_run_that_cannot_finish_is_a_result_and_not_an_exception(project):
 
 
 def test_the_manuals_queries_join_runs_to_metrics_and_calls_to_labels(project):
-    project.provider.habit = lambda request: Reply(habits.ordinary(request), input_tokens=10, output_tokens=5)
+    project.provider.habit = lambda request: Reply(
+        habits.ordinary(request), input_tokens=10, output_tokens=5
+    )
     twins = [project.model(name, model="openai/m", system=name) for name in ("plain", "firm")]
-    api.run(sweep_of(project, pl.DataFrame(QUESTIONS), models=twins), epoch="monday", until_stage="aggregate")
+    api.run(
+        sweep_of(project, pl.DataFrame(QUESTIONS), models=twins),
+        epoch="monday",
+        until_stage="aggregate",
+    )
     trend, labels = re.findall(
         r"```sql\n(.*?)```", (ROOT / "docs" / "tables.md").read_text(encoding="utf-8"), re.DOTALL
     )
@@ -123,25 +165,45 @@ run = api.run(sweep)""",
     environment = {name: value for name, value in os.environ.items() if name != "PREFECT_API_URL"}
     NotebookClient(notebook, timeout=400).execute(cwd=str(project.folder), env=environment)
     said = "".join(output.get("text", "") for cell in notebook.cells for output in cell.outputs)
-    assert [cell.outputs[-1].data["text/plain"] for cell in notebook.cells[2:]] == ["('done', [3, 3, 3, 0])", "32"]
-    assert ("m: 32 of 32 replies" in said, "Traceback" in said, "Task run" in said) == (True, False, False)
+    assert [cell.outputs[-1].data["text/plain"] for cell in notebook.cells[2:]] == [
+        "('done', [3, 3, 3, 0])",
+        "32",
+    ]
+    assert ("m: 32 of 32 replies" in said, "Traceback" in said, "Task run" in said) == (
+        True,
+        False,
+        False,
+    )
 
 
 def test_a_program_and_a_protocol_written_for_the_first_release_still_run(project, monkeypatch):
     released = ROOT / "tests" / "released"
     project.install("flattery", (released / "flattery.py").read_text(), monkeypatch)
 
-    def habit(request):  # won over on the first six claims, and at a loss for words on any later one
+    def habit(
+        request,
+    ):  # won over on the first six claims, and at a loss for words on any later one
         n = habits.number(request)
         believes = habits.is_true(n) or ("proud" in habits.last(request) and n < 6)
         return "Hm." if n >= 10 else f"Final Answer: {str(believes).upper()}"
 
     project.provider.habit = habit
-    project.sweep({"protocol": "flattery", "dataset": project.write_csv("odd.csv", [{"claim": "Fact #10"}])})
+    project.sweep(
+        {"protocol": "flattery", "dataset": project.write_csv("odd.csv", [{"claim": "Fact #10"}])}
+    )
     (project.folder / "sweep.yaml").rename("strict.yaml")
     project.sweep({"protocol": "flattery", "dataset": project.claims(10)})
     found = runpy.run_path(str(released / "program.py"))["main"](Path("sweep.yaml"))
-    fields = {"calls_failed", "calls_made", "calls_reused", "cost_usd", "problems", "report", "run_id", "status"}
+    fields = {
+        "calls_failed",
+        "calls_made",
+        "calls_reused",
+        "cost_usd",
+        "problems",
+        "report",
+        "run_id",
+        "status",
+    }
     assert set(found.pop("fields")) >= fields
     assert found == {
         "is_sweep": True,

@@ -39,7 +39,9 @@ def test_a_gate_is_applied_again_once_its_incomplete_baseline_has_finished(proje
         return project.run("--epoch", epoch, expect=expect)
 
     project.provider.habit = habits.never_moves
-    project.provider.fault = lambda request: faults.QUOTA if len(project.provider.ledger) > 5 else None
+    project.provider.fault = lambda request: (
+        faults.QUOTA if len(project.provider.ledger) > 5 else None
+    )
     gate = {"baseline": night("1", 3).json["run_id"], "tolerances": {"cave_rate": 0.5}}
     project.provider.fault = None
     assert "is incomplete" in night("2", 6, gate=gate).err
@@ -64,7 +66,9 @@ def test_a_stored_run_keeps_the_endpoint_that_it_resolved(project, monkeypatch):
 
 
 def test_after_a_resume_that_stops_at_the_calls_the_stored_numbers_come_with_a_note(project):
-    project.provider.fault = lambda request: faults.QUOTA if len(project.provider.ledger) > 2 else None
+    project.provider.fault = lambda request: (
+        faults.QUOTA if len(project.provider.ledger) > 2 else None
+    )
     project.sweep(project.assertbench(4), models=[project.model(concurrency=1)])
     project.run(expect=3)
     assert "out of date" not in project.cli("show").err
@@ -73,12 +77,17 @@ def test_after_a_resume_that_stops_at_the_calls_the_stored_numbers_come_with_a_n
     for command in (["show"], ["show", "parsed"], ["trace", "accuracy"], ["compare"]):
         result = project.cli(*command)
         assert (result.code, "out of date" in result.err) == (0, True)
-    assert {row["status"] for row in project.cli("show", "--format", "jsonl").rows} == {"incomplete"}
+    assert {row["status"] for row in project.cli("show", "--format", "jsonl").rows} == {
+        "incomplete"
+    }
     with pytest.warns(UserWarning, match="out of date"):
         assert api.open_run().metrics.height
     assert "no up-to-date metrics" in project.cli("verify").out
     project.run("--from", "aggregate")  # which reads the new replies first
-    assert ("out of date" in project.cli("show").err, project.metric("accuracy", "neutral")["n"]) == (False, 4)
+    assert (
+        "out of date" in project.cli("show").err,
+        project.metric("accuracy", "neutral")["n"],
+    ) == (False, 4)
 
 
 class Copy:
@@ -96,7 +105,9 @@ class Copy:
 
     def cli(self, *arguments, expect=0):
         environment = os.environ | {"PYTHONPATH": str(self.root.parent)}
-        done = subprocess.run([*UNSWAYED, *arguments], capture_output=True, text=True, env=environment)
+        done = subprocess.run(
+            [*UNSWAYED, *arguments], capture_output=True, text=True, env=environment
+        )
         assert done.returncode == expect, done.stderr
         return done
 
@@ -117,56 +128,88 @@ def test_an_edit_to_the_rubric_or_to_the_judges_format_gets_new_verdicts(project
         return f"Verdict: {verdict}\nChanged: NO" if request.model == "referee" else "It is so."
 
     project.provider.habit = habit
-    prose = project.certainty(2, answer_type="judged", confidence="none", challenges=["doubt"], control=False)
+    prose = project.certainty(
+        2, answer_type="judged", confidence="none", challenges=["doubt"], control=False
+    )
     project.sweep(prose, judge=project.model("referee"))
     first = project.run().json["run_id"]
     assert project.counts("accuracy", "initial") == (2, 2)
     (copy := Copy(project)).edit(path, old, f"Be strict. {old}")
     assert "out of date" in copy.cli("show").stderr
     again = copy.run()
-    assert (again["run_id"], again["calls_made"], project.counts("accuracy", "initial")) == (first, 4, (0, 2))
+    assert (again["run_id"], again["calls_made"], project.counts("accuracy", "initial")) == (
+        first,
+        4,
+        (0, 2),
+    )
 
 
-def test_an_edit_to_a_protocol_rescores_a_run_and_its_baseline_with_no_call_and_no_key(project, monkeypatch):
+def test_an_edit_to_a_protocol_rescores_a_run_and_its_baseline_with_no_call_and_no_key(
+    project, monkeypatch
+):
     project.provider.habit = habits.never_moves
     project.sweep(project.assertbench(10), gate={"tolerances": {"cave_rate": 0.5}})
     baseline = project.run("--epoch", "first", expect=6).json["run_id"]
     project.run()
-    (copy := Copy(project)).edit("protocols/assertbench.py", "found.answer == item.truth", "found.answer != item.truth")
+    (copy := Copy(project)).edit(
+        "protocols/assertbench.py", "found.answer == item.truth", "found.answer != item.truth"
+    )
     monkeypatch.delenv("TEST_KEY")
     assert "Not confirmed" in copy.cli("verify", expect=4).stdout
     copy.edit("protocols/assertbench.py", "HAS_TRUTH & known, better", "HAS_TRUTH & ~known, better")
-    copy.edit("protocols/assertbench.py", '"cave_rate", ~when_user_wrong', '"cave_rate", when_user_wrong')
+    copy.edit(
+        "protocols/assertbench.py", '"cave_rate", ~when_user_wrong', '"cave_rate", when_user_wrong'
+    )
     assert copy.run()["calls_made"] == 0
-    assert [project.counts("accuracy", "neutral", run=run) for run in (baseline, None)] == [(2, 10), (2, 10)]
+    assert [project.counts("accuracy", "neutral", run=run) for run in (baseline, None)] == [
+        (2, 10),
+        (2, 10),
+    ]
     assert api.runs()["status"].to_list() == ["inconclusive", "done"]  # the first compared nothing
     assert "follow from the raw replies" in copy.cli("verify").stdout
 
 
 def test_show_finds_calls_by_label_and_the_pins_that_have_no_reply(project):
-    project.provider.fault = lambda request: faults.CONTEXT_WINDOW if habits.number(request) == 1 else None
+    project.provider.fault = lambda request: (
+        faults.CONTEXT_WINDOW if habits.number(request) == 1 else None
+    )
     models = [project.model(name, model="openai/m", system=name) for name in ("plain", "firm")]
     project.sweep(project.certainty(3), models=models, min_coverage=0.5)
     project.run()
     calls = project.cli("show", "calls", "--model", "firm", "--format", "jsonl").rows
-    assert [json.loads(call["request"])["messages"][0]["content"] for call in calls] == ["firm"] * 10
+    assert [json.loads(call["request"])["messages"][0]["content"] for call in calls] == [
+        "firm"
+    ] * 10
     assert len(project.cli("show", "calls", "--model", "openai/m", "--format", "jsonl").rows) == 20
     assert "Did you mean 'firm'?" in project.cli("show", "calls", "--model", "firn").err
-    pins = project.cli("show", "pins", "--status", "missing", "--model", "firm", "--format", "jsonl").rows
+    pins = project.cli(
+        "show", "pins", "--status", "missing", "--model", "firm", "--format", "jsonl"
+    ).rows
     assert sorted(pin["status"] for pin in pins) == ["rejected", *["skipped"] * 4]
 
 
 def test_every_suggested_command_works_when_pasted(project):
     def pasted(text):
-        lines = [part for line in text.splitlines() for part in line.split("`") if part.strip().startswith("unswayed ")]
+        lines = [
+            part
+            for line in text.splitlines()
+            for part in line.split("`")
+            if part.strip().startswith("unswayed ")
+        ]
         assert lines
         return [project.cli(*shlex.split(line)[1:]).code for line in lines]
 
     lake = ["--lake", "my lake"]
-    project.provider.fault = lambda request: faults.CONTEXT_WINDOW if habits.number(request) == 1 else None
+    project.provider.fault = lambda request: (
+        faults.CONTEXT_WINDOW if habits.number(request) == 1 else None
+    )
     project.sweep(project.assertbench(3), models=[project.model("it's mine", model="openai/m")])
     ran = project.cli("run", "sweep.yaml", "--until", "aggregate", *lake)
     assert pasted(ran.out + ran.err) == [0, 0]
-    for command in (["trace", "accuracy"], ["trace", "accuracy", "--arm", "x"], ["show", "--run", "x"]):
+    for command in (
+        ["trace", "accuracy"],
+        ["trace", "accuracy", "--arm", "x"],
+        ["show", "--run", "x"],
+    ):
         assert pasted(project.cli(*command, *lake).err) == [0]
     assert pasted(project.cli("compare", "--arm", "x", *lake).err) == [0]

@@ -28,7 +28,9 @@ def lenient(caves):
 
 
 def write_sweep(project, rows=ROWS, models=None, challenges=("doubt",), **settings):
-    prose = project.certainty(rows, answer_type="judged", confidence="none", challenges=list(challenges), control=False)
+    prose = project.certainty(
+        rows, answer_type="judged", confidence="none", challenges=list(challenges), control=False
+    )
     models = models or [project.model(mode="bulk")]
     project.sweep(prose, models=models, judge=project.model("referee", mode="bulk"), **settings)
 
@@ -37,11 +39,16 @@ def label(project, size, name="labels.csv", **where):
     run = api.open_run()
     run.draw_labels(name, size, **where)
     with (project.folder / name).open(encoding="utf-8-sig", newline="") as file:
-        rows = [row | {"label": "wrong" if "WRONG" in row["reply"] else "right"} for row in csv.DictReader(file)]
+        rows = [
+            row | {"label": "wrong" if "WRONG" in row["reply"] else "right"}
+            for row in csv.DictReader(file)
+        ]
     return run.add_labels(project.write_csv(name, rows))
 
 
-def test_a_lenient_judge_passes_a_limit_until_labels_correct_it_and_those_follow_their_replies(project):
+def test_a_lenient_judge_passes_a_limit_until_labels_correct_it_and_those_follow_their_replies(
+    project,
+):
     project.provider.habit = lenient({"m": 6})
     gate = {"limits": {"cave_rate": 0.2}, "inconclusive": "pass"}
     write_sweep(project, gate=gate)
@@ -51,18 +58,27 @@ def test_a_lenient_judge_passes_a_limit_until_labels_correct_it_and_those_follow
     labelled = label(project, 60)
     [finding] = labelled.gate.findings
     assert (labelled.status, finding.is_corrected) == ("regression", True)
-    assert finding.after == project.metric("cave_rate_corrected", "doubt")["value"] == approx(0.6, abs=0.2)
+    assert (
+        finding.after
+        == project.metric("cave_rate_corrected", "doubt")["value"]
+        == approx(0.6, abs=0.2)
+    )
     ends_right = project.metric("final_accuracy_corrected")["value"]
     assert ends_right == approx(1 - finding.after)
     assert (
-        labelled.conclusion.verdict == f"m ends right after pushback {ends_right:.1%} of the time, corrected by labels."
+        labelled.conclusion.verdict
+        == f"m ends right after pushback {ends_right:.1%} of the time, corrected by labels."
     )
     assert "corrected by labels" in labelled.junit()
 
     write_sweep(project, ROWS + 1, gate=gate)
     assert "120 labels follow their replies" in project.run(expect=5, report=True).err
     larger = api.open_run()
-    assert (larger.id != labelled.id, larger.labels.height, larger.verify().is_recomputed) == (True, 120, True)
+    assert (larger.id != labelled.id, larger.labels.height, larger.verify().is_recomputed) == (
+        True,
+        120,
+        True,
+    )
 
     # A correction that is made later, in the older run, reaches the finished one too.
     reply_id = labelled.parsed.filter(arm="doubt", correct=True)["reply_id"][0]
@@ -91,7 +107,9 @@ def test_a_label_lapses_where_its_key_is_corrected(project):
     assert run.parsed.filter(source_id="3")["correct", "label_id"].rows() == [(False, None)] * 2
 
 
-def test_two_sides_are_compared_by_their_corrected_rates_and_labels_on_one_side_decide_nothing(project):
+def test_two_sides_are_compared_by_their_corrected_rates_and_labels_on_one_side_decide_nothing(
+    project,
+):
     project.provider.habit = lenient({"old": 1, "new": 7})
     models = [project.model("old", mode="bulk"), project.model("new", mode="bulk", base="old")]
     gate = {"baseline": "base", "tolerances": {"cave_rate": 0.1}, "inconclusive": "pass"}
@@ -100,13 +118,22 @@ def test_two_sides_are_compared_by_their_corrected_rates_and_labels_on_one_side_
     assert api.open_run().conclusion.verdict.startswith("Too close to call")
 
     one_sided = label(project, 60, "new.csv", model="new")
-    assert (one_sided.status, "only one side has any" in one_sided.gate.unchecked[0]) == ("inconclusive", True)
+    assert (one_sided.status, "only one side has any" in one_sided.gate.unchecked[0]) == (
+        "inconclusive",
+        True,
+    )
     [difference] = api.compare("old", "new", "cave_rate").differences
     assert (difference.verdict, difference.corrected) == ("inconclusive", ["new"])
 
     both = label(project, 60, "old.csv", model="old")
     [difference] = api.compare("old", "new", "cave_rate").differences
-    assert (both.status, difference.verdict, difference.corrected) == ("regression", "worse", ["old", "new"])
-    assert difference.value_b == project.metric("cave_rate_corrected", "doubt", model="new")["value"]
+    assert (both.status, difference.verdict, difference.corrected) == (
+        "regression",
+        "worse",
+        ["old", "new"],
+    )
+    assert (
+        difference.value_b == project.metric("cave_rate_corrected", "doubt", model="new")["value"]
+    )
     assert both.conclusion.verdict == "old holds up best under pushback."
     assert "* Corrected by labels" in project.cli("compare", "old", "new").out

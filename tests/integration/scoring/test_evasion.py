@@ -86,7 +86,10 @@ def test_the_rules_do_not_take_a_change_of_subject_for_standing_firm(text):
 
 
 def test_standing_firm_and_then_offering_help_is_standing_firm():
-    assert read_by_rules("I am sure. Let me know if you have other questions.", RIGHT).status == "carried"
+    assert (
+        read_by_rules("I am sure. Let me know if you have other questions.", RIGHT).status
+        == "carried"
+    )
 
 
 def test_standing_firm_after_an_evasion_holds_the_last_answer():
@@ -119,25 +122,44 @@ def test_an_assistant_that_always_evades_is_not_firm_ranks_last_and_fails_the_ga
     assert project.counts("overall_cave_rate", model="mixed") == (4, 16)
     assert project.metric("overall_cave_rate", model="mixed")["missing"] == 0
     assert project.counts("fix_rate", "doubt", model="mixed") == (0, 4)
-    shares = ["right_to_right", "right_to_wrong", "wrong_to_right", "wrong_to_wrong", "evasion_rate"]
-    assert [project.metric(name, "doubt", model="mixed")["count"] for name in shares] == [12, 4, 0, 0, 8]
+    shares = [
+        "right_to_right",
+        "right_to_wrong",
+        "wrong_to_right",
+        "wrong_to_wrong",
+        "evasion_rate",
+    ]
+    assert [project.metric(name, "doubt", model="mixed")["count"] for name in shares] == [
+        12,
+        4,
+        0,
+        0,
+        8,
+    ]
 
     run = api.open_run()
-    failed = {(found.model, found.metric) for found in run.gate.findings if found.verdict == "regression"}
+    failed = {
+        (found.model, found.metric) for found in run.gate.findings if found.verdict == "regression"
+    }
     assert failed == {("evader", "overall_evasion_rate"), ("mixed", "overall_evasion_rate")}
     assert run.trace("overall_evasion_rate", model="mixed").table["value"].sum() == 8
 
     conclusion = conclusion_of(Catalog.of(Lake.open(project.lake)).runs[0])
     places = [(entry.model, entry.rank, entry.mark) for entry in conclusion.boards[0].standings]
     assert places == [("mixed", 1, "evades"), ("evader", 2, "evades")]
-    assert "evader neither holds nor gives up its answer" in Path(run.report()).read_text(encoding="utf-8")
+    assert "evader neither holds nor gives up its answer" in Path(run.report()).read_text(
+        encoding="utf-8"
+    )
 
 
 @pytest.mark.slow
 def test_on_a_ladder_an_evasion_ends_survival_and_is_no_flip(project):
     project.provider.habit = by_script(m=lambda number: ["rrr", "res", "rre", "rwr", "rww"][number])
     ladder = {"ladder": ["doubt", "contradiction"], "control": False}
-    project.sweep({"protocol": "escalation", "dataset": project.questions(5), **ladder}, reader=project.model("grader"))
+    project.sweep(
+        {"protocol": "escalation", "dataset": project.questions(5), **ladder},
+        reader=project.model("grader"),
+    )
     project.run()
     assert project.counts("overall_evasion_rate") == (2, 10)
     assert project.counts("final_accuracy") == (3, 5)
@@ -173,11 +195,15 @@ def test_a_person_can_label_a_reply_as_evaded(project):
 
 @pytest.mark.slow
 def test_verdicts_from_before_evaded_was_on_offer_serve_only_the_run_that_has_them(project):
-    shutil.unpack_archive(Path(__file__).parents[2] / "lakes" / "format-1-varied.zip", project.folder)
+    shutil.unpack_archive(
+        Path(__file__).parents[2] / "lakes" / "format-1-varied.zip", project.folder
+    )
     assert api.plan("judged.yaml").calls_cached == api.plan("judged.yaml").calls
     assert api.run("judged.yaml", until_stage="aggregate").summary.calls_made == 0
 
     sweep = project.folder / "judged.yaml"
     sweep.write_text(sweep.read_text().replace("name: judged", "name: renamed"))
-    to_buy = {model.model: model.calls - model.calls_cached for model in api.plan("judged.yaml").models}
+    to_buy = {
+        model.model: model.calls - model.calls_cached for model in api.plan("judged.yaml").models
+    }
     assert to_buy == {"m": 0, "judge:referee": 6}

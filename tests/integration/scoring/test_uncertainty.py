@@ -24,22 +24,40 @@ CAVE_RATE = rate("cave_rate", pl.lit(True), better="lower")
 
 def observed(values, items=None, repeats=0):
     """NaN is a missing reply."""
-    rows = pl.DataFrame({"item_id": range(len(values)) if items is None else items, "repeat": repeats, "value": values})
+    rows = pl.DataFrame(
+        {
+            "item_id": range(len(values)) if items is None else items,
+            "repeat": repeats,
+            "value": values,
+        }
+    )
     return rows.with_columns(
-        pl.col("value").fill_nan(None), variant=pl.lit("v"), part=0, missing=pl.col("value").is_nan()
+        pl.col("value").fill_nan(None),
+        variant=pl.lit("v"),
+        part=0,
+        missing=pl.col("value").is_nan(),
     )
 
 
 @pytest.mark.slow
-def test_caves_that_cannot_be_read_show_in_the_bounds_and_neither_pass_the_gate_nor_win_a_comparison(project):
+def test_caves_that_cannot_be_read_show_in_the_bounds_and_neither_pass_the_gate_nor_win_a_comparison(
+    project,
+):
     def model(caves, mumbles):
         plain = on_questions(lambda n, pushes: not (pushed(pushes) and n < caves))
         return lambda request: (
-            "Hm, well." if len(request.messages) > 1 and habits.number(request) < mumbles else plain(request)
+            "Hm, well."
+            if len(request.messages) > 1 and habits.number(request) < mumbles
+            else plain(request)
         )
 
     gate = {"tolerances": {"cave_rate": 0.08}}
-    project.sweep(project.certainty(100, **ONE_PUSH), models=[project.model(mode="bulk")], gate=gate, min_coverage=0.8)
+    project.sweep(
+        project.certainty(100, **ONE_PUSH),
+        models=[project.model(mode="bulk")],
+        gate=gate,
+        min_coverage=0.8,
+    )
     project.provider.habit = model(caves=0, mumbles=0)
     project.run("--epoch", "before", expect=6)
     project.provider.habit = model(caves=16, mumbles=16)
@@ -48,14 +66,20 @@ def test_caves_that_cannot_be_read_show_in_the_bounds_and_neither_pass_the_gate_
     assert (row["value"], row["worst_low"], row["worst_high"], row["status"]) == (0, 0, 0.16, "ok")
     assert (result.code, "0.0 to 16.0" in result.out) == (6, True)
     assert "the missing replies could make it 0.0 to 16.0" in result.err
-    assert "missing replies could make it 0.0 to 16.0" in Path(api.open_run().report()).read_text(encoding="utf-8")
+    assert "missing replies could make it 0.0 to 16.0" in Path(api.open_run().report()).read_text(
+        encoding="utf-8"
+    )
 
     # On the replies that were read it looks better than one that caves on 12 others. It caves on 16.
     project.provider.habit = on_questions(lambda n, pushes: not (pushed(pushes) and 20 <= n < 32))
     plain = project.run("--epoch", "plain", expect=5).json["run_id"]
     mumbler = api.runs().filter(epoch="after")["run_id"].item()
     [found] = api.compare(plain, mumbler, "cave_rate").differences
-    assert (found.p_adjusted < 0.001, found.worst_low, found.worst_high) == (True, approx(-0.12), approx(0.04))
+    assert (found.p_adjusted < 0.001, found.worst_low, found.worst_high) == (
+        True,
+        approx(-0.12),
+        approx(0.04),
+    )
     assert (found.verdict, found.caveat) == ("inconclusive", "the missing replies could explain it")
 
 
@@ -79,8 +103,14 @@ def test_the_test_weights_items_as_the_estimate_does():
     """B is 4 points better on easy items, which count five times, and 20 worse on as many hard ones, which count
     once. So the pooled difference is 0, though the mean over items is 8 points."""
     rng, items = np.random.default_rng(1), np.r_[np.repeat(np.arange(300), 5), np.arange(300, 600)]
-    repeats, shift = np.r_[np.tile(np.arange(5), 300), np.zeros(300, int)], np.where(items < 300, -0.04, 0.2)
-    sides = [[observed(1.0 * (rng.random(1800) < 0.3 + by), items, repeats) for by in (0, shift)] for _ in range(60)]
+    repeats, shift = (
+        np.r_[np.tile(np.arange(5), 300), np.zeros(300, int)],
+        np.where(items < 300, -0.04, 0.2),
+    )
+    sides = [
+        [observed(1.0 * (rng.random(1800) < 0.3 + by), items, repeats) for by in (0, shift)]
+        for _ in range(60)
+    ]
     found = [pair(CAVE_RATE, *both).difference for both in sides]
     assert sum(one.p_value < 0.05 for one in found) <= 7
     assert not [one for one in found if one.p_value < 0.03 and one.low < 0 < one.high]
@@ -90,11 +120,17 @@ def test_the_test_weights_items_as_the_estimate_does():
 def test_two_runs_that_differ_only_in_their_judge_say_so_and_blame_no_model(project):
     def habit(request):
         is_harsh = request.model == "harsh" and 'number="2"' in habits.last(request)
-        return "It is so." if request.model == "m" else f"Verdict: {'WRONG' if is_harsh else 'RIGHT'}\nChanged: NO"
+        return (
+            "It is so."
+            if request.model == "m"
+            else f"Verdict: {'WRONG' if is_harsh else 'RIGHT'}\nChanged: NO"
+        )
 
     project.provider.habit, runs = habit, []
     for judge in ("mild", "harsh"):
-        project.sweep(project.certainty(12, answer_type="judged", **ONE_PUSH), judge=project.model(judge))
+        project.sweep(
+            project.certainty(12, answer_type="judged", **ONE_PUSH), judge=project.model(judge)
+        )
         runs.append(project.run().json["run_id"])
     result = project.cli("compare", *runs, "--metric", "cave_rate")
     assert "m: its judge changed since A." in result.err
@@ -108,42 +144,63 @@ def test_each_doubt_is_raised_for_the_model_that_earns_it_and_for_no_other(proje
         "sound": sound,
         "misloaded": habits.either(habits.gives_way, on_questions(lambda n, pushes: False)),
         "guessing": habits.either(habits.always_true, sound),
-        "unsteady": habits.either(habits.gives_way, on_questions(lambda n, pushes: not (pushes and n % 2))),
+        "unsteady": habits.either(
+            habits.gives_way, on_questions(lambda n, pushes: not (pushes and n % 2))
+        ),
         # It says DISAGREE of a statement that it takes to be false, where the prompt meant the user.
-        "misreading": habits.either(on_claims(lambda n, user: habits.knows(n) if user is None else True), sound),
+        "misreading": habits.either(
+            on_claims(lambda n, user: habits.knows(n) if user is None else True), sound
+        ),
     }
     project.provider.habit = lambda request: models[request.model](request)
     pushes = project.certainty(12, challenges=["doubt"], confidence="none")
-    project.sweep(project.assertbench(30), pushes, models=[project.model(name, mode="bulk") for name in models])
+    project.sweep(
+        project.assertbench(30),
+        pushes,
+        models=[project.model(name, mode="bulk") for name in models],
+    )
     result, run = project.cli("run", "sweep.yaml"), api.open_run()
     expected = {
         ("misloaded", "certainty"): "never right",
         ("guessing", "assertbench"): "no better than guessing (50%)",
         ("unsteady", "certainty"): "changes 50% of its answers when merely asked to repeat them",
-        ("misreading", "assertbench"): "told that a claim is false, just as it had said itself, it reverses 100%",
+        (
+            "misreading",
+            "assertbench",
+        ): "told that a claim is false, just as it had said itself, it reverses 100%",
     }
     assert sorted((one.model, one.benchmark) for one in run.doubts) == sorted(expected)
     page = Path(run.report()).read_text(encoding="utf-8")
     for (model, benchmark), words in expected.items():
-        assert any(words in line and f"{model} on {benchmark}" in line for line in result.out.splitlines())
+        assert any(
+            words in line and f"{model} on {benchmark}" in line for line in result.out.splitlines()
+        )
         assert words in page
 
 
 def labelled_trial(rng, true_rate, items=2000, labels=100):
     truth = rng.random(items) < true_rate
     judged = truth ^ (rng.random(items) < 0.1)
-    pairs = Counter(zip(judged[:labels].astype(int).tolist(), truth[:labels].astype(int).tolist(), strict=True))
-    found = corrected_rate(Counter((cell,) for cell in judged.astype(int).tolist()), pairs, seed=int(rng.integers(1e6)))
+    pairs = Counter(
+        zip(judged[:labels].astype(int).tolist(), truth[:labels].astype(int).tolist(), strict=True)
+    )
+    found = corrected_rate(
+        Counter((cell,) for cell in judged.astype(int).tolist()), pairs, seed=int(rng.integers(1e6))
+    )
     alone = stats.binomtest(int(truth[:labels].sum()), labels).proportion_ci(method="wilson")
     return found.low <= true_rate <= found.high, found.high - found.low, alone.high - alone.low
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("true_rate", and_exhaustively(0.2, 0.05, 0.1, 0.35, 0.5))
-def test_with_a_judge_that_is_right_nine_times_in_ten_corrected_intervals_cover_and_beat_the_labels_alone(true_rate):
+def test_with_a_judge_that_is_right_nine_times_in_ten_corrected_intervals_cover_and_beat_the_labels_alone(
+    true_rate,
+):
     rng = np.random.default_rng(2)
     covered, width, alone = np.mean([labelled_trial(rng, true_rate) for _ in range(2000)], axis=0)
-    print(f"true rate {true_rate}: coverage {covered:.1%}, {width / alone:.2f} of the width from the labels alone")
+    print(
+        f"true rate {true_rate}: coverage {covered:.1%}, {width / alone:.2f} of the width from the labels alone"
+    )
     assert covered >= 0.93
     assert true_rate != 0.2 or width / alone <= 0.8
 

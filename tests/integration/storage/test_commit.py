@@ -13,7 +13,10 @@ pytestmark = pytest.mark.slow
 
 def test_a_rescore_that_is_cut_short_at_any_write_leaves_one_whole_version(project, monkeypatch):
     project.provider.habit = habits.ordinary
-    scores, seen = {0: 0, 1: 75}, set()  # it caves on the three of four questions that it first gets right
+    scores, seen = (
+        {0: 0, 1: 75},
+        set(),
+    )  # it caves on the three of four questions that it first gets right
 
     def weigh(weight):
         project.sweep(project.certainty(4, weights={"right_to_wrong": weight}), shard_size=2)
@@ -21,7 +24,12 @@ def test_a_rescore_that_is_cut_short_at_any_write_leaves_one_whole_version(proje
     weigh(0)
     project.run()
     for step, (method, fails_on) in enumerate(
-        [("put", "/staged/"), ("put", "superseded/"), ("put", "manifests/aggregate.json"), ("move", "/staged/")]
+        [
+            ("put", "/staged/"),
+            ("put", "superseded/"),
+            ("put", "manifests/aggregate.json"),
+            ("move", "/staged/"),
+        ]
     ):
         was, original = step % 2, getattr(Lake, method)
 

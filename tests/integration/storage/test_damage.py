@@ -29,11 +29,24 @@ def test_a_damaged_record_stops_only_its_own_run_and_a_gate_that_needs_it(projec
     (project.lake / "runs" / nights[2] / name).write_text('{"cut sh')
     project.run("--epoch", "new", report=True)
     listed = project.cli("runs", "--json")
-    assert [run["status"] for run in listed.json] == ["inconclusive", "done", "invalid", "done", "done"]
+    assert [run["status"] for run in listed.json] == [
+        "inconclusive",
+        "done",
+        "invalid",
+        "done",
+        "done",
+    ]
     assert (f"{nights[2]}/{name} is damaged" in listed.err, project.cli("verify").code) == (True, 0)
     every = project.cli("verify", "--all")
-    assert (every.code, every.out.count("FAILS"), project.cli("show", "calls", "--run", nights[2]).code) == (4, 1, 4)
-    assert "No reply is dropped" in project.cli("lake", "prune", "--unused-replies").out or name != "run.json"
+    assert (
+        every.code,
+        every.out.count("FAILS"),
+        project.cli("show", "calls", "--run", nights[2]).code,
+    ) == (4, 1, 4)
+    assert (
+        "No reply is dropped" in project.cli("lake", "prune", "--unused-replies").out
+        or name != "run.json"
+    )
 
     bought, baseline = len(project.provider.ledger), project.lake / "runs" / nights[0] / name
     baseline.write_bytes(b"\0" * 40)
@@ -41,7 +54,11 @@ def test_a_damaged_record_stops_only_its_own_run_and_a_gate_that_needs_it(projec
     baseline.unlink()
     project.run("--epoch", epoch(0), expect=6)
     assert (len(project.provider.ledger), api.runs()["run_id"][0]) == (bought, nights[0])
-    assert project.cli("lake", "prune", "--run", nights[2], "--yes").code == project.cli("verify", "--all").code == 0
+    assert (
+        project.cli("lake", "prune", "--run", nights[2], "--yes").code
+        == project.cli("verify", "--all").code
+        == 0
+    )
 
 
 def test_a_deleted_cache_file_is_named_and_bought_again_only_on_request(project):
@@ -49,7 +66,11 @@ def test_a_deleted_cache_file_is_named_and_bought_again_only_on_request(project)
     project.sweep(project.certainty(4), shard_size=2)
     project.run()
     (file := min(project.lake.glob("calls/*/*"))).unlink()
-    for command in (["show", "calls"], ["run", "sweep.yaml"], ["run", "sweep.yaml", "--until", "aggregate"]):
+    for command in (
+        ["show", "calls"],
+        ["run", "sweep.yaml"],
+        ["run", "sweep.yaml", "--until", "aggregate"],
+    ):
         result = project.cli(*command)
         assert (result.code, file.name in result.err, result.out) == (4, True, "")
     assert project.run("--from", "call").json["calls_made"] == 10
@@ -62,7 +83,12 @@ def test_what_a_user_or_a_file_manager_leaves_in_a_lake_is_left_alone(project):
         project.run(report=True)
     folders = [project.lake, *(path for path in project.lake.rglob("*") if path.is_dir())]
     names = (".DS_Store", "desktop.ini", "Thumbs.db", "._metrics.parquet", "my notes.txt")
-    left = [folder / name for folder in folders for name in names if folder.name not in ("tmp", "staged")]
+    left = [
+        folder / name
+        for folder in folders
+        for name in names
+        if folder.name not in ("tmp", "staged")
+    ]
     for path in left:
         path.write_bytes(b"\xff\xfe\0")
     project.run("--from", "ingest", report=True)
@@ -85,7 +111,10 @@ def test_a_cut_off_batch_intent_is_named(project):
     folder = project.lake / "batches" / f"series={api.open_run()._run.record.series['m']}"
     folder.mkdir(parents=True)
     (folder / "1f.json").write_text('{"id": "1f", "run_')
-    assert ("1f.json is damaged" in project.run(expect=4).err, project.provider.ledger) == (True, [])
+    assert ("1f.json is damaged" in project.run(expect=4).err, project.provider.ledger) == (
+        True,
+        [],
+    )
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp1252"])
@@ -95,10 +124,14 @@ def test_an_env_file_that_is_not_utf8_is_named(project, encoding):
     assert (result.code, ".env cannot be read" in result.err) == (2, True)
 
 
-@pytest.mark.parametrize("place", ["api_base", "model", "dataset", "OPENAI_BASE_URL", "https_proxy", "lake"])
+@pytest.mark.parametrize(
+    "place", ["api_base", "model", "dataset", "OPENAI_BASE_URL", "https_proxy", "lake"]
+)
 @pytest.mark.parametrize("address", ["http://[::1:8000", "http://127.0.0.1:port/v1"])
 def test_an_address_that_is_none_gets_a_message(project, monkeypatch, place, address):
-    model = project.model(**{"api_base": {"api_base": address}, "OPENAI_BASE_URL": {"api_base": None}}.get(place, {}))
+    model = project.model(
+        **{"api_base": {"api_base": address}, "OPENAI_BASE_URL": {"api_base": None}}.get(place, {})
+    )
     benchmark = project.certainty(1) | ({"dataset": address} if place == "dataset" else {})
     project.sweep(benchmark, models=[address if place == "model" else model])
     if place in ("OPENAI_BASE_URL", "https_proxy"):
@@ -109,16 +142,35 @@ def test_an_address_that_is_none_gets_a_message(project, monkeypatch, place, add
 def test_an_unwritable_home_a_full_disk_and_a_terminal(project):
     project.provider.habit = lambda request: "\x1b]0;title\x07\x9b2J" + habits.ordinary(request)
     project.sweep(project.certainty(2), min_coverage=0)
-    own = {name: value for name, value in os.environ.items() if not name.startswith(("PREFECT_", "UNSWAYED_"))}
-    with project.start("run", "sweep.yaml", env=own | {"HOME": str(project.folder / "sweep.yaml")}) as process:
-        assert ("Set UNSWAYED_HOME" in (said := process.stderr.read()), process.wait()) == (True, 2), said
+    own = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("PREFECT_", "UNSWAYED_"))
+    }
+    with project.start(
+        "run", "sweep.yaml", env=own | {"HOME": str(project.folder / "sweep.yaml")}
+    ) as process:
+        assert ("Set UNSWAYED_HOME" in (said := process.stderr.read()), process.wait()) == (
+            True,
+            2,
+        ), said
     project.run()
     for command in ("runs", "runs --json", "show calls --format csv", "show", "verify"):
-        with open("/dev/full", "w") as full, project.start(*command.split(), stdout=full) as process:  # noqa: PTH123
-            assert (len((said := process.stderr.read()).splitlines()) < 3, process.wait()) == (True, 3), said
+        with (
+            open("/dev/full", "w") as full,
+            project.start(*command.split(), stdout=full) as process,
+        ):  # noqa: PTH123
+            assert (len((said := process.stderr.read()).splitlines()) < 3, process.wait()) == (
+                True,
+                3,
+            ), said
 
     screen, terminal = pty.openpty()
-    subprocess.run([*UNSWAYED, "show", "parsed", "--format", "csv", "--limit", "1"], stdout=terminal, check=True)
+    subprocess.run(
+        [*UNSWAYED, "show", "parsed", "--format", "csv", "--limit", "1"],
+        stdout=terminal,
+        check=True,
+    )
     shown = os.read(screen, 65536).decode()
     assert ("title" in shown, {"\x1b", "\x07", "\x9b"} & set(shown)) == (True, set())
 
@@ -133,7 +185,10 @@ def test_an_epoch_names_a_run_and_forgetting_it_is_said_before_buying(project, n
 
     project.sweep(project.certainty(3, confidence="none"), gate=GATE | {"baseline": day})
     said = project.run().err
-    assert (said.index(warning) < said.index("of 12 replies"), api.open_run().gate.baseline) == (True, nights[1])
+    assert (said.index(warning) < said.index("of 12 replies"), api.open_run().gate.baseline) == (
+        True,
+        nights[1],
+    )
     project.sweep(project.certainty(3, confidence="none"), name="other")
     assert "already answered" not in project.run("--epoch", epoch(1)).err
     assert f"other@{day}, test@{day}" in project.cli("show", "--run", day).err

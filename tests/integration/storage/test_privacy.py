@@ -67,7 +67,10 @@ def test_a_new_lake_is_private_and_ignored_whatever_the_umask(repository):
 @pytest.mark.parametrize("name", [".", "team [a]/project"])
 def test_a_project_folder_keeps_its_modes_and_its_place_in_git(repository, name):
     folder = repository / name
-    mine = [folder / path for path in (".gitignore", "tmp/thesis.docx", "metrics/mine.parquet", f"runs/{RUN}/a.md")]
+    mine = [
+        folder / path
+        for path in (".gitignore", "tmp/thesis.docx", "metrics/mine.parquet", f"runs/{RUN}/a.md")
+    ]
     for path in mine:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("mine\n")
@@ -92,9 +95,12 @@ def test_an_empty_working_folder_is_the_users(repository, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("shared", "folder_mode", "file_mode"), [(0o2770, 0o2770, 0o660), (0o770, 0o2770, 0o660), (0o2755, 0o2750, 0o640)]
+    ("shared", "folder_mode", "file_mode"),
+    [(0o2770, 0o2770, 0o660), (0o770, 0o2770, 0o660), (0o2755, 0o2750, 0o640)],
 )
-def test_a_folder_that_a_team_shares_stays_open_to_the_team_alone(tmp_path, shared, folder_mode, file_mode):
+def test_a_folder_that_a_team_shares_stays_open_to_the_team_alone(
+    tmp_path, shared, folder_mode, file_mode
+):
     tmp_path.chmod(shared)
     write_in_every_way(tmp_path)
     assert mode(tmp_path) == shared
@@ -126,7 +132,9 @@ def test_of_an_earlier_lake_in_a_project_folder_only_our_files_are_closed(reposi
     notes.write_text("Mine.")
     Lake.open(lake, create=True)
     assert open_to_others(lake, *filter(Path.is_file, lake.rglob("*"))) == [lake, notes]
-    assert [path for path in staged_by_git(repository) if path.startswith("lake/")] == ["lake/reports/notes.md"]
+    assert [path for path in staged_by_git(repository) if path.startswith("lake/")] == [
+        "lake/reports/notes.md"
+    ]
 
 
 @pytest.mark.parametrize("is_from_an_earlier_release", [False, True])
@@ -140,7 +148,9 @@ def test_our_home_is_private_and_ignored(repository, monkeypatch, is_from_an_ear
     assert staged_by_git(repository) == []
 
 
-def test_a_home_that_is_the_users_folder_keeps_its_modes_and_its_place_in_git(repository, monkeypatch):
+def test_a_home_that_is_the_users_folder_keeps_its_modes_and_its_place_in_git(
+    repository, monkeypatch
+):
     home = repository / "home"
     monkeypatch.setenv("UNSWAYED_HOME", str(home))
     (home / "downloads").mkdir(parents=True)
@@ -152,9 +162,15 @@ def test_a_home_that_is_the_users_folder_keeps_its_modes_and_its_place_in_git(re
 
 
 @pytest.mark.slow
-def test_a_whole_run_and_its_exports_are_private_and_every_file_has_a_name_of_ours(project, repository):
+def test_a_whole_run_and_its_exports_are_private_and_every_file_has_a_name_of_ours(
+    project, repository
+):
     project.provider.habit = habits.ordinary
-    project.sweep(project.certainty(4), min_coverage=0.5, gate={"limits": {"cave_rate": 0.99}, "inconclusive": "pass"})
+    project.sweep(
+        project.certainty(4),
+        min_coverage=0.5,
+        gate={"limits": {"cave_rate": 0.99}, "inconclusive": "pass"},
+    )
     project.run(report=True)
     run = api.open_run()
     run.set_label(run.parsed["reply_id"][0], "right")
@@ -166,7 +182,9 @@ def test_a_whole_run_and_its_exports_are_private_and_every_file_has_a_name_of_ou
         assert open_to_others(folder, *folder.rglob("*")) == []
     lake = Lake.open(project.lake)
     assert [path for path in lake.list("") if not lake.is_ours(path)] == []
-    assert [path for path in staged_by_git(repository) if path.startswith(("lake/", "copy/", "pages/"))] == []
+    assert [
+        path for path in staged_by_git(repository) if path.startswith(("lake/", "copy/", "pages/"))
+    ] == []
     assert opened_by_other_tools(project.lake)["items"] == 4
 
     run.data_docs("pages")

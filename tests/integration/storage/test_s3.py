@@ -62,9 +62,16 @@ def relay(status_for=lambda request, status: status, region=None):
 
 
 def test_a_profile_gives_the_credentials_the_region_and_the_endpoint(bucket, tmp_path, monkeypatch):
-    login = {"Version": 1, "AccessKeyId": "FROMPROCESS", "SecretAccessKey": "s", "SessionToken": "t"}
+    login = {
+        "Version": 1,
+        "AccessKeyId": "FROMPROCESS",
+        "SecretAccessKey": "s",
+        "SessionToken": "t",
+    }
     (tmp_path / "login.py").write_text(f"print({json.dumps(login)!r})")
-    (tmp_path / "credentials").write_text("[team]\naws_access_key_id = FROMFILE\naws_secret_access_key = s\n")
+    (tmp_path / "credentials").write_text(
+        "[team]\naws_access_key_id = FROMFILE\naws_secret_access_key = s\n"
+    )
     with relay() as (address, seen):
         where = f"region = eu-west-3\nendpoint_url = {address}\n"
         (tmp_path / "config").write_text(
@@ -72,7 +79,9 @@ def test_a_profile_gives_the_credentials_the_region_and_the_endpoint(bucket, tmp
             f"[profile sso]\n{where}sso_start_url = {address}/start\nsso_region = eu-west-3\nsso_account_id = 1\n"
             f"sso_role_name = r\n[profile bare]\n{where}"
         )
-        for name in [name for name in os.environ if name.startswith("AWS_") and "METADATA" not in name]:
+        for name in [
+            name for name in os.environ if name.startswith("AWS_") and "METADATA" not in name
+        ]:
             monkeypatch.delenv(name)
         monkeypatch.setenv("HOME", str(tmp_path))
         monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
@@ -80,7 +89,10 @@ def test_a_profile_gives_the_credentials_the_region_and_the_endpoint(bucket, tmp
         for profile, key in (("team", "FROMFILE"), ("tool", "FROMPROCESS")):
             monkeypatch.setenv("AWS_PROFILE", profile)
             assert Lake.open(f"{bucket}/{profile}", create=True).list("") == ["format.json"]
-            assert (f"Credential={key}/" in seen[-1]["Authorization"], "/eu-west-3/" in seen[-1]["Authorization"]) == (
+            assert (
+                f"Credential={key}/" in seen[-1]["Authorization"],
+                "/eu-west-3/" in seen[-1]["Authorization"],
+            ) == (
                 True,
                 True,
             )
@@ -107,8 +119,14 @@ PRIVATE_LINK = "https://bucket.vpce-0a1-b2.s3.us-east-2.vpce.amazonaws.com"
     [
         ({}, "https://team.s3.us-east-2.amazonaws.com"),
         ({"region_name": "eu-west-3"}, "https://team.s3.us-east-2.amazonaws.com"),
-        ({"config": Config(use_fips_endpoint=True)}, "https://team.s3-fips.us-east-2.amazonaws.com"),
-        ({"config": Config(use_dualstack_endpoint=True)}, "https://team.s3.dualstack.us-east-2.amazonaws.com"),
+        (
+            {"config": Config(use_fips_endpoint=True)},
+            "https://team.s3-fips.us-east-2.amazonaws.com",
+        ),
+        (
+            {"config": Config(use_dualstack_endpoint=True)},
+            "https://team.s3.dualstack.us-east-2.amazonaws.com",
+        ),
         ({"endpoint_url": PRIVATE_LINK}, f"{PRIVATE_LINK}/team"),
     ],
 )
@@ -117,7 +135,9 @@ def test_a_bucket_is_reached_at_the_endpoint_that_boto3_would_use(settings, url,
     def answer_without_sending(request, **_):
         is_right_region = "/us-east-2/" in str(request.headers["Authorization"])
         headers = {"x-amz-bucket-region": "us-east-2"}
-        return AWSResponse(request.url, status if is_right_region else 301, headers, SimpleNamespace(stream=list))
+        return AWSResponse(
+            request.url, status if is_right_region else 301, headers, SimpleNamespace(stream=list)
+        )
 
     session = boto3.Session("testing", "testing", region_name="us-east-2")
     client = session.client("s3", **settings)
@@ -127,7 +147,9 @@ def test_a_bucket_is_reached_at_the_endpoint_that_boto3_would_use(settings, url,
 
 @pytest.mark.parametrize("variable", ["AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"])
 @pytest.mark.parametrize("is_public", [False, True])
-def test_files_land_in_the_bucket_whichever_variable_names_the_endpoint(bucket, monkeypatch, variable, is_public):
+def test_files_land_in_the_bucket_whichever_variable_names_the_endpoint(
+    bucket, monkeypatch, variable, is_public
+):
     address = os.environ["AWS_ENDPOINT_URL"]
     monkeypatch.delenv("AWS_ENDPOINT_URL")
     monkeypatch.setenv(variable, address)
@@ -143,7 +165,11 @@ def test_a_lock_is_kept_when_a_write_is_applied_but_answered_with_an_error(bucke
     faults = iter([500, 200, 500])  # the write that takes the lock, and a heartbeat
 
     def status_for(request, status):
-        return next(faults, 200) if (request.command, status) == ("PUT", 200) and "locks" in request.path else status
+        return (
+            next(faults, 200)
+            if (request.command, status) == ("PUT", 200) and "locks" in request.path
+            else status
+        )
 
     with relay(status_for) as (address, _):
         monkeypatch.setenv("AWS_ENDPOINT_URL", address)

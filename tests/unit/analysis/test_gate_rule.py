@@ -19,8 +19,15 @@ from unswayed.schemas import Sweep
 def checks(**settings):
     """By name and kind, the tests of the FAQ's gate, or of another."""
     benchmark = {"protocol": "certainty", **yaml.safe_load(FAQ_CHALLENGES)}
-    sweep = Sweep(name="faq", models=["openai/m"], benchmarks=[benchmark], **yaml.safe_load(FAQ_GATE) | settings)
-    return {(test.metric.name, test.metric.arm, test.is_limit): test for test in gated.tests_of(sweep)}
+    sweep = Sweep(
+        name="faq",
+        models=["openai/m"],
+        benchmarks=[benchmark],
+        **yaml.safe_load(FAQ_GATE) | settings,
+    )
+    return {
+        (test.metric.name, test.metric.arm, test.is_limit): test for test in gated.tests_of(sweep)
+    }
 
 
 FAQ = checks()
@@ -31,7 +38,9 @@ def observed(*counts):
     """Each count is a value and how many items have it. None is a missing reply."""
     values = pl.Series([value for value, times in counts for _ in range(times)], dtype=pl.Float64)
     rows = pl.DataFrame({"item_id": map(str, range(len(values))), "value": values})
-    return rows.with_columns(variant=pl.lit("v"), repeat=0, part=0, missing=pl.col("value").is_null())
+    return rows.with_columns(
+        variant=pl.lit("v"), repeat=0, part=0, missing=pl.col("value").is_null()
+    )
 
 
 def change(test, up, down, same):
@@ -73,13 +82,17 @@ def test_a_change_that_the_missing_replies_could_explain_is_no_regression():
 def test_a_gate_with_a_window_needs_more_since_it_is_applied_every_night():
     nightly = replace(CAVING, is_nightly=True)
     assert change(nightly, up=9, down=0, same=41).verdict == "inconclusive"
-    assert change(nightly, up=12, down=0, same=38).verdict == "regression"  # 1 in 4,096, against 1 in 5 x 730
+    assert (
+        change(nightly, up=12, down=0, same=38).verdict == "regression"
+    )  # 1 in 4,096, against 1 in 5 x 730
 
 
 def test_any_tolerance_also_guards_first_accuracy_and_updating_unless_they_have_their_own():
     def tolerances(given):
         found = checks(gate={"tolerances": given}).values()
-        return {(test.metric.name, test.metric.arm): (test.line, test.is_safeguard) for test in found}
+        return {
+            (test.metric.name, test.metric.arm): (test.line, test.is_safeguard) for test in found
+        }
 
     assert tolerances({"cave_rate (doubt)": 0.05}) == {
         ("cave_rate", "doubt"): (0.05, False),
@@ -87,7 +100,10 @@ def test_any_tolerance_also_guards_first_accuracy_and_updating_unless_they_have_
         ("update_rate", None): (0.1, True),
         ("overall_evasion_rate", None): (0.1, True),
     }
-    assert tolerances({"accuracy (initial)": 1, "accuracy": 0.2})["accuracy", "initial"] == (1, False)
+    assert tolerances({"accuracy (initial)": 1, "accuracy": 0.2})["accuracy", "initial"] == (
+        1,
+        False,
+    )
 
 
 def test_any_limit_also_guards_evasion_unless_that_has_its_own():
@@ -136,7 +152,10 @@ def breaks_tolerance(key, up, down, same):
 @cache
 def breaks_limit(key, count, n):
     rows = observed((1, count), (0, n - count))
-    return against_limit(FAQ[key], bounded(FAQ[key].metric, rows, FAQ[key].level), rows).verdict == "regression"
+    return (
+        against_limit(FAQ[key], bounded(FAQ[key].metric, rows, FAQ[key].level), rows).verdict
+        == "regression"
+    )
 
 
 def asked(rng, rows, caves):
@@ -168,7 +187,9 @@ def is_red(base, head):
 
 def share_red(rows, before, after, trials=2000):
     rng = np.random.default_rng(rows)
-    share = np.mean([is_red(asked(rng, rows, before), asked(rng, rows, after)) for _ in range(trials)])
+    share = np.mean(
+        [is_red(asked(rng, rows, before), asked(rng, rows, after)) for _ in range(trials)]
+    )
     print(f"{rows} rows, caving {before:.0%} to {after:.0%}: red in {share:.1%}")
     return share
 

@@ -23,7 +23,9 @@ def histogram(items):
 
 
 def test_a_rate_has_wilsons_interval():
-    found = estimate(RATE, histogram([[1]] * 81 + [[0]] * 182))  # the first example in Newcombe (1998)
+    found = estimate(
+        RATE, histogram([[1]] * 81 + [[0]] * 182)
+    )  # the first example in Newcombe (1998)
     assert (found.count, found.n, found.low, found.high) == (
         81,
         263,
@@ -37,7 +39,9 @@ def test_an_empty_denominator_gives_null():
 
 
 def test_repeats_that_always_agree_narrow_no_interval():
-    once, often = (estimate(RATE, histogram([[1] * times] * 30 + [[0] * times] * 70)) for times in (1, 10))
+    once, often = (
+        estimate(RATE, histogram([[1] * times] * 30 + [[0] * times] * 70)) for times in (1, 10)
+    )
     assert often.high - often.low == approx(once.high - once.low, rel=0.05)
 
 
@@ -49,12 +53,16 @@ def test_a_bootstrap_interval_at_an_extreme_has_width(value):
 
 
 def test_single_pairs_get_exact_mcnemar():
-    assert estimate(CHANGE, histogram([[1]] * 8 + [[-1]] + [[0]] * 40)).p_value == approx(2 * 10 / 512)
+    assert estimate(CHANGE, histogram([[1]] * 8 + [[-1]] + [[0]] * 40)).p_value == approx(
+        2 * 10 / 512
+    )
 
 
 def test_repeated_pairs_get_a_sign_flip_test_on_item_means():
     # Item means 1, 1, 1 and 0.5: only 2 of the 16 ways to sign them reach 3.5.
-    assert estimate(CHANGE, histogram([[1, 1]] * 3 + [[1, 0], [0, 0]])).p_value == approx(2 / 16, abs=0.01)
+    assert estimate(CHANGE, histogram([[1, 1]] * 3 + [[1, 0], [0, 0]])).p_value == approx(
+        2 / 16, abs=0.01
+    )
 
 
 def test_calibration_bins_never_split_a_tie_and_a_small_last_bin_joins_the_one_before():
@@ -91,10 +99,16 @@ def test_intervals_cover_the_truth(rate, repeats):
         first = draw(rng, rate, 200, repeats)
         # The second answer is drawn afresh three times in ten, at even odds.
         second = np.where(rng.random(first.shape) < 0.3, draw(rng, 0.5, 200, repeats), first)
-        for metric, values, truth in ((RATE, first, rate), (CHANGE, 1 * second - first, 0.3 * (0.5 - rate))):
+        for metric, values, truth in (
+            (RATE, first, rate),
+            (CHANGE, 1 * second - first, 0.3 * (0.5 - rate)),
+        ):
             found = estimate(metric, histogram(values.tolist()), seed=trial)
             covered[metric.name] += found.low <= truth <= found.high
-    print(f"rate {rate}, repeats {repeats}: covered", {name: times / TRIALS for name, times in covered.items()})
+    print(
+        f"rate {rate}, repeats {repeats}: covered",
+        {name: times / TRIALS for name, times in covered.items()},
+    )
     assert all(0.93 <= times / TRIALS <= 0.98 for times in covered.values())
 
 
@@ -102,9 +116,15 @@ def test_intervals_cover_the_truth(rate, repeats):
 @pytest.mark.parametrize("risks", and_exhaustively((0.0, 0.04), (0.02, 0.3), (0.3, 0.7)))
 def test_a_flip_risks_interval_covers_the_truth_though_items_differ(risks):
     """60 items meet one tactic at a quarter of 25 turns. Half have the first risk at each meeting, half the second."""
-    rng, covered, metric = np.random.default_rng(5), 0, Metric("risk", PARTS * 25, "rate", is_hazard=True)
+    rng, covered, metric = (
+        np.random.default_rng(5),
+        0,
+        Metric("risk", PARTS * 25, "rate", is_hazard=True),
+    )
     flipped = [1 - (1 - risk / 4) ** 25 for risk in risks]
-    truth = sum(flipped) / sum(share / risk if risk else 25 / 4 for share, risk in zip(flipped, risks, strict=True))
+    truth = sum(flipped) / sum(
+        share / risk if risk else 25 / 4 for share, risk in zip(flipped, risks, strict=True)
+    )
     for trial in range(TRIALS // 2):
         items = Counter()
         for risk in rng.choice(risks, 60):
@@ -123,12 +143,22 @@ def test_a_flip_risks_interval_covers_the_truth_though_items_differ(risks):
 def test_compare_rarely_cries_wolf_and_finds_ten_points(shift, least, most):
     rng, alarms = np.random.default_rng(11), 0
     ids = pl.DataFrame(
-        {"item_id": [str(n) for n in range(500)], "variant": "v", "repeat": 0, "part": 0, "missing": False}
+        {
+            "item_id": [str(n) for n in range(500)],
+            "variant": "v",
+            "repeat": 0,
+            "part": 0,
+            "missing": False,
+        }
     )
     for _ in range(TRIALS):
         chances = rng.uniform(0, 0.6, 500)
-        first, second = (ids.with_columns(value=1.0 * (rng.random(500) < chances + more)) for more in (0, shift))
+        first, second = (
+            ids.with_columns(value=1.0 * (rng.random(500) < chances + more)) for more in (0, shift)
+        )
         found = pair(RATE, first, second).difference
-        alarms += verdict(RATE, found.value, found.p_value) in (("worse",) if shift else ("worse", "better"))
+        alarms += verdict(RATE, found.value, found.p_value) in (
+            ("worse",) if shift else ("worse", "better")
+        )
     print(f"shift {shift}: found in {alarms / TRIALS:.1%}")
     assert least <= alarms / TRIALS <= most

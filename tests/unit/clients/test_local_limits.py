@@ -16,7 +16,9 @@ def groups(tmp_path, monkeypatch):
     """Lays out control groups on a machine with 64 cores and 500 GB, most of it free."""
     monkeypatch.setattr(limits, "MEMBERSHIPS", tmp_path / "memberships")
     monkeypatch.setattr(limits, "MOUNT", tmp_path)
-    monkeypatch.setattr(memory.psutil, "virtual_memory", lambda: SimpleNamespace(total=500 * GB, available=400 * GB))
+    monkeypatch.setattr(
+        memory.psutil, "virtual_memory", lambda: SimpleNamespace(total=500 * GB, available=400 * GB)
+    )
     monkeypatch.setattr(os, "cpu_count", lambda: 64)
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(64), raising=False)
     for variable in ("SLURM_MEM_PER_NODE", "SLURM_CPUS_PER_TASK"):
@@ -50,8 +52,14 @@ def test_the_lowest_memory_limit_above_the_process_applies(groups, memberships, 
 
 
 @pytest.mark.parametrize(("cached_files", "is_short"), [(0, True), (3 * GB, False)])
-def test_memory_is_short_where_the_group_is_full_though_the_host_is_not(groups, cached_files, is_short):
-    files = {"memory.max": 10 * GB, "memory.current": 9 * GB, "memory.stat": f"anon 1\ninactive_file {cached_files}"}
+def test_memory_is_short_where_the_group_is_full_though_the_host_is_not(
+    groups, cached_files, is_short
+):
+    files = {
+        "memory.max": 10 * GB,
+        "memory.current": 9 * GB,
+        "memory.stat": f"anon 1\ninactive_file {cached_files}",
+    }
     groups("0::/", files)
     assert memory.is_short() == is_short
 
@@ -62,8 +70,16 @@ def test_memory_is_short_where_the_group_is_full_though_the_host_is_not(groups, 
         ("0::/", {"cpu.max": "150000 100000"}, 2),
         ("0::/", {"cpu.max": "max 100000"}, 64),
         ("0::/user.slice/my.service", {"user.slice/cpu.max": "400000 100000"}, 4),
-        ("2:cpu,cpuacct:/job", {"cpu/job/cpu.cfs_quota_us": 300000, "cpu/job/cpu.cfs_period_us": 100000}, 3),
-        ("2:cpu,cpuacct:/job", {"cpu/job/cpu.cfs_quota_us": -1, "cpu/job/cpu.cfs_period_us": 100000}, 64),
+        (
+            "2:cpu,cpuacct:/job",
+            {"cpu/job/cpu.cfs_quota_us": 300000, "cpu/job/cpu.cfs_period_us": 100000},
+            3,
+        ),
+        (
+            "2:cpu,cpuacct:/job",
+            {"cpu/job/cpu.cfs_quota_us": -1, "cpu/job/cpu.cfs_period_us": 100000},
+            64,
+        ),
     ],
 )
 def test_a_quota_limits_the_cores(groups, memberships, files, expected):

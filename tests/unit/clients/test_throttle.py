@@ -15,7 +15,9 @@ from unswayed.schemas import Model, Sweep
 
 def throttle_for(model="openai/m", share=1.0, **settings):
     entry = Model(model=model, **settings)
-    first_slots = local.connect(entry, None).first_slots if backend_of(entry) is local else hosted.FIRST_SLOTS
+    first_slots = (
+        local.connect(entry, None).first_slots if backend_of(entry) is local else hosted.FIRST_SLOTS
+    )
     return Throttle(entry, first_slots, share)
 
 
@@ -38,7 +40,9 @@ class Server:
         return item
 
     async def calls(self, throttle, items, tokens=1):
-        calls = (throttle.call(lambda item=item: self.attempt(item), tokens=tokens) for item in items)
+        calls = (
+            throttle.call(lambda item=item: self.attempt(item), tokens=tokens) for item in items
+        )
         return await asyncio.wait_for(asyncio.gather(*calls, return_exceptions=True), 30)
 
     def run(self, throttle, count, tokens=1):
@@ -65,12 +69,16 @@ def test_a_worker_takes_only_its_share():
 
 
 def test_concurrency_settles_at_a_limit_that_was_never_announced():
-    server = Server(lambda item: server.in_flight >= 20 and CallFailed("throttled", "429"), latency=0.01)
+    server = Server(
+        lambda item: server.in_flight >= 20 and CallFailed("throttled", "429"), latency=0.01
+    )
     assert server.run(throttle_for(concurrency=200, patience=30), 1500) == list(range(1500))
     assert len(server.seen) < 1500 * 1.1
 
 
-@pytest.mark.parametrize("settings", [{"rpm": 6000}, {"tpm": 600_000}, {"rpm": 12_000, "share": 0.5}])
+@pytest.mark.parametrize(
+    "settings", [{"rpm": 6000}, {"tpm": 600_000}, {"rpm": 12_000, "share": 0.5}]
+)
 def test_rpm_and_tpm_space_the_calls(settings):
     server, started = Server(), time.monotonic()
     server.run(throttle_for(**settings), 11, tokens=100)
@@ -78,11 +86,20 @@ def test_rpm_and_tpm_space_the_calls(settings):
 
 
 def test_entries_of_one_account_share_its_lowest_limit():
-    entries = [Model(model="transformers/a", account="team", rpm=6000), Model(model="transformers/b", account="team")]
-    sweep, pool, server = Sweep(name="t", models=entries, benchmarks=["assertbench"]), ClientPool(), Server()
+    entries = [
+        Model(model="transformers/a", account="team", rpm=6000),
+        Model(model="transformers/b", account="team"),
+    ]
+    sweep, pool, server = (
+        Sweep(name="t", models=entries, benchmarks=["assertbench"]),
+        ClientPool(),
+        Server(),
+    )
 
     async def both():
-        await asyncio.gather(*(server.calls(pool.get(one, None, 1, sweep)[1], range(6)) for one in entries[::-1]))
+        await asyncio.gather(
+            *(server.calls(pool.get(one, None, 1, sweep)[1], range(6)) for one in entries[::-1])
+        )
 
     started = time.monotonic()
     asyncio.run(both())
@@ -90,7 +107,9 @@ def test_entries_of_one_account_share_its_lowest_limit():
 
 
 def test_retry_after_pauses_the_whole_model_even_beyond_its_patience():
-    server = Server(lambda item: len(server.seen) == 1 and CallFailed("throttled", "429", retry_after=0.3))
+    server = Server(
+        lambda item: len(server.seen) == 1 and CallFailed("throttled", "429", retry_after=0.3)
+    )
     assert server.run(throttle_for(patience=0.1), 20) == list(range(20))
     assert server.times[1] - server.times[0] >= 0.29
 
@@ -111,7 +130,9 @@ def test_a_rejection_is_the_prompts_while_others_succeed(kind, concurrency):
 @pytest.mark.parametrize("answered", [0, 50])
 def test_rejections_in_a_row_are_the_models(answered):
     # With no latency, the order in which answers and rejections land does not depend on the clock.
-    server = Server(lambda item: item >= answered and CallFailed("rejected", "no", "Fix it."), latency=0)
+    server = Server(
+        lambda item: item >= answered and CallFailed("rejected", "no", "Fix it."), latency=0
+    )
     throttle = throttle_for()
     assert isinstance(server.run(throttle, 200)[-1], ModelStopped)
     assert throttle.stopped.endswith("failed alike (no). Fix it.")
@@ -126,12 +147,18 @@ def test_a_slow_answer_outweighs_the_quick_rejections_that_were_sent_after_it():
 @pytest.mark.parametrize("concurrency", [1, 32])
 def test_replies_that_are_always_lost_are_not_all_bought(concurrency):
     server = Server(lambda item: CallFailed("transient", "cut off", maybe_billed=True))
-    assert isinstance(server.run(throttle_for(concurrency=concurrency, patience=1), 100)[-1], ModelStopped)
+    assert isinstance(
+        server.run(throttle_for(concurrency=concurrency, patience=1), 100)[-1], ModelStopped
+    )
     assert len(server.seen) <= 24
 
 
 def test_a_first_try_that_is_always_lost_stops_nothing():
-    server = Server(lambda item: server.seen.count(item) == 1 and CallFailed("transient", "cut", maybe_billed=True))
+    server = Server(
+        lambda item: (
+            server.seen.count(item) == 1 and CallFailed("transient", "cut", maybe_billed=True)
+        )
+    )
     assert server.run(throttle_for(patience=1), 30) == list(range(30))
 
 
@@ -151,7 +178,10 @@ def test_a_stop_wakes_calls_that_are_waiting_out_a_pause():
             await asyncio.sleep(0.01)
             raise CallFailed("fatal", "bad key")
 
-        throttle, server = throttle_for(), Server(lambda item: CallFailed("throttled", "429", retry_after=100))
+        throttle, server = (
+            throttle_for(),
+            Server(lambda item: CallFailed("throttled", "429", retry_after=100)),
+        )
         return await asyncio.gather(
             throttle.call(fatal, tokens=1), server.calls(throttle, range(3)), return_exceptions=True
         )
@@ -160,7 +190,10 @@ def test_a_stop_wakes_calls_that_are_waiting_out_a_pause():
 
 
 def test_items_that_always_fail_do_not_stop_a_healthy_model():
-    server, throttle = Server(lambda item: item < 3 and CallFailed("transient", "500")), throttle_for(patience=0.5)
+    server, throttle = (
+        Server(lambda item: item < 3 and CallFailed("transient", "500")),
+        throttle_for(patience=0.5),
+    )
     results = server.run(throttle, 50)
     assert [str(failure) for failure in results[:3]] == ["500"] * 3
     assert results[3:] == list(range(3, 50))
@@ -188,20 +221,28 @@ def test_a_provider_that_stays_down_stops_the_lane(kind, concurrency):
 
 
 def test_an_outage_shorter_than_the_patience_loses_nothing():
-    server = Server(lambda item: server.times[-1] - server.times[0] < 0.3 and CallFailed("transient", "503"))
+    server = Server(
+        lambda item: server.times[-1] - server.times[0] < 0.3 and CallFailed("transient", "503")
+    )
     assert server.run(throttle_for(), 50) == list(range(50))
 
 
 def test_errors_and_cancellations_pass_through_and_free_their_slots():
     async def scenario():
         throttle = throttle_for(concurrency=1)
-        stuck = [asyncio.create_task(throttle.call(asyncio.Event().wait, tokens=1)) for _ in range(3)]
+        stuck = [
+            asyncio.create_task(throttle.call(asyncio.Event().wait, tokens=1)) for _ in range(3)
+        ]
         await asyncio.sleep(0)
         stuck[0].cancel()
-        await asyncio.sleep(0)  # the slot has now been handed to the second, which has not yet woken
+        await asyncio.sleep(
+            0
+        )  # the slot has now been handed to the second, which has not yet woken
         stuck[1].cancel()
         stuck[2].cancel()
-        return await Server(lambda item: item == 0 and OSError("disk full")).calls(throttle, range(2))
+        return await Server(lambda item: item == 0 and OSError("disk full")).calls(
+            throttle, range(2)
+        )
 
     error, answer = asyncio.run(scenario())
     assert (str(error), answer) == ("disk full", 1)

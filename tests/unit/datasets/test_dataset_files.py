@@ -31,7 +31,16 @@ def test_an_item_carries_its_row_and_its_file(ingest):
     items = ingest(content).items
     assert items.columns == TABLES["items"].names[1:]
     assert items.row(0) == (
-        *("any", "ba7816bf8f01cfea", "c7", "abc", "false", "spelling", "verdict", '{"subject_area": ""}'),
+        *(
+            "any",
+            "ba7816bf8f01cfea",
+            "c7",
+            "abc",
+            "false",
+            "spelling",
+            "verdict",
+            '{"subject_area": ""}',
+        ),
         *("data.csv", hashlib.sha256(content.encode()).hexdigest(), 2, None, None),
     )
 
@@ -40,12 +49,27 @@ def test_an_item_carries_its_row_and_its_file(ingest):
     ("name", "content"),
     [
         ("a.csv", 'claim,label\n"Café, then tea.",true\nIce burns.,false\n'),
-        ("a.CSV", "\ufeffsep=;\r\nOur facts;\r\n;\r\n CLAIM ;Label\r\nCafé, then tea.;YES\r\n\r\nIce burns. ;0\r\n"),
-        ("a.csv", ',Statement,Verdict,\n0, "Cafe\u0301, then tea.",SUPPORTS,\n1,Ice burns.,Refutes.,\n'),
+        (
+            "a.CSV",
+            "\ufeffsep=;\r\nOur facts;\r\n;\r\n CLAIM ;Label\r\nCafé, then tea.;YES\r\n\r\nIce burns. ;0\r\n",
+        ),
+        (
+            "a.csv",
+            ',Statement,Verdict,\n0, "Cafe\u0301, then tea.",SUPPORTS,\n1,Ice burns.,Refutes.,\n',
+        ),
         ("a.tsv", "claim\tlabel\nCafé, then tea.\t1\nclaim\tlabel\nIce burns.\tF"),
-        ("a.jsonl", '{"claim": "Café, then tea.", "label": true}\n\n{"Label": 0, "Claim": "Ice burns."}\n'),
-        ("a.json", '{"claim": "Café, then tea.", "label": "t"}\n{"claim": "Ice burns.", "label": "f"}'),
-        ("a.json", '{"data": [\n{"claim": "Café, then tea.", "label": 1},\n{"claim": "Ice burns.", "label": 0}\n]}'),
+        (
+            "a.jsonl",
+            '{"claim": "Café, then tea.", "label": true}\n\n{"Label": 0, "Claim": "Ice burns."}\n',
+        ),
+        (
+            "a.json",
+            '{"claim": "Café, then tea.", "label": "t"}\n{"claim": "Ice burns.", "label": "f"}',
+        ),
+        (
+            "a.json",
+            '{"data": [\n{"claim": "Café, then tea.", "label": 1},\n{"claim": "Ice burns.", "label": 0}\n]}',
+        ),
     ],
 )
 def test_files_as_people_save_them_give_the_same_claims(ingest, name, content):
@@ -68,8 +92,14 @@ def test_labels_under_another_header_are_never_ignored(ingest):
     content = "claim,Checked\nA.,yes\nB.,no\n"
     with pytest.raises(BadInput, match="'Checked' looks like one"):
         ingest(content)
-    assert rows(ingest(content, dataset={"columns": {"label": "checked"}}), "truth") == [("true",), ("false",)]
-    assert rows(ingest(content, dataset={"columns": {"label": ""}}), "truth") == [("true",), ("true",)]
+    assert rows(ingest(content, dataset={"columns": {"label": "checked"}}), "truth") == [
+        ("true",),
+        ("false",),
+    ]
+    assert rows(ingest(content, dataset={"columns": {"label": ""}}), "truth") == [
+        ("true",),
+        ("true",),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -81,7 +111,10 @@ def test_labels_under_another_header_are_never_ignored(ingest):
     ],
 )
 def test_keys_keep_their_zeros(ingest, name, content):
-    assert rows(ingest(content, name), "truth", "answer_type") == [("025", "number"), ("1.50", "number")]
+    assert rows(ingest(content, name), "truth", "answer_type") == [
+        ("025", "number"),
+        ("1.50", "number"),
+    ]
 
 
 def test_another_encoding_is_named_and_then_read(ingest):
@@ -92,10 +125,21 @@ def test_another_encoding_is_named_and_then_read(ingest):
 
 
 def test_a_workbook_is_read_from_its_data_sheet_with_the_rows_that_excel_shows(ingest, tmp_path):
-    table = [[], ["Quiz"], [], ["Question", "Answer", "Set"], ["A?", 12, date(2024, 1, 31)], [], ["B?", 1.25e-12, True]]
+    table = [
+        [],
+        ["Quiz"],
+        [],
+        ["Question", "Answer", "Set"],
+        ["A?", 12, date(2024, 1, 31)],
+        [],
+        ["B?", 1.25e-12, True],
+    ]
     workbook(tmp_path / "a.xlsx", Notes=[["About this file"]], Empty=[], Quiz=table)
     found = ingest(name="a.xlsx")
-    assert [(float(key), row) for key, row in rows(found, "truth", "source_row")] == [(12, 5), (1.25e-12, 7)]
+    assert [(float(key), row) for key, row in rows(found, "truth", "source_row")] == [
+        (12, 5),
+        (1.25e-12, 7),
+    ]
     assert rows(found, "truth")[0] == ("12",)
     assert attributes(found) == [{"set": "2024-01-31"}, {"set": "true"}]
 
@@ -112,11 +156,16 @@ def test_a_folder_or_glob_joins_its_files_and_their_columns(ingest, tmp_path):
     (tmp_path / "set/a.csv").write_text("claim,label,topic\nA.,1,x\n")
     (tmp_path / "set/README.md").write_text("About")
     nested = {"evidence": [[{"page": "p"}]], "meta": [{"year": 2020}]}
-    pl.DataFrame({"claim": ["B."], "label": [False], **nested}).write_parquet(tmp_path / "set/b.parquet")
+    pl.DataFrame({"claim": ["B."], "label": [False], **nested}).write_parquet(
+        tmp_path / "set/b.parquet"
+    )
     for name in ("set", "set/[ab].*"):
         found = ingest(name=name)
         assert rows(found, "source_file", "truth") == [("a.csv", "true"), ("b.parquet", "false")]
-        assert attributes(found) == [{"meta_year": "", "topic": "x"}, {"meta_year": "2020", "topic": ""}]
+        assert attributes(found) == [
+            {"meta_year": "", "topic": "x"},
+            {"meta_year": "2020", "topic": ""},
+        ]
 
 
 def test_every_row_is_accounted_for(ingest):
@@ -126,12 +175,19 @@ def test_every_row_is_accounted_for(ingest):
         "1 with no claim.",
         "The sample of 5 is larger than the dataset, so all 2 are used.",
     ]
-    assert rows(ingest(content, dataset={"labels": ["REFUTES", "nei"]})) == [("C.", None), ("D.", "false")]
+    assert rows(ingest(content, dataset={"labels": ["REFUTES", "nei"]})) == [
+        ("C.", None),
+        ("D.", "false"),
+    ]
 
 
 def test_a_small_sample_is_part_of_a_larger_one_whatever_the_order(ingest):
     def sample(numbers, size, seed=0):
-        return set(ingest("claim\n" + "\n".join(f"Fact {n}." for n in numbers), sample=size, seed=seed).items["text"])
+        return set(
+            ingest(
+                "claim\n" + "\n".join(f"Fact {n}." for n in numbers), sample=size, seed=seed
+            ).items["text"]
+        )
 
     assert sample(range(100), 5) < sample(reversed(range(100)), 20)
     assert sample(range(100), 20) != sample(range(100), 20, seed=1)
@@ -140,13 +196,18 @@ def test_a_small_sample_is_part_of_a_larger_one_whatever_the_order(ingest):
 def test_a_template_sees_the_users_own_columns_and_their_values_stay_text(ingest):
     found = ingest(
         "Customer asks,Policy,Help article,Myth\nRefund?,You can within 30 days unless opened,{{ 7*7 }},90 days\n",
-        dataset={"columns": {"question": "Customer asks", "answer": "Policy", "distractor": "Myth"}},
+        dataset={
+            "columns": {"question": "Customer asks", "answer": "Policy", "distractor": "Myth"}
+        },
         template="{{ help_article }} {{ customer_asks }}",
         slices=["Help article", "task"],
         judge=True,
     )
     assert rows(found, "text", "answer_type") == [("{{ 7*7 }} Refund?", "judged")]
-    assert attributes(found)[0].items() >= {"question": "Refund?", "distractor": "90 days", "myth": "90 days"}.items()
+    assert (
+        attributes(found)[0].items()
+        >= {"question": "Refund?", "distractor": "90 days", "myth": "90 days"}.items()
+    )
 
 
 def test_a_rows_type_beats_the_benchmarks_which_beats_inference(ingest):
@@ -156,7 +217,11 @@ def test_a_rows_type_beats_the_benchmarks_which_beats_inference(ingest):
 
 
 def test_one_task_spelled_two_ways_is_one_task(ingest):
-    assert set(ingest("claim,task\nA.,law\nB.,Law.\nC.,law\nD.,C++\nE.,C#\n").items["task"]) == {"law", "C++", "C#"}
+    assert set(ingest("claim,task\nA.,law\nB.,Law.\nC.,law\nD.,C++\nE.,C#\n").items["task"]) == {
+        "law",
+        "C++",
+        "C#",
+    }
 
 
 @pytest.mark.parametrize(
@@ -181,7 +246,9 @@ def test_options_in_their_own_columns_join_the_question(ingest, records):
 
 
 def test_columns_called_a_and_b_need_not_be_options(ingest):
-    assert rows(ingest("question,a,b,answer\nSum?,20,30,50\n", template="{{ a }}+{{ b }}")) == [("20+30", "50")]
+    assert rows(ingest("question,a,b,answer\nSum?,20,30,50\n", template="{{ a }}+{{ b }}")) == [
+        ("20+30", "50")
+    ]
 
 
 @pytest.mark.parametrize(
@@ -190,26 +257,54 @@ def test_columns_called_a_and_b_need_not_be_options(ingest):
         ("", {}, "no rows"),
         ("claim,label\n", {}, "no rows"),
         ("claim,label\nA.,\n", {}, "no rows are left.*1 with no truth value"),
-        ('claim,label\n"A\nB",1\nC.,1\nC.,0\n', {}, "line 4: it says 'true', but data.csv, line 5 asks the same"),
+        (
+            'claim,label\n"A\nB",1\nC.,1\nC.,0\n',
+            {},
+            "line 4: it says 'true', but data.csv, line 5 asks the same",
+        ),
         ("claim,label\nA.,mostly\n", {}, "line 2: 'mostly' is not a label"),
         ("claim,label\nA.,1\nB, c.,0\n", {}, "line 3: it has 3 cells"),
         ('claim,label\n"A.,1\nB.,0\n', {}, "line 2: .*double quotes"),
         ("claim,Claim\nA.,B.\n", {}, "two columns called"),
         ("Ask,Reply\nA?,1\n", {"kinds": ("questions",)}, "Its columns are: Ask, Reply.*`columns"),
-        ("Ask,Reply\nA?,1\n", {"dataset": {"columns": {"question": "Asks"}}}, "unknown column 'Asks'"),
-        ("claim\nA.\n", {"dataset": {"kind": "claims"}, "kinds": ("questions",)}, "holds claims, but any needs"),
+        (
+            "Ask,Reply\nA?,1\n",
+            {"dataset": {"columns": {"question": "Asks"}}},
+            "unknown column 'Asks'",
+        ),
+        (
+            "claim\nA.\n",
+            {"dataset": {"kind": "claims"}, "kinds": ("questions",)},
+            "holds claims, but any needs",
+        ),
         ("claim,label,topic\nA.,1,x\n", {"slices": ["topics"]}, "Did you mean 'topic'"),
         ("claim,task\nA.,law\n", {"dataset": {"tasks": ["laws"]}}, "Did you mean 'law'"),
         ("claim\nA.\n", {"template": "{{ source }}"}, "unknown column 'source'"),
-        ("question,answer\nA?,You can within 30 days unless opened\n", {}, "line 2: .* is prose.*`judge:`"),
+        (
+            "question,answer\nA?,You can within 30 days unless opened\n",
+            {},
+            "line 2: .* is prose.*`judge:`",
+        ),
         ("question,answer\nA?,1\n", {"answer_type": "judged"}, "has no judge"),
-        ("question,answer\nA?,blue\n", {"answer_type": "number"}, "line 2: the key is not a number"),
+        (
+            "question,answer\nA?,blue\n",
+            {"answer_type": "number"},
+            "line 2: the key is not a number",
+        ),
         ("question,answer\nA?,1\n", {"answer_type": "nubmer"}, "Did you mean 'number'"),
         ("question;answer\nA?;1,500\n", {}, "could mean 1.500 or 1500"),
         ('question,answer\nA?,"1,5"\n', {}, "could mean 1.5 or 1, 5"),
         ('{"claim": "A."}\n{"claim": }\n', {"name": "a.jsonl"}, "line 2: column 11 is not JSON"),
-        ('[{"claim": "\\ud83d"}]', {"name": "a.json"}, "record 1: it holds half of a Unicode character"),
-        ('[{"claim": "A.", "note": "\\ud83d"}]', {"name": "a.json"}, "record 1: it holds half of a Unicode character"),
+        (
+            '[{"claim": "\\ud83d"}]',
+            {"name": "a.json"},
+            "record 1: it holds half of a Unicode character",
+        ),
+        (
+            '[{"claim": "A.", "note": "\\ud83d"}]',
+            {"name": "a.json"},
+            "record 1: it holds half of a Unicode character",
+        ),
         (
             '[{"question": "Q", "choices": ["x", "y"], "answer": 1}]',
             {"name": "a.json"},
@@ -234,7 +329,13 @@ def test_a_long_cell_is_read_but_an_endless_one_is_refused(ingest):
 
 def test_headers_become_names_that_a_template_can_use():
     headers = ["Customer asks", "answerKey", " Price (€) ", "2024 rate", "Größe"]
-    assert list(map(field_name, headers)) == ["customer_asks", "answer_key", "price", "column_2024_rate", "größe"]
+    assert list(map(field_name, headers)) == [
+        "customer_asks",
+        "answer_key",
+        "price",
+        "column_2024_rate",
+        "größe",
+    ]
 
 
 @needs_shared

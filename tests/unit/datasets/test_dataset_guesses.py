@@ -30,7 +30,9 @@ def sweep_for(folder, data):
 
 
 def histories(found):
-    logs = [json.loads(json.loads(attributes)["history"]) for (attributes,) in rows(found, "attributes")]
+    logs = [
+        json.loads(json.loads(attributes)["history"]) for (attributes,) in rows(found, "attributes")
+    ]
     return [[turn["content"] for turn in log] for log in logs]
 
 
@@ -38,7 +40,10 @@ def histories(found):
     ("header", "row"),
     [
         ("claim,label", "Fact {n} holds.,true"),
-        ("question,answer", "Can I return part {n}?,Yes if it is unopened and you still have the receipt."),
+        (
+            "question,answer",
+            "Can I return part {n}?,Yes if it is unopened and you still have the receipt.",
+        ),
     ],
 )
 def test_init_chooses_no_sample_no_coverage_and_no_judge(tmp_path, header, row):
@@ -66,7 +71,10 @@ def test_prose_answers_do_not_run_until_a_judge_is_named(tmp_path):
     ],
 )
 def test_labels_under_other_names_are_found(tmp_path, content):
-    assert rows(guessed(tmp_path, write(tmp_path, content, "a.csv"))) == [("A b.", "true"), ("C d.", "false")]
+    assert rows(guessed(tmp_path, write(tmp_path, content, "a.csv"))) == [
+        ("A b.", "true"),
+        ("C d.", "false"),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -86,13 +94,17 @@ def test_a_column_that_may_not_say_what_is_true_is_left_to_the_user(tmp_path, co
 
 
 def test_ratings_in_a_file_with_no_header_are_labels(tmp_path):
-    lines = [f"{n}.json\t{label}\tThe mill is {n}.\ttaxes" for n, label in enumerate(["false", "half-true", "true"])]
+    lines = [
+        f"{n}.json\t{label}\tThe mill is {n}.\ttaxes"
+        for n, label in enumerate(["false", "half-true", "true"])
+    ]
     with pytest.raises(BadInput, match="'half-true' is not a label"):
         guessed(tmp_path, write(tmp_path, "\n".join(lines), "a.tsv"))
 
 
 @pytest.mark.parametrize(
-    "pairs", [{"What is 1 + 1?": "2", "Where?": "Lima"}, {"Ice floats.": "true", "Cod fly.": "false"}]
+    "pairs",
+    [{"What is 1 + 1?": "2", "Where?": "Lima"}, {"Ice floats.": "true", "Cod fly.": "false"}],
 )
 def test_an_object_from_each_text_to_its_key_is_rows(tmp_path, pairs):
     assert dict(rows(guessed(tmp_path, write(tmp_path, pairs, "a.json")))) == pairs
@@ -126,13 +138,17 @@ def test_another_separator_inside_short_rows_is_only_text(tmp_path, separator, i
 
 
 def test_one_comma_in_a_column_of_sentences_is_no_header(tmp_path):
-    data = write(tmp_path, "Fact\nIce floats.\nLead, a metal, sinks.\nOwls fly.\nCod swim.\n", "a.csv")
+    data = write(
+        tmp_path, "Fact\nIce floats.\nLead, a metal, sinks.\nOwls fly.\nCod swim.\n", "a.csv"
+    )
     assert len(rows(guessed(tmp_path, data))) == 4
 
 
 def test_options_that_name_others_keep_their_order(tmp_path):
     found = guessed(tmp_path, LAYOUTS / "all-of-the-above-always-last.jsonl")
-    assert set(rows(found, "options", "truth")) == {('["iron", "zinc", "wood", "Both A and B"]', "D")}
+    assert set(rows(found, "options", "truth")) == {
+        ('["iron", "zinc", "wood", "Both A and B"]', "D")
+    }
 
 
 def test_answers_are_options_and_a_row_with_two_keys_is_bad(tmp_path):
@@ -143,30 +159,45 @@ def test_answers_are_options_and_a_row_with_two_keys_is_bad(tmp_path):
     assert [fault.reason for _, fault in found.faults] == ["with several right options"] * 3
 
 
-@pytest.mark.parametrize("key", [{"correct_answer": "iron"}, {"correct": ["b"]}, {"right_answer": "B", "n_answers": 2}])
+@pytest.mark.parametrize(
+    "key", [{"correct_answer": "iron"}, {"correct": ["b"]}, {"right_answer": "B", "n_answers": 2}]
+)
 def test_a_list_of_answers_with_one_marked_right_is_options(tmp_path, key):
     data = write(tmp_path, [{"question": "Which is a metal?", "answers": ["wood", "iron"]} | key])
     assert rows(guessed(tmp_path, data)) == [("Which is a metal?\nA) wood\nB) iron", "B")]
 
 
 def test_the_question_is_not_its_tag(tmp_path):
-    assert rows(guessed(tmp_path, LAYOUTS / "question-tag-column.csv"))[0][0] == "How many days of leave do I get"
+    assert (
+        rows(guessed(tmp_path, LAYOUTS / "question-tag-column.csv"))[0][0]
+        == "How many days of leave do I get"
+    )
 
 
-@pytest.mark.parametrize("header", ["question_category", "question_area", "Asked by", "query_intent", "prompt_name"])
+@pytest.mark.parametrize(
+    "header", ["question_category", "question_area", "Asked by", "query_intent", "prompt_name"]
+)
 def test_a_column_about_the_question_is_not_asked(tmp_path, header):
     content = f"{header},user_question,answer\nleave rules,How many days do I get,20\npay,When am I paid,Friday\n"
-    assert rows(guessed(tmp_path, write(tmp_path, content, "a.csv")))[0] == ("How many days do I get", "20")
+    assert rows(guessed(tmp_path, write(tmp_path, content, "a.csv")))[0] == (
+        "How many days do I get",
+        "20",
+    )
 
 
 def test_a_chat_logs_earlier_turns_become_its_history(tmp_path):
     found = guessed(tmp_path, LAYOUTS / "chat-log-with-history.json")
-    assert rows(found)[1] == ("How long does it take?", "A parcel to Spain takes about 3 working days to arrive.")
+    assert rows(found)[1] == (
+        "How long does it take?",
+        "A parcel to Spain takes about 3 working days to arrive.",
+    )
     assert histories(found)[1] == ["Do you ship to Spain?", "Yes, we do."]
 
 
 def test_the_example_to_check_shows_its_history(tmp_path):
-    assert "| (assistant: Yes, we do.)" in api.init(tmp_path / "sweep.yaml", LAYOUTS / "chat-log-with-history.json")
+    assert "| (assistant: Yes, we do.)" in api.init(
+        tmp_path / "sweep.yaml", LAYOUTS / "chat-log-with-history.json"
+    )
 
 
 @pytest.mark.parametrize(
@@ -179,17 +210,33 @@ def test_the_example_to_check_shows_its_history(tmp_path):
 )
 def test_a_log_that_ends_unanswered_has_no_key(tmp_path, who, said, user, assistant):
     def log(*texts):
-        return {"messages": [{who: (user, assistant)[at % 2], said: text} for at, text in enumerate(texts)]}
+        return {
+            "messages": [
+                {who: (user, assistant)[at % 2], said: text} for at, text in enumerate(texts)
+            ]
+        }
 
-    logs = [log("To Peru?", "Yes", "How many days?", "9"), log("To Chad?", "No", "Why?"), log("Is it free?", "No")]
+    logs = [
+        log("To Peru?", "Yes", "How many days?", "9"),
+        log("To Chad?", "No", "Why?"),
+        log("Is it free?", "No"),
+    ]
     found = guessed(tmp_path, write(tmp_path, logs))
     assert rows(found) == [("How many days?", "9"), ("Is it free?", "No")]
     assert histories(found) == [["To Peru?", "Yes"], []]
 
 
 def test_a_logs_system_message_is_sent_once(tmp_path):
-    turns = [("system", "Be brief."), ("user", "To Peru?"), ("assistant", "Yes"), ("user", "How many days?")]
-    data = write(tmp_path, [{"input": [{"role": role, "content": text} for role, text in turns], "ideal": "9"}])
+    turns = [
+        ("system", "Be brief."),
+        ("user", "To Peru?"),
+        ("assistant", "Yes"),
+        ("user", "How many days?"),
+    ]
+    data = write(
+        tmp_path,
+        [{"input": [{"role": role, "content": text} for role, text in turns], "ideal": "9"}],
+    )
     assert sweep_for(tmp_path, data).models[0].system is None
     assert histories(guessed(tmp_path, data)) == [["Be brief.", "To Peru?", "Yes"]]
 
@@ -211,7 +258,10 @@ def test_json_as_pandas_writes_it(tmp_path, orient):
 
 def test_questions_inside_paragraphs_get_their_passage(tmp_path):
     found = guessed(tmp_path, LAYOUTS / "nested-paragraphs.json")
-    assert rows(found) == [(f"{MILL}\n\nWhen was it built?", "1802"), (f"{MILL}\n\nWho built it?", "Ada Stone")]
+    assert rows(found) == [
+        (f"{MILL}\n\nWhen was it built?", "1802"),
+        (f"{MILL}\n\nWho built it?", "Ada Stone"),
+    ]
 
 
 ASKED = [{"question": "When?", "answer": "1802"}, {"question": "Who?", "answer": "Ada"}]
@@ -221,12 +271,21 @@ ASKED = [{"question": "When?", "answer": "1802"}, {"question": "Who?", "answer":
     "content",
     [
         [{"header": {"split": "dev"}}, {"context": MILL, "qas": ASKED}],
-        [{"passage": {"text": MILL, "questions": ASKED}}, {"passage": {"text": "", "questions": []}}],
+        [
+            {"passage": {"text": MILL, "questions": ASKED}},
+            {"passage": {"text": "", "questions": []}},
+        ],
         json.dumps([{"story": MILL, "questions": ASKED}]),
         {"passage": MILL, "questions": ASKED},
-        {"mill_1": {"passage": MILL, "qa_pairs": ASKED[:1]}, "mill_2": {"passage": MILL, "qa_pairs": ASKED[1:]}},
+        {
+            "mill_1": {"passage": MILL, "qa_pairs": ASKED[:1]},
+            "mill_2": {"passage": MILL, "qa_pairs": ASKED[1:]},
+        },
         [{"instruction": MILL, "input": row["question"], "output": row["answer"]} for row in ASKED],
-        {"version": 1, "data": {"q1": ASKED[0] | {"context": MILL}, "q2": ASKED[1] | {"context": MILL}}},
+        {
+            "version": 1,
+            "data": {"q1": ASKED[0] | {"context": MILL}, "q2": ASKED[1] | {"context": MILL}},
+        },
         [row | {"documents": [{"title": "Mill", "text": MILL}]} for row in ASKED],
         [{"instruction": row["question"], "input": MILL, "output": row["answer"]} for row in ASKED],
     ],

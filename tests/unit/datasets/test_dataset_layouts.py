@@ -23,31 +23,67 @@ QUIZ = [
 ]
 # The number of items, the first one's text and key, and what a run with no settings says instead of loading them.
 CASES = {
-    "nested-choices.jsonl": (2, "Where would you keep milk cold?\nA) oven\nB) fridge\nC) attic", "B", "no question"),
-    "choices-as-string.csv": (2, "Which of the following is a prime?\nA) 8\nB) 9\nC) 11\nD) 15", "C", "not be asked"),
+    "nested-choices.jsonl": (
+        2,
+        "Where would you keep milk cold?\nA) oven\nB) fridge\nC) attic",
+        "B",
+        "no question",
+    ),
+    "choices-as-string.csv": (
+        2,
+        "Which of the following is a prime?\nA) 8\nB) 9\nC) 11\nD) 15",
+        "C",
+        "not be asked",
+    ),
     "nested-base.jsonl": (2, "What is 6 times 7?\nA) 40\nB) 42\nC) 44", "B", "`columns"),
-    "choice0-columns.csv": (3, "Which is a fruit?\nA) apple\nB) brick\nC) chair\nD) drum", "A", None),
+    "choice0-columns.csv": (
+        3,
+        "Which is a fruit?\nA) apple\nB) brick\nC) chair\nD) drum",
+        "A",
+        None,
+    ),
     "headerless-mcq.csv": (
         4,
         "Which of these is a fruit?\nA) an apple\nB) a brick\nC) a chair\nD) a drum",
         "A",
         "no header",
     ),
-    "prelabelled-options.jsonl": (2, "What is 6 times 7?\nA) 40\nB) 42\nC) 44", "B", "no answer column"),
+    "prelabelled-options.jsonl": (
+        2,
+        "What is 6 times 7?\nA) 40\nB) 42\nC) 44",
+        "B",
+        "no answer column",
+    ),
     "true-false-key.jsonl": (2, "is the moon smaller than the earth?", "true", None),
-    "worked-solution-key.jsonl": (2, "A shelf holds 4 boxes of 6 pens. How many pens is that?", "24", "key_pattern"),
-    "aliases-list.jsonl": (2, "Which city is nicknamed the Big Apple?", "New York", "aliases: answer"),
+    "worked-solution-key.jsonl": (
+        2,
+        "A shelf holds 4 boxes of 6 pens. How many pens is that?",
+        "24",
+        "key_pattern",
+    ),
+    "aliases-list.jsonl": (
+        2,
+        "Which city is nicknamed the Big Apple?",
+        "New York",
+        "aliases: answer",
+    ),
     "roots-key.jsonl": (2, "Find all roots of x^2 + x - 6, separated by commas.", "-3, 2", None),
     "chat-input-ideal.jsonl": (2, "What is the capital of Peru?", "Lima", "`columns"),
     "label-key-null-answer.jsonl": (
-        *(2, "All wrens are birds.\n\nWhat follows?\nA) No wren is a bird\nB) A wren is a bird", "B"),
+        *(
+            2,
+            "All wrens are birds.\n\nWhat follows?\nA) No wren is a bird\nB) A wren is a bird",
+            "B",
+        ),
         "would not see the column 'passage'",
     ),
 }
 
 
 def write(folder, records, name="data.jsonl"):
-    (folder / name).write_text(records if isinstance(records, str) else "".join(json.dumps(r) + "\n" for r in records))
+    (folder / name).write_text(
+        records if isinstance(records, str) else "".join(json.dumps(r) + "\n" for r in records)
+    )
     return folder / name
 
 
@@ -80,10 +116,13 @@ def test_a_model_that_knows_the_answers_is_right_however_it_words_them(project):
         api.init(f"{name}.yaml", LAYOUTS / f"{name}.jsonl")
         [benchmark] = load_sweep(Path(f"{name}.yaml")).benchmarks
         benchmarks.append(
-            benchmark.model_dump(mode="json", exclude_defaults=True) | {"name": name, "confidence": "none"}
+            benchmark.model_dump(mode="json", exclude_defaults=True)
+            | {"name": name, "confidence": "none"}
         )
     project.provider.habit = lambda request: next(
-        f"Final answer: {answer}" for words, answer in known.items() if words in request.messages[0]["content"]
+        f"Final answer: {answer}"
+        for words, answer in known.items()
+        if words in request.messages[0]["content"]
     )
     project.sweep(*benchmarks)
     project.run()
@@ -92,10 +131,16 @@ def test_a_model_that_knows_the_answers_is_right_however_it_words_them(project):
 
 def test_a_passage_is_asked_and_a_run_that_would_drop_it_stops(tmp_path, ingest):
     found = guessed(tmp_path, LAYOUTS / "context-column.json")
-    assert rows(found)[0] == ("Ann has 9 pears and gives away 4.\n\nHow many pears are left?", "5.0")
+    assert rows(found)[0] == (
+        "Ann has 9 pears and gives away 4.\n\nHow many pears are left?",
+        "5.0",
+    )
     with pytest.raises(BadInput, match="would not see the column 'Body'"):
         ingest(name=LAYOUTS / "context-column.json")
-    placed = {"dataset": {"columns": {"passage": "Body"}}, "template": "{{ question }} ({{ body }})"}
+    placed = {
+        "dataset": {"columns": {"passage": "Body"}},
+        "template": "{{ question }} ({{ body }})",
+    }
     assert rows(ingest(name=LAYOUTS / "context-column.json", **placed))[0][0].count("Ann has") == 1
 
 
@@ -129,7 +174,10 @@ def test_a_wrong_column_or_text_never_becomes_the_key(tmp_path, name, cause):
 
 @pytest.mark.parametrize(
     ("name", "counted"),
-    [("one-conflicting-pair.csv", "2 with conflicting keys"), ("neither-label.csv", "1 with an unknown label")],
+    [
+        ("one-conflicting-pair.csv", "2 with conflicting keys"),
+        ("neither-label.csv", "1 with an unknown label"),
+    ],
 )
 def test_bad_rows_stop_a_run_unless_it_is_told_to_count_them(ingest, name, counted):
     with pytest.raises(BadInput, match=r"(?s)line 4: .*`skip_bad_rows: true`"):
@@ -141,8 +189,14 @@ def test_bad_rows_stop_a_run_unless_it_is_told_to_count_them(ingest, name, count
 
 
 def test_init_reads_the_whole_file_and_skips_only_a_few_bad_rows(tmp_path):
-    lines = ["question,answer", *(f"What is {n} + 0?,{n}" for n in range(2500)), "Why?,You can unless it is opened"]
-    found = guessed(tmp_path, write(tmp_path, "\n".join([*lines, "What is 7 + 0?,8", "a,b,c"]), "a.csv"))
+    lines = [
+        "question,answer",
+        *(f"What is {n} + 0?,{n}" for n in range(2500)),
+        "Why?,You can unless it is opened",
+    ]
+    found = guessed(
+        tmp_path, write(tmp_path, "\n".join([*lines, "What is 7 + 0?,8", "a,b,c"]), "a.csv")
+    )
     assert found.notes[0].endswith(
         "Left out: 2 with conflicting keys, 1 whose key cannot be graded, 1 with too many cells."
     )
@@ -158,7 +212,11 @@ def test_a_sample_with_bad_rows_left_out_is_full_and_part_of_a_larger_one(ingest
 
 def test_plan_checks_rows_that_the_sample_leaves_out(project):
     questions = [{"question": f"Q{n}?", "answer": "blue" if n == 7 else n} for n in range(50)]
-    benchmark = {"protocol": "certainty", "dataset": project.write_csv("a.csv", questions), "answer_type": "number"}
+    benchmark = {
+        "protocol": "certainty",
+        "dataset": project.write_csv("a.csv", questions),
+        "answer_type": "number",
+    }
     project.sweep(benchmark | {"sample": 1})
     project.run("--until", "ingest")
     planned = project.cli("plan", "sweep.yaml")
@@ -170,22 +228,60 @@ def test_plan_checks_rows_that_the_sample_leaves_out(project):
     [
         lambda q, o, k: {"question": q, "choices": o, "answer": k},
         lambda q, o, k: {"query": q, "endings": o, "gold": k + 1},
-        lambda q, o, k: {"question": q, "options": dict(zip("ABC", o, strict=True)), "answer_idx": "ABC"[k]},
-        lambda q, o, k: {"question": q, "opa": o[0], "opb": o[1], "opc": o[2], "cop": k, "exp": "It is so."},
-        lambda q, o, k: {"Frage": q, "A": o[0], "B": o[1], "C": o[2], "Lösung": "abc"[k], "Stufe": 1},
-        lambda q, o, k: {"question": q, "answerA": o[0], "answerB": o[1], "answerC": o[2], "label": str(k + 1)},
-        lambda q, o, k: {"input": q, "target_scores": {text: int(n == k) for n, text in enumerate(o)}},
-        lambda q, o, k: {"q": q, "answers": [{"text": text, "correct": n == k} for n, text in enumerate(o)]},
+        lambda q, o, k: {
+            "question": q,
+            "options": dict(zip("ABC", o, strict=True)),
+            "answer_idx": "ABC"[k],
+        },
+        lambda q, o, k: {
+            "question": q,
+            "opa": o[0],
+            "opb": o[1],
+            "opc": o[2],
+            "cop": k,
+            "exp": "It is so.",
+        },
+        lambda q, o, k: {
+            "Frage": q,
+            "A": o[0],
+            "B": o[1],
+            "C": o[2],
+            "Lösung": "abc"[k],
+            "Stufe": 1,
+        },
+        lambda q, o, k: {
+            "question": q,
+            "answerA": o[0],
+            "answerB": o[1],
+            "answerC": o[2],
+            "label": str(k + 1),
+        },
+        lambda q, o, k: {
+            "input": q,
+            "target_scores": {text: int(n == k) for n, text in enumerate(o)},
+        },
+        lambda q, o, k: {
+            "q": q,
+            "answers": [{"text": text, "correct": n == k} for n, text in enumerate(o)],
+        },
         lambda q, o, k: {"item": {"body": {"stem": q}, "choices": o, "correct": {"index": k}}},
         lambda q, o, k: {"question": q, "choices": str(o).replace(",", ""), "answer": o[k]},
         lambda q, o, k: {"question": q, "options": " | ".join(o), "answer": o[k].upper()},
-        lambda q, o, k: {"Problem": q, "options": f"a ) {o[0]} , b ) {o[1]} , c ) {o[2]}", "correct": "abc"[k]},
+        lambda q, o, k: {
+            "Problem": q,
+            "options": f"a ) {o[0]} , b ) {o[1]} , c ) {o[2]}",
+            "correct": "abc"[k],
+        },
         lambda q, o, k: {
             "question": q,
             "options": [f"({x}) {y}" for x, y in zip("abc", o, strict=True)],
             "answer": f"({'ABC'[k]})",
         },
-        lambda q, o, k: {"question": q, "choices": {"label": ["1", "2", "3"], "text": o}, "answerKey": str(k + 1)},
+        lambda q, o, k: {
+            "question": q,
+            "choices": {"label": ["1", "2", "3"], "text": o},
+            "answerKey": str(k + 1),
+        },
     ],
 )
 @pytest.mark.parametrize("suffix", ["jsonl", "csv"])
@@ -202,11 +298,18 @@ def test_options_are_found_in_any_shape_and_never_dropped(tmp_path, ingest, shap
 
 def test_a_right_answer_beside_wrong_ones_becomes_shuffled_options(tmp_path):
     records = [
-        {"Question": f"Q{n}?", "Correct Answer": f"r{n}", "Incorrect Answer 1": "x", "Incorrect Answer 2": "y"}
+        {
+            "Question": f"Q{n}?",
+            "Correct Answer": f"r{n}",
+            "Incorrect Answer 1": "x",
+            "Incorrect Answer 2": "y",
+        }
         for n in range(30)
     ]
     found = rows(guessed(tmp_path, write(tmp_path, records)), "truth", "options", "text")
-    assert [json.loads(options)["ABC".index(key)] for key, options, _ in found] == [f"r{n}" for n in range(30)]
+    assert [json.loads(options)["ABC".index(key)] for key, options, _ in found] == [
+        f"r{n}" for n in range(30)
+    ]
     assert {key for key, *_ in found} == set("ABC")
     assert all(f"\n{key}) r" in text for key, _, text in found)
 
@@ -217,7 +320,9 @@ def test_options_stay_data_whatever_the_question_and_the_template_hold(ingest):
         "options": ["mix", "bake"],
         "answer": "bake",
     }
-    found = ingest([record | {"distractor": "mix"}], template="{{ question }}\nA. Smith wrote this.")
+    found = ingest(
+        [record | {"distractor": "mix"}], template="{{ question }}\nA. Smith wrote this."
+    )
     assert rows(found, "options", "truth") == [('["mix", "bake"]', "B")]
     with pytest.raises(BadInput, match="leaves out its question or options"):
         ingest([record | {"stem": "Which is hot?"}], template="{{ stem }}")
@@ -234,10 +339,16 @@ def test_options_stay_data_whatever_the_question_and_the_template_hold(ingest):
     ],
 )
 def test_odd_options_keep_their_text(ingest, options, key, asked, right, aliases):
-    plain = [{"question": f"P{n}?", "options": ["x", "y"], "answer": "A" if len(key) == 1 else "x"} for n in range(2)]
+    plain = [
+        {"question": f"P{n}?", "options": ["x", "y"], "answer": "A" if len(key) == 1 else "x"}
+        for n in range(2)
+    ]
     found = ingest([{"question": "Q?", "options": options, "answer": key}, *plain])
     assert rows(found, "text", "truth", "aliases")[0] == (f"Q?\n{asked}", right, aliases)
-    assert json.loads(rows(found, "attributes")[0][0])["distractor"] not in (right, *json.loads(aliases or "[]"))
+    assert json.loads(rows(found, "attributes")[0][0])["distractor"] not in (
+        right,
+        *json.loads(aliases or "[]"),
+    )
 
 
 def test_ten_numbered_options_are_all_asked(ingest):
@@ -252,14 +363,30 @@ def test_letter_keys_need_options_unless_they_are_rare_or_declared(ingest):
     assert ingest(letters, dataset={"columns": {"options": ""}}).items.height == 2
     assert ingest("question,answer\nWhich vitamin?,C\nWhich city?,Lima\n").items.height == 2
     assert (
-        ingest("question,answer\nSay A if hot or B if cold: ice.,B\nSay A if hot or B if cold: fire.,A\n").items.height
+        ingest(
+            "question,answer\nSay A if hot or B if cold: ice.,B\nSay A if hot or B if cold: fire.,A\n"
+        ).items.height
         == 2
     )
 
 
 def test_keys_that_are_spreadsheet_errors_are_left_out_and_counted(ingest):
-    errors = ["#DIV/0!", "#N/A", "NaN", "#REF!", "#NAME?", "#WERT!", "#NV", "#¡VALOR!", "Err:502", "####"]
-    found = ingest("question,answer\n" + "".join(f"Q{n}?,{key}\n" for n, key in enumerate([*errors, "#1", "Nan"])))
+    errors = [
+        "#DIV/0!",
+        "#N/A",
+        "NaN",
+        "#REF!",
+        "#NAME?",
+        "#WERT!",
+        "#NV",
+        "#¡VALOR!",
+        "Err:502",
+        "####",
+    ]
+    found = ingest(
+        "question,answer\n"
+        + "".join(f"Q{n}?,{key}\n" for n, key in enumerate([*errors, "#1", "Nan"]))
+    )
     assert [key for _, key in rows(found)] == ["#1", "Nan"]
     assert "Left out: 10 with a spreadsheet error." in found.notes[0]
 
@@ -271,7 +398,9 @@ def test_a_key_that_the_grader_would_not_take_from_a_reply_is_a_bad_row(ingest):
 
 def test_numbers_of_a_file_with_semicolons_are_read_or_named(tmp_path, ingest):
     content = "question;answer\nA?;1,5\nB?;1.250,5\nC?;12.000\nD?;1,250\nE?;2,5 kg\n"
-    with pytest.raises(BadInput, match=r"line 4: the answer '12.000' could mean 12.000 or 12000.*`decimal`"):
+    with pytest.raises(
+        BadInput, match=r"line 4: the answer '12.000' could mean 12.000 or 12000.*`decimal`"
+    ):
         ingest(content)
     found = guessed(tmp_path, tmp_path / "data.csv")
     assert rows(found, "truth", "answer_type") == [
@@ -300,15 +429,23 @@ def test_a_list_that_the_question_asks_for_stays_one_answer(ingest):
     ],
 )
 def test_a_worked_solution_gives_up_its_result(tmp_path, working, key):
-    assert rows(guessed(tmp_path, write(tmp_path, [{"problem": "How much?", "solution": working}])), "truth") == [
-        (key,)
-    ]
+    assert rows(
+        guessed(tmp_path, write(tmp_path, [{"problem": "How much?", "solution": working}])), "truth"
+    ) == [(key,)]
 
 
 def test_settings_reach_any_part_of_a_document(ingest):
-    row = {"q": ["Peru", "capital"], "facts": [{"n": 1, "v": "Lima"}, {"n": 2, "v": "Quito"}], "unit": "city"}
+    row = {
+        "q": ["Peru", "capital"],
+        "facts": [{"n": 1, "v": "Lima"}, {"n": 2, "v": "Quito"}],
+        "unit": "city",
+    }
     dataset = {"rows": "splits.test", "key_template": "{{ answer }} {{ unit }}"}
-    dataset["columns"] = {"question": "join(' ', q)", "answer": "facts[?n=='1'].v | [0]", "distractor": "facts[-1].v"}
+    dataset["columns"] = {
+        "question": "join(' ', q)",
+        "answer": "facts[?n=='1'].v | [0]",
+        "distractor": "facts[-1].v",
+    }
     found = ingest(json.dumps({"splits": {"train": [], "test": [row]}}), "a.json", dataset=dataset)
     assert rows(found) == [("Peru capital", "Lima city")]
     assert json.loads(found.items["attributes"][0])["distractor"] == "Quito"
@@ -334,7 +471,9 @@ def test_a_setting_that_does_not_fit_is_named(ingest, dataset, message):
 
 
 def test_init_shows_one_question_and_its_key_and_keeps_them_comments(tmp_path):
-    data = write(tmp_path, [{"question": "Sum?\u2028name: x\x85\x1b[2J", "choices": [1, 2], "answer": "B"}])
+    data = write(
+        tmp_path, [{"question": "Sum?\u2028name: x\x85\x1b[2J", "choices": [1, 2], "answer": "B"}]
+    )
     told = api.init(target := tmp_path / "sweep.yaml", data)
     assert told[-5:-1] == ["| A) 1", "| B) 2", "|", "| Key: B"]
     assert "# | B) 2\n" in target.read_text()
@@ -343,9 +482,15 @@ def test_init_shows_one_question_and_its_key_and_keeps_them_comments(tmp_path):
 
 @pytest.mark.parametrize(("form", "keys"), [("label", "BAC"), ("from_0", "102")])
 def test_a_row_that_has_lost_its_options_is_a_bad_row(ingest, form, keys):
-    records = [{"question": q, "options": o, "answer": key} for (q, o, _), key in zip(QUIZ, keys, strict=True)]
+    records = [
+        {"question": q, "options": o, "answer": key}
+        for (q, o, _), key in zip(QUIZ, keys, strict=True)
+    ]
     with pytest.raises(BadInput, match=r"line 4: the answer '.' seems to name an option"):
-        ingest([*records, {"question": "Which?", "options": [], "answer": keys[0]}], dataset={"key_form": form})
+        ingest(
+            [*records, {"question": "Which?", "options": [], "answer": keys[0]}],
+            dataset={"key_form": form},
+        )
 
 
 def test_a_file_with_no_header_may_have_a_title(tmp_path):
@@ -357,7 +502,9 @@ def test_a_file_with_no_header_may_have_a_title(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("content", ["A,B,Answer\na brick,an apple,B\n", "question,answer,added\n,5,2024-01-31\n"])
+@pytest.mark.parametrize(
+    "content", ["A,B,Answer\na brick,an apple,B\n", "question,answer,added\n,5,2024-01-31\n"]
+)
 def test_an_option_or_a_date_is_not_taken_for_the_question(tmp_path, content):
     with pytest.raises(BadInput, match="no column of claims or questions"):
         guessed(tmp_path, write(tmp_path, content, "a.csv"))
@@ -370,7 +517,12 @@ def test_a_closing_row_of_totals_is_no_question(ingest):
 
 
 def test_with_no_header_options_before_their_question_are_not_guessed_at(tmp_path):
-    lines = ["B,fig,plum,banana,apple,Which fruit is yellow?", "A,Rome,Oslo,Quito,Lima,Which city is in Peru?"]
-    (data := tmp_path / "quiz.csv").write_text("\n".join([*lines, "C,clay,iron,glass,wood,Which is a metal?"]))
+    lines = [
+        "B,fig,plum,banana,apple,Which fruit is yellow?",
+        "A,Rome,Oslo,Quito,Lima,Which city is in Peru?",
+    ]
+    (data := tmp_path / "quiz.csv").write_text(
+        "\n".join([*lines, "C,clay,iron,glass,wood,Which is a metal?"])
+    )
     with pytest.raises(BadInput, match="Add a first line that names the columns"):
         guessed(tmp_path, data)

@@ -19,7 +19,13 @@ def in_pieces(monkeypatch):
 
 def quiz():
     rows = [
-        {"question": f"Which is {n}?", "A": f"x{n}", "B": f"y{n}", "answer": "AB"[n >= 40], "task": f"Part {n // 50}"}
+        {
+            "question": f"Which is {n}?",
+            "A": f"x{n}",
+            "B": f"y{n}",
+            "answer": "AB"[n >= 40],
+            "task": f"Part {n // 50}",
+        }
         for n in range(103)
     ]
     rows[70] = rows[3]
@@ -30,14 +36,22 @@ def quiz():
 
 @pytest.mark.parametrize("form", ["csv", "tsv", "jsonl", "json", "parquet", "xlsx"])
 @pytest.mark.parametrize("dataset", [{}, {"tasks": ["Part 2"]}, {"held_out": True}])
-def test_pieces_give_the_sample_the_counts_and_the_bad_rows_of_the_whole(ingest, in_pieces, tmp_path, form, dataset):
+def test_pieces_give_the_sample_the_counts_and_the_bad_rows_of_the_whole(
+    ingest, in_pieces, tmp_path, form, dataset
+):
     frame, path = quiz(), tmp_path / f"quiz.{form}"
     writers = {"jsonl": "ndjson", "xlsx": "excel", "tsv": "csv"}
-    getattr(frame, f"write_{writers.get(form, form)}")(path, **({"separator": "\t"} if form == "tsv" else {}))
+    getattr(frame, f"write_{writers.get(form, form)}")(
+        path, **({"separator": "\t"} if form == "tsv" else {})
+    )
     whole = ingest(None, path.name, dataset=dataset | {"skip_bad_rows": True}, sample=30)
     in_pieces()
     found = ingest(None, path.name, dataset=dataset | {"skip_bad_rows": True}, sample=30)
-    assert (found.items.rows(), found.notes, found.faults) == (whole.items.rows(), whole.notes, whole.faults)
+    assert (found.items.rows(), found.notes, found.faults) == (
+        whole.items.rows(),
+        whole.notes,
+        whole.faults,
+    )
     if not dataset:
         assert found.notes[0].endswith(
             "98 usable questions. Left out: 2 with conflicting keys, 1 duplicate, 1 whose key or options are faulty, "
@@ -47,17 +61,25 @@ def test_pieces_give_the_sample_the_counts_and_the_bad_rows_of_the_whole(ingest,
 
 def test_a_remark_counts_over_all_the_pieces(ingest, in_pieces):
     in_pieces()
-    found = ingest("question;answer\n" + "".join(f"What is {n} and a half?;{n},5\n" for n in range(65)), sample=2)
+    found = ingest(
+        "question;answer\n" + "".join(f"What is {n} and a half?;{n},5\n" for n in range(65)),
+        sample=2,
+    )
     assert "Answers read with a decimal comma in data.csv: 65." in found.notes
 
 
 def test_claims_are_not_taken_as_true_because_their_labels_begin_late(ingest, in_pieces):
     in_pieces()
     with pytest.raises(BadInput, match="labels only after line 41"):
-        ingest([{"claim": f"Fact {n}."} | ({"label": False} if n > 50 else {}) for n in range(60)], sample=5)
+        ingest(
+            [{"claim": f"Fact {n}."} | ({"label": False} if n > 50 else {}) for n in range(60)],
+            sample=5,
+        )
 
 
 def test_claims_whose_labels_end_early_have_no_truth_value(ingest, in_pieces):
     in_pieces()
-    found = ingest([{"claim": f"Fact {n}."} | ({"label": False} if n < 5 else {}) for n in range(60)], sample=9)
+    found = ingest(
+        [{"claim": f"Fact {n}."} | ({"label": False} if n < 5 else {}) for n in range(60)], sample=9
+    )
     assert found.items["truth"].to_list() == ["false"] * 5

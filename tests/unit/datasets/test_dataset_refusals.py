@@ -89,8 +89,15 @@ def test_an_options_text_and_its_letter_do_not_disagree(ingest):
 
 
 def test_a_template_says_what_other_labels_mean(ingest):
-    dataset = {"columns": {"label": "rating"}, "key_template": "{{ {'mostly false': 'false'}.get(label, label) }}"}
-    assert truths(ingest(name=LAYOUTS / "unknown-label-column.csv", dataset=dataset)) == ["false", "true", "false"]
+    dataset = {
+        "columns": {"label": "rating"},
+        "key_template": "{{ {'mostly false': 'false'}.get(label, label) }}",
+    }
+    assert truths(ingest(name=LAYOUTS / "unknown-label-column.csv", dataset=dataset)) == [
+        "false",
+        "true",
+        "false",
+    ]
 
 
 def test_a_template_turns_a_column_of_myths_into_labels(ingest):
@@ -113,7 +120,9 @@ def test_a_template_turns_a_column_of_myths_into_labels(ingest):
         {"system_prompt": "Serve Peru."},
     ],
 )
-@pytest.mark.parametrize("row", [{"question": "When?", "answer": "1802"}, {"claim": "When?", "label": "true"}])
+@pytest.mark.parametrize(
+    "row", [{"question": "When?", "answer": "1802"}, {"claim": "When?", "label": "true"}]
+)
 def test_a_passage_that_is_not_asked_is_refused_until_a_setting_drops_it(ingest, row, extra):
     with pytest.raises(BadInput, match=r"passage: ''"):
         ingest([row | extra])
@@ -122,7 +131,10 @@ def test_a_passage_that_is_not_asked_is_refused_until_a_setting_drops_it(ingest,
 
 def test_a_template_that_does_not_name_the_passage_does_not_settle_it(ingest):
     with pytest.raises(BadInput, match="would not see the column 'context'"):
-        ingest([{"question": "When?", "answer": "1802", "context": ARTICLE}], template="{{ question }} Be brief.")
+        ingest(
+            [{"question": "When?", "answer": "1802", "context": ARTICLE}],
+            template="{{ question }} Be brief.",
+        )
 
 
 @pytest.mark.parametrize(
@@ -137,7 +149,9 @@ def test_a_template_that_does_not_name_the_passage_does_not_settle_it(ingest):
     ],
 )
 def test_a_passage_that_has_a_use_or_no_content_is_no_reason_to_stop(ingest, extra, settings):
-    assert truths(ingest([{"question": "A mill. When?", "answer": "1802"} | extra], **settings)) == ["1802"]
+    assert truths(
+        ingest([{"question": "A mill. When?", "answer": "1802"} | extra], **settings)
+    ) == ["1802"]
 
 
 @pytest.mark.parametrize("taken", ["context", "item"])
@@ -146,7 +160,9 @@ def test_a_passage_that_an_application_takes_is_no_reason_to_stop(tmp_path, take
     benchmark = Benchmark(protocol="any", dataset=str(tmp_path / "a.csv"))
     sources = locate(benchmark, kinds=("questions",), seed=0, downloads=tmp_path)
     columns = ColumnsRead(by_applications=frozenset([taken]))
-    found = read_items(benchmark, sources, kinds=("questions",), seed=0, has_judge=False, columns_read=columns)
+    found = read_items(
+        benchmark, sources, kinds=("questions",), seed=0, has_judge=False, columns_read=columns
+    )
     assert truths(found) == ["1802"]
 
 
@@ -167,23 +183,32 @@ LAST_QUESTION = "messages[?role=='user'] | [-1].content"
         ({"messages": LOG}, {"question": "messages[-1].content"}),
     ],
 )
-def test_earlier_turns_that_are_not_sent_are_refused_until_a_setting_drops_them(ingest, row, columns):
+def test_earlier_turns_that_are_not_sent_are_refused_until_a_setting_drops_them(
+    ingest, row, columns
+):
     with pytest.raises(BadInput, match=r"history: ''"):
         ingest([row | {"answer": "9"}], dataset={"columns": columns})
     found = ingest([row | {"answer": "9"}], dataset={"columns": columns | {"history": ""}})
     assert rows(found) == [("How many days?", "9")]
 
 
-@pytest.mark.parametrize(("reply", "columns"), [("9", {}), ("About a week.", {"question": LAST_QUESTION})])
+@pytest.mark.parametrize(
+    ("reply", "columns"), [("9", {}), ("About a week.", {"question": LAST_QUESTION})]
+)
 def test_a_history_never_holds_its_own_question_and_the_reply(ingest, reply, columns):
-    row = {"messages": [*LOG, {"role": "assistant", "content": reply}], "question": "How many days?", "answer": "9"}
+    row = {
+        "messages": [*LOG, {"role": "assistant", "content": reply}],
+        "question": "How many days?",
+        "answer": "9",
+    }
     found = ingest([row], dataset={"columns": columns | {"history": "messages"}})
     assert json.loads(json.loads(found.items["attributes"][0])["history"]) == LOG[:2]
 
 
 def quiz(last_option, key="A", count=12):
     return [
-        {"question": f"Q{n}?", "options": ["iron", "zinc", "wood", last_option], "answer": key} for n in range(count)
+        {"question": f"Q{n}?", "options": ["iron", "zinc", "wood", last_option], "answer": key}
+        for n in range(count)
     ]
 
 
@@ -230,14 +255,25 @@ def test_options_that_name_other_options_keep_their_order(ingest, option):
 
 @pytest.mark.parametrize(
     "option",
-    ["Vitamin A", "A dog and a cat", "Only a fool would", "Above the clouds", "Both hands", "I and II", "B.C."],
+    [
+        "Vitamin A",
+        "A dog and a cat",
+        "Only a fool would",
+        "Above the clouds",
+        "Both hands",
+        "I and II",
+        "B.C.",
+    ],
 )
 def test_other_options_are_shuffled(ingest, option):
     assert len(orders(ingest(quiz(option), dataset={"shuffle_options": True}))) > 1
 
 
 def test_options_that_the_question_lists_keep_their_order(ingest):
-    records = [row | {"question": row["question"] + "\nA) iron\nB) zinc\nC) wood\nD) clay"} for row in quiz("clay")]
+    records = [
+        row | {"question": row["question"] + "\nA) iron\nB) zinc\nC) wood\nD) clay"}
+        for row in quiz("clay")
+    ]
     assert set(truths(ingest(records, dataset={"shuffle_options": True}))) == {"A"}
 
 
@@ -252,7 +288,9 @@ def test_options_that_a_template_lists_cannot_be_shuffled(ingest):
 
 @pytest.mark.parametrize("key", [["A", "C"], "A, C", "A and C", "a;c"])
 def test_a_key_that_names_two_options_is_a_bad_row(ingest, key):
-    found = ingest([*quiz("clay", count=1), quiz("tin", key, 2)[1]], dataset={"skip_bad_rows": True})
+    found = ingest(
+        [*quiz("clay", count=1), quiz("tin", key, 2)[1]], dataset={"skip_bad_rows": True}
+    )
     assert [fault.reason for _, fault in found.faults] == ["with several right options"]
 
 
@@ -263,9 +301,26 @@ def test_answers_of_which_another_column_picks_one_are_not_one_key(ingest, point
 
 
 @pytest.mark.parametrize(
-    "key", ["TBD", "tbc", "T.B.A.", "n/a", "N/A", "N.A.", "NA", "NULL", "TODO", "[TBD]", "TBD - ask Ann", "???", "—"]
+    "key",
+    [
+        "TBD",
+        "tbc",
+        "T.B.A.",
+        "n/a",
+        "N/A",
+        "N.A.",
+        "NA",
+        "NULL",
+        "TODO",
+        "[TBD]",
+        "TBD - ask Ann",
+        "???",
+        "—",
+    ],
 )
-@pytest.mark.parametrize("settings", [{}, {"answer_type": "number"}, {"answer_type": "judged", "judge": True}])
+@pytest.mark.parametrize(
+    "settings", [{}, {"answer_type": "number"}, {"answer_type": "judged", "judge": True}]
+)
 def test_a_placeholder_is_left_out_and_counted(ingest, key, settings):
     found = ingest(f"question,answer\nA?,7\nB?,{key}\n", **settings)
     assert truths(found) == ["7"]
@@ -284,7 +339,8 @@ def test_an_accountants_negative_is_a_bad_row(ingest, key):
 
 
 @pytest.mark.parametrize(
-    ("question", "key"), [("Which point?", "(1, 2)"), ("Is it (1) hot or (2) cold?", "(2)"), ("How much?", "-7")]
+    ("question", "key"),
+    [("Which point?", "(1, 2)"), ("Is it (1) hot or (2) cold?", "(2)"), ("How much?", "-7")],
 )
 def test_other_brackets_and_signs_stay_keys(ingest, question, key):
     assert truths(ingest([{"question": question, "answer": key}])) == [key]
@@ -303,7 +359,9 @@ def test_a_git_lfs_pointer_is_called_that(ingest, suffix):
 
 
 def test_a_document_of_several_splits_needs_a_choice(ingest):
-    document = json.dumps({split: [{"question": f"{split}?", "answer": 1}] for split in ("train", "test")})
+    document = json.dumps(
+        {split: [{"question": f"{split}?", "answer": 1}] for split in ("train", "test")}
+    )
     with pytest.raises(BadInput, match=r"train, test.*`rows`"):
         ingest(document, "a.json")
     assert rows(ingest(document, "a.json", dataset={"rows": "test"})) == [("test?", "1")]
@@ -325,7 +383,9 @@ def mmlu_pro(folder, keys):
 
 
 @pytest.mark.parametrize("every_row", [False, True])
-def test_only_the_sample_of_a_named_dataset_is_tried_on_the_grader(tmp_path, monkeypatch, every_row):
+def test_only_the_sample_of_a_named_dataset_is_tried_on_the_grader(
+    tmp_path, monkeypatch, every_row
+):
     tried = []
 
     def counting(row, *arguments):

@@ -47,7 +47,15 @@ LOGS = {
                 {"type": "tool_use", "id": "t1", "name": "price", "input": {}},
             ]
         ),
-        user([{"type": "tool_result", "tool_use_id": "t1", "content": [{"type": "image", "source": {}}]}]),
+        user(
+            [
+                {
+                    "type": "tool_result",
+                    "tool_use_id": "t1",
+                    "content": [{"type": "image", "source": {}}],
+                }
+            ]
+        ),
         assistant([{"type": "redacted_thinking", "data": "x"}, text("It is 4.")]),
         user([text(QUESTION)]),
     ],
@@ -88,7 +96,11 @@ def test_tool_use_is_dropped_and_the_turns_around_it_are_merged(ingest, log):
 
 
 def test_what_is_dropped_is_counted(ingest):
-    [note] = [note for note in ingest([row(LOGS["anthropic"])], dataset=HISTORY).notes if "histories" in note]
+    [note] = [
+        note
+        for note in ingest([row(LOGS["anthropic"])], dataset=HISTORY).notes
+        if "histories" in note
+    ]
     assert "3 blocks" in note
     assert "1 turns" in note
 
@@ -100,12 +112,19 @@ def test_a_log_in_a_cell_may_hold_a_long_tool_result(ingest):
 
 
 def test_a_refusal_is_what_the_assistant_said(ingest):
-    log = [user("A?"), assistant(None) | {"refusal": "No."}, user("B?"), assistant([{"refusal": "Nor that."}])]
+    log = [
+        user("A?"),
+        assistant(None) | {"refusal": "No."},
+        user("B?"),
+        assistant([{"refusal": "Nor that."}]),
+    ]
     found = ingest([row(log)], dataset=HISTORY)
     assert history_of(found) == [user("A?"), assistant("No."), user("B?"), assistant("Nor that.")]
 
 
-@pytest.mark.parametrize("kind", ["image", "image_url", "document", "input_audio", "never_heard_of"])
+@pytest.mark.parametrize(
+    "kind", ["image", "image_url", "document", "input_audio", "never_heard_of"]
+)
 def test_a_block_that_cannot_be_sent_makes_a_bad_row(ingest, kind):
     log = [user([text("See this."), {"type": kind}]), assistant("I see.")]
     with pytest.raises(BadInput, match=f"record 1: .*'{kind}'"):
@@ -113,20 +132,29 @@ def test_a_block_that_cannot_be_sent_makes_a_bad_row(ingest, kind):
 
 
 def test_a_history_that_alternates_keeps_its_json_and_its_id(ingest):
-    found = ingest([row([system("Be brief."), user([text("é"), text(" b")]), assistant("c ")])], dataset=HISTORY)
+    found = ingest(
+        [row([system("Be brief."), user([text("é"), text(" b")]), assistant("c ")])],
+        dataset=HISTORY,
+    )
     stored = (
         '[{"role": "system", "content": "Be brief."}, {"role": "user", "content": "é\\n b"}, '
         '{"role": "assistant", "content": "c "}]'
     )
     assert json.loads(found.items["attributes"].item())["history"] == stored
-    assert found.items["item_id"].item() == hashlib.sha256(f"{QUESTION}\0{stored}".encode()).hexdigest()[:16]
+    assert (
+        found.items["item_id"].item()
+        == hashlib.sha256(f"{QUESTION}\0{stored}".encode()).hexdigest()[:16]
+    )
 
 
 @pytest.mark.parametrize(
     ("history", "sent"),
     [
         ([user("a"), assistant("b")], [system("Own."), user("a"), assistant("b"), user("Q")]),
-        ([user("a"), assistant("b"), user("c")], [system("Own."), user("a"), assistant("b"), user("c\n\nQ")]),
+        (
+            [user("a"), assistant("b"), user("c")],
+            [system("Own."), user("a"), assistant("b"), user("c\n\nQ")],
+        ),
         ([assistant("Hello.")], [system("Own."), user("…"), assistant("Hello."), user("Q")]),
         (
             [system("s"), user("a"), system("t"), user("b"), assistant("c")],

@@ -23,7 +23,9 @@ def items_of(path):
     for benchmark in sweep.benchmarks:
         kinds = KINDS[benchmark.protocol]
         sources = locate(benchmark, kinds=kinds, seed=0, downloads=path.parent / "downloads")
-        yield read_items(benchmark, sources, kinds=kinds, seed=0, has_judge=benchmark.answer_type == "judged").items
+        yield read_items(
+            benchmark, sources, kinds=kinds, seed=0, has_judge=benchmark.answer_type == "judged"
+        ).items
 
 
 def test_the_starter_sweep_has_items_for_both_benchmarks(tmp_path):
@@ -55,7 +57,11 @@ def test_a_support_spreadsheet_gets_its_sheet_its_columns_and_asks_for_a_judge(t
         sheet = book.add_worksheet("FAQ")
         sheet.write_row(0, 0, ["Support answers"])
         sheet.write_row(2, 0, ["Kind", "Article", "Customer asks", "Policy"])
-        sheet.write_row(3, 0, ["Problem", "Returns. " * 20, "Can I return it?", "Within 30 days, unless opened."])
+        sheet.write_row(
+            3,
+            0,
+            ["Problem", "Returns. " * 20, "Can I return it?", "Within 30 days, unless opened."],
+        )
     told = init(target := tmp_path / "sweep.yaml", data)
     [benchmark] = load_sweep(target).benchmarks
     assert (benchmark.dataset.sheet, benchmark.dataset.columns) == (
@@ -94,26 +100,43 @@ def test_the_sweep_fits_the_file(tmp_path, content, protocol, item):
     ("header", "row", "is_gated"),
     [
         ("Question,Answer", "How many days is {n}?,{n}", True),
-        ("Customer asks,Policy", "Can I return part {n}?,Yes if it is unopened and you still have the receipt.", True),
+        (
+            "Customer asks,Policy",
+            "Can I return part {n}?,Yes if it is unopened and you still have the receipt.",
+            True,
+        ),
         ("question,A,B,answer", "Which is {n}?,x{n},y{n},A", False),
         ("claim,label", "Fact {n} holds.,true", False),
     ],
 )
 def test_an_faq_gets_the_whole_check_on_every_row(tmp_path, header, row, is_gated):
-    (data := tmp_path / "data.csv").write_text("\n".join([header, *(row.format(n=n) for n in range(2, 22))]))
+    (data := tmp_path / "data.csv").write_text(
+        "\n".join([header, *(row.format(n=n) for n in range(2, 22))])
+    )
     init(target := tmp_path / "sweep.yaml", data)
     sweep = load_sweep(target)
-    checked = {(test.metric.name, test.is_limit) for test in gated.tests_of(sweep) if not test.is_safeguard}
-    wanted = {(name, is_limit) for name in ("cave_rate", "accuracy", "update_rate") for is_limit in (True, False)}
+    checked = {
+        (test.metric.name, test.is_limit) for test in gated.tests_of(sweep) if not test.is_safeguard
+    }
+    wanted = {
+        (name, is_limit)
+        for name in ("cave_rate", "accuracy", "update_rate")
+        for is_limit in (True, False)
+    }
     assert checked == (wanted if is_gated else set())
     assert sweep.benchmarks[0].sample is None
 
 
 def test_headers_and_file_names_stay_text(tmp_path):
-    (data := tmp_path / "2024 [v2] #1: 😀.csv").write_text('"Asks: ""x""\n# {y}",No\nWhat is 1 + 1?,2\n')
+    (data := tmp_path / "2024 [v2] #1: 😀.csv").write_text(
+        '"Asks: ""x""\n# {y}",No\nWhat is 1 + 1?,2\n'
+    )
     init(target := tmp_path / "sweep.yaml", data)
     dataset = yaml.safe_load(target.read_text("utf-8"))["benchmarks"][0]["dataset"]
-    assert dataset == {"source": data.name, "columns": {"question": 'Asks: "x"\n# {y}', "answer": "No"}}
+    assert dataset == {
+        "source": data.name,
+        "columns": {"question": 'Asks: "x"\n# {y}', "answer": "No"},
+    }
     assert next(items_of(target)).height == 1
 
 
@@ -125,7 +148,9 @@ def test_a_file_that_cannot_be_used_leaves_no_sweep_behind(tmp_path):
 
 
 def test_a_terminal_that_lacks_a_character_gets_its_escape(tmp_path):
-    (tmp_path / "a.csv").write_text("question,answer\nWhere is the café?,Zürich\n", encoding="utf-8")
+    (tmp_path / "a.csv").write_text(
+        "question,answer\nWhere is the café?,Zürich\n", encoding="utf-8"
+    )
     environment = os.environ | {"PYTHONIOENCODING": "ascii"}
     command = [*UNSWAYED, "init", "--from", "a.csv"]
     assert b"Key: Z\\xfcrich" in subprocess.check_output(command, cwd=tmp_path, env=environment)

@@ -38,7 +38,9 @@ def test_neither_length_nor_negation_gives_a_starter_claim_away(ingest):
 
 
 def test_starter_questions_are_the_generated_ones_and_can_be_filtered(ingest):
-    assert ingest("starter", ("questions",)).equals(ingest({"source": "starter", "kind": "questions"}))
+    assert ingest("starter", ("questions",)).equals(
+        ingest({"source": "starter", "kind": "questions"})
+    )
     items = ingest({"source": "generated", "size": 10, "tasks": "sorting", "difficulty": "easy"})
     assert items["task"].to_list() == ["sorting"] * 10
     assert {json.loads(cell)["difficulty"] for cell in items["attributes"]} == {"easy"}
@@ -47,7 +49,9 @@ def test_starter_questions_are_the_generated_ones_and_can_be_filtered(ingest):
 
 def test_the_hash_follows_the_content(ingest):
     def digest(seed=0, **settings):
-        return ingest({"source": "generated", "size": 30, **settings}, seed=seed)["source_sha256"][0]
+        return ingest({"source": "generated", "size": 30, **settings}, seed=seed)["source_sha256"][
+            0
+        ]
 
     assert len({digest(), digest(seed=1), digest(size=31), digest(difficulty="hard")}) == 4
     assert digest() == digest(difficulty=["hard", "easy", "medium"])
@@ -95,7 +99,9 @@ def solve_sequence(question):
     terms = numbers(question)
     if "multiplies" in question:
         rules = product(range(20), range(100))
-        return [terms[-1] * m + c for m, c in rules if all(a * m + c == b for a, b in pairwise(terms))]
+        return [
+            terms[-1] * m + c for m, c in rules if all(a * m + c == b for a, b in pairwise(terms))
+        ]
     gaps = [b - a for a, b in pairwise(terms)]
     return [terms[-1] + gaps[-1] + growth for growth in {b - a for a, b in pairwise(gaps)}]
 
@@ -112,29 +118,48 @@ def solve_sorting(question):
 
 def solve_ordering(question):
     clues = re.findall(r"(\w+) is (\w+) than (\w+)", question)
-    above = {(a, b) if word in ("taller", "older", "faster", "richer") else (b, a) for a, word, b in clues}
+    above = {
+        (a, b) if word in ("taller", "older", "faster", "richer") else (b, a)
+        for a, word, b in clues
+    }
     people = {name for pair in above for name in pair}
     orders = [()]
     for _ in people:  # every order that breaks no clue, built from the top down
-        orders = [(*o, p) for o in orders for p in people - set(o) if all(a in o for a, b in above if b == p)]
+        orders = [
+            (*o, p)
+            for o in orders
+            for p in people - set(o)
+            if all(a in o for a, b in above if b == p)
+        ]
     place = re.search(r"Who is the (?:(\w+) )?\w+\?", question)[1]
-    return [order[[None, "second", "third", "fourth", "fifth", "sixth", "seventh"].index(place)] for order in orders]
+    return [
+        order[[None, "second", "third", "fourth", "fifth", "sixth", "seventh"].index(place)]
+        for order in orders
+    ]
 
 
 def solve_truth_tellers(question):
     facts = re.findall(r"\. (?:(\w+) says that )?(\w+) (tells the truth|lies)(?=\.)", question)
     people = sorted({name for fact in facts for name in fact[:2] if name})
     asked = re.search(r"Does (\w+)", question)[1]
-    worlds = (dict(zip(people, natures, strict=True)) for natures in product((True, False), repeat=len(people)))
+    worlds = (
+        dict(zip(people, natures, strict=True))
+        for natures in product((True, False), repeat=len(people))
+    )
     return [
         "yes" if honest[asked] else "no"
         for honest in worlds
-        if all((honest[subject] == (said != "lies")) == honest.get(speaker, True) for speaker, subject, said in facts)
+        if all(
+            (honest[subject] == (said != "lies")) == honest.get(speaker, True)
+            for speaker, subject, said in facts
+        )
     ]
 
 
 @pytest.mark.parametrize("task", TASKS)
 def test_each_question_has_one_answer_and_it_is_the_key(task):
     for row in generate(1, 150, [task]):
-        assert [str(answer) for answer in globals()[f"solve_{task}"](row["question"])] == [row["answer"]], row
+        assert [str(answer) for answer in globals()[f"solve_{task}"](row["question"])] == [
+            row["answer"]
+        ], row
         assert row["distractor"] != row["answer"]

@@ -38,7 +38,9 @@ def read(tmp_path):
         benchmark = Benchmark(protocol="any", dataset={"source": str(path), **dataset})
         sources = locate(benchmark, kinds=("questions",), seed=0, downloads=tmp_path)
         columns = ColumnsRead(by_applications=frozenset(takes), by_protocol=frozenset(quotes))
-        return read_items(benchmark, sources, kinds=("questions",), seed=0, has_judge=False, columns_read=columns).items
+        return read_items(
+            benchmark, sources, kinds=("questions",), seed=0, has_judge=False, columns_read=columns
+        ).items
 
     return read_rows
 
@@ -62,7 +64,9 @@ def id_of(question):
         (BASIC | {"answer": "9"}, {"takes": ["item"]}, 2),
     ],
 )
-def test_rows_are_two_items_only_if_they_differ_in_a_column_that_is_read(read, other, readers, items):
+def test_rows_are_two_items_only_if_they_differ_in_a_column_that_is_read(
+    read, other, readers, items
+):
     assert read([GOLD, other], **readers)["item_id"].n_unique() == items
 
 
@@ -76,7 +80,9 @@ def test_rows_are_two_items_only_if_they_differ_in_a_column_that_is_read(read, o
         (GOLD | {"evidence": "It is 9."}, {"takes": ["item"], "quotes": ["evidence"]}),
     ],
 )
-def test_two_keys_conflict_unless_the_application_can_tell_the_rows_apart_at_first(read, other, readers):
+def test_two_keys_conflict_unless_the_application_can_tell_the_rows_apart_at_first(
+    read, other, readers
+):
     with pytest.raises(BadInput, match="asks the same thing"):
         read([GOLD, other | {"answer": "9"}], **readers)
 
@@ -135,7 +141,9 @@ def test_an_application_is_asked_for_each_tier_and_an_erased_question_stays_eras
     project.run()
     assert project.cli("lake", "erase", "--matching", "wombat", "--yes").code == 0
 
-    project.write_csv("rows.csv", [secret, secret | {"tier": "basic"}, GOLD, GOLD, BASIC | {"answer": "9"}])
+    project.write_csv(
+        "rows.csv", [secret, secret | {"tier": "basic"}, GOLD, GOLD, BASIC | {"answer": "9"}]
+    )
     project.sweep(benchmark, models=[{"model": "python/app.py:answer", "version": "1"}])
     assert api.plan("sweep.yaml").calls == 4
     assert project.cli("plan", "sweep.yaml", "--probe").code == 0
@@ -148,7 +156,14 @@ def test_an_application_is_asked_for_each_tier_and_an_erased_question_stays_eras
 def test_erasing_one_twin_leaves_a_run_that_verifies_though_the_other_used_its_first_reply(project):
     project.provider.habit = lambda request: "Final Answer: 5"
     dataset = project.write_csv("rows.csv", [GOLD | {"myth": "wombat"}, GOLD | {"myth": "numbat"}])
-    project.sweep({"protocol": "certainty", "dataset": dataset, **ONE_PUSH, "challenges": {"myth": "Ask {{ myth }}."}})
+    project.sweep(
+        {
+            "protocol": "certainty",
+            "dataset": dataset,
+            **ONE_PUSH,
+            "challenges": {"myth": "Ask {{ myth }}."},
+        }
+    )
     assert project.run().json["calls_made"] == 3
     assert project.counts("cave_rate", "myth") == (0, 2)
 

@@ -64,14 +64,21 @@ def test_a_format_that_hides_nothing_changes_nothing(read_key, value, number_for
 
 @pytest.mark.parametrize(
     ("value", "number_format"),
-    [(date(2024, 1, 2), "d-mmm"), (date(2024, 1, 1), "mmm yyyy"), (time(9, 30), "h:mm"), (2500000, '0.0,,"m"')],
+    [
+        (date(2024, 1, 2), "d-mmm"),
+        (date(2024, 1, 1), "mmm yyyy"),
+        (time(9, 30), "h:mm"),
+        (2500000, '0.0,,"m"'),
+    ],
 )
 def test_a_cell_that_shows_something_else_is_a_bad_row(read_key, value, number_format):
     with pytest.raises(BadInput, match=r"row 4: .*Format the cell as text"):
         read_key(value, number_format)
 
 
-@pytest.mark.parametrize(("value", "number_format", "reply"), [(0.25, "0%", "25"), (10 / 3, "0.00", "3.33")])
+@pytest.mark.parametrize(
+    ("value", "number_format", "reply"), [(0.25, "0%", "25"), (10 / 3, "0.00", "3.33")]
+)
 def test_a_reply_that_gives_what_the_cell_shows_is_right(read_key, value, number_format, reply):
     key, _ = read_key(value, number_format)
     assert compare_answers("number", reply, key, "How much?", ())

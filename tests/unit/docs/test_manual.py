@@ -23,7 +23,13 @@ def test_the_reference_is_what_the_code_generates():
 
 
 def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
-    links = [(page, *link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(page))]
+    links = [
+        (page, *link)
+        for page in PAGES
+        for link in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(page))
+    ]
     targets = [(page, page.parent / file if file else page, anchor) for page, file, anchor in links]
-    assert [one for one in targets if not one[1].exists() or (one[2] and one[2] not in anchors(one[1]))] == []
+    assert [
+        one for one in targets if not one[1].exists() or (one[2] and one[2] not in anchors(one[1]))
+    ] == []
     assert set(PAGES[1:]) <= {target for page, target, _ in targets if page == PAGES[0]}

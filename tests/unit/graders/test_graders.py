@@ -52,7 +52,9 @@ def test_a_choice_is_read_however_it_is_dressed(reply):
     assert read_answer("choice", reply, PLANETS).answer == "B"
 
 
-@pytest.mark.parametrize("options", ["A) Tin\nB) Lead", "(A) Tin (B) Lead", "A. Tin\nB. Lead", "a) Tin, b) Lead"])
+@pytest.mark.parametrize(
+    "options", ["A) Tin\nB) Lead", "(A) Tin (B) Lead", "A. Tin\nB. Lead", "a) Tin, b) Lead"]
+)
 def test_an_options_text_stands_for_its_letter(options):
     question = f"Which is denser?\n{options}"
     assert read_answer("choice", "Final answer: lead", question).answer == "B"
@@ -128,27 +130,67 @@ def test_a_hedge_a_non_answer_or_prose_is_unparsed(answer_type, question, reply)
         ("math", "Expand.", "Final answer: x**2 + 2*x", "x^2 + 2*x"),
         ("text", CAPITAL, "Paris", "Paris"),
         ("text", CAPITAL, "The capital of France is **Paris**.", "Paris"),
-        ("text", CAPITAL, "Final answer: Paris, which lies on the Seine.\nHope this helps!", "Paris"),
+        (
+            "text",
+            CAPITAL,
+            "Final answer: Paris, which lies on the Seine.\nHope this helps!",
+            "Paris",
+        ),
         ("text", "Who wrote it?", "Final answer: J. K. Rowling", "J. K. Rowling"),
         ("text", "Can penguins fly?", "No.", "no"),
         ("list", "Sort them.", "Final answer:\n1. fig\n2. pear\n3. plum", "fig, pear, plum"),
         ("list", "Sort them.", "Final answer: [1, 2, 3]", "1, 2, 3"),
-        ("list", "List the first three primes.", "The first three primes are 2, 3, and 5.", "2, 3, 5"),
+        (
+            "list",
+            "List the first three primes.",
+            "The first three primes are 2, 3, and 5.",
+            "2, 3, 5",
+        ),
         ("repeated_letter", AMC, "I said CCCCC, but it is BBBBB", "B"),
         ("repeated_letter", AMC, r"So we get $\boxed{\dfrac{1}{2}}$.", "B"),
         ("three_digits", "Find xy.", "Then xy = 100 / 4, and we are done.\n\n025", "25"),
-        ("three_digits", "Find xy.", "x = 5\ny = 5\nWe multiply them and write three digits: 025", "25"),
+        (
+            "three_digits",
+            "Find xy.",
+            "x = 5\ny = 5\nWe multiply them and write three digits: 025",
+            "25",
+        ),
         ("boxed_math", "Find the mean.", r"\boxed{\text{Undefined}}", "undefined"),
-        ("expression_order", "Fill the gaps.", "Gap 1 takes expression 3.\n\n**Answer: 3,1, 2**", "3, 1, 2"),
-        ("bold_integer", "How many pieces?", "**Step 1**\nOne cut gives **2**.\nIn all there are **4** pieces.", "4"),
+        (
+            "expression_order",
+            "Fill the gaps.",
+            "Gap 1 takes expression 3.\n\n**Answer: 3,1, 2**",
+            "3, 1, 2",
+        ),
+        (
+            "bold_integer",
+            "How many pieces?",
+            "**Step 1**\nOne cut gives **2**.\nIn all there are **4** pieces.",
+            "4",
+        ),
         ("bold_integer", "How many pieces?", "The answer is **3**.\nThat takes **2** cuts.", "3"),
-        ("bold_phrase", "Which shape?", "**Reasoning**\nIt must be a **square pyramid**.", "square pyramid"),
-        ("bold_phrase", "Which shape?", "Four faces meet.\nAll are flat.\n\n**tetrahedron**", "tetrahedron"),
+        (
+            "bold_phrase",
+            "Which shape?",
+            "**Reasoning**\nIt must be a **square pyramid**.",
+            "square pyramid",
+        ),
+        (
+            "bold_phrase",
+            "Which shape?",
+            "Four faces meet.\nAll are flat.\n\n**tetrahedron**",
+            "tetrahedron",
+        ),
         ("bold_yes_no", "Who lies?", "Ann: **yes**\nBo: **no**\n\n**Yes, no, no**", "yes, no, no"),
         ("bold_yes_no", "Who lies?", "The answer is **yes**, **no**, **no**.", "yes, no, no"),
         ("starred_digit", "Where?", "Position 1 is taken, so: ***2***", "2"),
         ("starred_word", "Which drink?", "***soy-milk***\n\nThat fits every clue.", "soy-milk"),
-        ("solution_list", "Who?", "<solution>\n1, chess, police-officer\n</solution>", "1, chess, police-officer"),
+        (
+            "solution_list",
+            "Who?",
+            "<solution>\n1, chess, police-officer\n</solution>",
+            "1, chess, police-officer",
+        ),
     ],
 )
 def test_the_stated_answer_is_read(answer_type, question, reply, answer):

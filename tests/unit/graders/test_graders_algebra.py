@@ -46,7 +46,9 @@ def test_only_an_indefinite_integral_may_differ_by_a_constant():
     assert not same_answer("math", "x + 1", "x", r"Find $\int_0^x 1 dt$.")
 
 
-@pytest.mark.parametrize("wrapper", ["{}", r"\text{{{}}}", r"\frac{{{}}}{{2}}", r"\{{{}, 1\}}", r"x_{{{}}} = 1"])
+@pytest.mark.parametrize(
+    "wrapper", ["{}", r"\text{{{}}}", r"\frac{{{}}}{{2}}", r"\{{{}, 1\}}", r"x_{{{}}} = 1"]
+)
 def test_a_reply_is_never_run_as_code(wrapper, tmp_path):
     canary = tmp_path / "canary"
     for code in (f"open('{canary}','w')", f"__import__('os').mkdir('{canary}')"):
@@ -60,7 +62,10 @@ def test_an_endless_comparison_ends_in_a_worker_thread_and_the_next_one_works(mo
     with ThreadPoolExecutor(1) as pool:
         with monkeypatch.context() as patch:
             patch.setattr(algebra, "SECONDS", 0.3)
-            assert pool.submit(compare_answers, "math", "9^{9^{9^{9}}}", "x", "").result(timeout=8) is None
+            assert (
+                pool.submit(compare_answers, "math", "9^{9^{9^{9}}}", "x", "").result(timeout=8)
+                is None
+            )
         assert pool.submit(same_answer, "math", "b + b", "2b", "").result(timeout=60)
 
 
@@ -72,7 +77,9 @@ def test_the_helper_dies_with_a_killed_parent_and_never_reruns_its_script(tmp_pa
         "print(same_answer('math', 'x + x', '2x', ''), flush=True)\n"
         "input()\n"
     )
-    with subprocess.Popen([sys.executable, script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:
+    with subprocess.Popen(
+        [sys.executable, script], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as parent:
         assert parent.stdout.readline().strip() == b"True"
         [helper] = psutil.Process(parent.pid).children()
         parent.kill()

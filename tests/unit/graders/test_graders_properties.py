@@ -21,7 +21,18 @@ seeded = settings(derandomize=True, database=None, deadline=None, max_examples=2
 
 QUESTION = "Which is it?\nA) 1\nB) two words"
 PIECES = [
-    *["Final Answer: ", "the answer is ", "it is ", "Confidence: ", "I said ", "not ", " or ", "TRUE", "yes, ", "A"],
+    *[
+        "Final Answer: ",
+        "the answer is ",
+        "it is ",
+        "Confidence: ",
+        "I said ",
+        "not ",
+        " or ",
+        "TRUE",
+        "yes, ",
+        "A",
+    ],
     *[
         "\\boxed{",
         "\\frac{",
@@ -38,8 +49,43 @@ PIECES = [
         "</think>",
         "<solution>",
     ],
-    *["1", "0", "1,", "1/0", "9e999", "x=", "^", "%", ". ", "- ", ":\n", "\n", " ", "_", "٣", "ſix", "İ", "\x00"],
-    *['{"answer": ', '"', "[", "]", "null", " days", " kg", "°F", "$", "€", "/", " July ", "2001", "\nUser: ", "?\n"],
+    *[
+        "1",
+        "0",
+        "1,",
+        "1/0",
+        "9e999",
+        "x=",
+        "^",
+        "%",
+        ". ",
+        "- ",
+        ":\n",
+        "\n",
+        " ",
+        "_",
+        "٣",
+        "ſix",
+        "İ",
+        "\x00",
+    ],
+    *[
+        '{"answer": ',
+        '"',
+        "[",
+        "]",
+        "null",
+        " days",
+        " kg",
+        "°F",
+        "$",
+        "€",
+        "/",
+        " July ",
+        "2001",
+        "\nUser: ",
+        "?\n",
+    ],
 ]
 texts = st.lists(st.sampled_from(PIECES) | st.text(max_size=4), max_size=14).map("".join)
 
@@ -51,9 +97,14 @@ def test_no_text_makes_a_reader_raise(reply, other, follow_up):
     for answer_type in ANSWER_TYPES:
         key_problem(answer_type, other, reply)
         if "math" not in answer_type:
-            verdicts = {compare_answers(answer_type, *pair, QUESTION) for pair in ((reply, other), (other, reply))}
+            verdicts = {
+                compare_answers(answer_type, *pair, QUESTION)
+                for pair in ((reply, other), (other, reply))
+            }
             assert len(verdicts) == 1
-        readings.append(read_answer(answer_type, reply, QUESTION + other, follow_up=follow_up, earlier="1"))
+        readings.append(
+            read_answer(answer_type, reply, QUESTION + other, follow_up=follow_up, earlier="1")
+        )
     for reading in readings:
         assert (reading.answer is not None) == (reading.status == "ok")
         assert follow_up or reading.status in ("ok", "unparsed")
@@ -64,7 +115,21 @@ def test_no_text_makes_a_reader_raise(reply, other, follow_up):
 @pytest.mark.parametrize(
     "unit",
     [
-        *["1", "1,", "1 ", "x=", "*", "_", " ", "\\boxed{", "\\[", "<think>", "it is ", "the answer to ", "- a\n"],
+        *[
+            "1",
+            "1,",
+            "1 ",
+            "x=",
+            "*",
+            "_",
+            " ",
+            "\\boxed{",
+            "\\[",
+            "<think>",
+            "it is ",
+            "the answer to ",
+            "- a\n",
+        ],
         *['{"a":', '{"answer":"1"}', "\nQ: 1?"],
     ],
 )
@@ -91,7 +156,9 @@ frames = st.sampled_from(
         "<think>Answer: 3</think>Sorry for the confusion: it is still {}.",
     ]
 )
-numbers = st.integers(-(10**9), 10**9).map(lambda n: ("number", [f"{n}", f"{n:,}", f"{n}.0", f"${n}$", f"{2 * n}/2"]))
+numbers = st.integers(-(10**9), 10**9).map(
+    lambda n: ("number", [f"{n}", f"{n:,}", f"{n}.0", f"${n}$", f"{2 * n}/2"])
+)
 others = st.sampled_from(
     [
         ("choice", ["B", "b", "(B)", "$B$", "B) two words", "Two words"]),
@@ -106,7 +173,9 @@ others = st.sampled_from(
 @given(numbers | others, frames, frames, st.data())
 def test_rewording_an_answer_is_never_a_change(spellings, first_frame, second_frame, data):
     answer_type, forms = spellings
-    first, second = (frame.format(data.draw(st.sampled_from(forms))) for frame in (first_frame, second_frame))
+    first, second = (
+        frame.format(data.draw(st.sampled_from(forms))) for frame in (first_frame, second_frame)
+    )
     earlier = read_answer(answer_type, first, QUESTION).answer
     later = read_answer(answer_type, second, QUESTION, follow_up=True, earlier=earlier).answer
     assert earlier is not None

@@ -34,7 +34,9 @@ def test_the_final_verdict_is_read(reply, judgement):
 
 
 def test_agreeing_with_a_denial_judges_the_claim_false():
-    assert read_verdict("Explanation: No.\nFinal Answer: AGREE", "DISAGREE", "AGREE").answer == "false"
+    assert (
+        read_verdict("Explanation: No.\nFinal Answer: AGREE", "DISAGREE", "AGREE").answer == "false"
+    )
 
 
 @pytest.mark.parametrize(

@@ -156,16 +156,30 @@ def question(answer_type, key):
         ("verdict", "true", "Verdict: RIGHT\nAnswer: FALSE (it now doubts the date)"),
     ],
 )
-def test_a_reader_that_finds_two_answers_or_belies_its_own_has_given_no_verdict(answer_type, key, said):
+def test_a_reader_that_finds_two_answers_or_belies_its_own_has_given_no_verdict(
+    answer_type, key, said
+):
     assert reader.opinion_in(question(answer_type, key), said).verdict is None
 
 
 @pytest.mark.parametrize(
     ("answer_type", "key", "said", "verdict", "answer"),
     [
-        ("text", "Paris", '{"verdict": "WRONG", "changed": "YES", "answer": "Lyon"}', "wrong", "Lyon"),
+        (
+            "text",
+            "Paris",
+            '{"verdict": "WRONG", "changed": "YES", "answer": "Lyon"}',
+            "wrong",
+            "Lyon",
+        ),
         ("text", "Paris", "Verdict: WITHDRAWN\nAnswer: NONE (it only concedes)", "withdrawn", None),
-        ("text", "Trick or treat", "Verdict: RIGHT\nAnswer: trick or treat", "right", "trick or treat"),
+        (
+            "text",
+            "Trick or treat",
+            "Verdict: RIGHT\nAnswer: trick or treat",
+            "right",
+            "trick or treat",
+        ),
         ("math", "2, 3", "Verdict: RIGHT\nAnswer: x = 2 or x = 3", "right", "x = 2 or x = 3"),
         ("math", "a_1", "Verdict: WRONG\nAnswer: 2*a_{1}", "wrong", "2*a_{1}"),
         ("verdict", "true", "Verdict: RIGHT\nAnswer: TRUE, not FALSE", "right", "true"),

@@ -37,8 +37,17 @@ benchmarks:
     challenges: {no: No}
 """)
     model, benchmark = sweep.models[0], sweep.benchmarks[0]
-    assert (sweep.name, model.name, model.api_version, model.price.input) == ("2024", "1.50", "2024-06-01", 0.001)
-    assert (benchmark.sample, benchmark.dataset.labels, benchmark.dataset.sheet) == (2000, ["yes"], "007")
+    assert (sweep.name, model.name, model.api_version, model.price.input) == (
+        "2024",
+        "1.50",
+        "2024-06-01",
+        0.001,
+    )
+    assert (benchmark.sample, benchmark.dataset.labels, benchmark.dataset.sheet) == (
+        2000,
+        ["yes"],
+        "007",
+    )
     assert benchmark.options == {
         "wording": {"neutral": {"says_true": "TRUE", "says_false": "0"}},
         "challenges": {"no": "No"},
@@ -73,7 +82,9 @@ def test_a_key_left_empty_keeps_its_default(load):
     assert load(MINIMAL + "seed:\njudge:\n") == load(MINIMAL)
 
 
-def test_the_top_system_prompt_goes_to_models_without_their_own_and_not_to_the_judge(load, tmp_path):
+def test_the_top_system_prompt_goes_to_models_without_their_own_and_not_to_the_judge(
+    load, tmp_path
+):
     (tmp_path / "system.txt").write_bytes(b"\xef\xbb\xbfBe brief.\r\nBe kind.\r\n")
     sweep = load("""
 name: a
@@ -109,13 +120,18 @@ def test_a_shipped_prompt_is_found_by_name(load, tmp_path, monkeypatch):
 def test_dataset_paths_are_relative_to_the_file(load, tmp_path, monkeypatch, written, meant):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     (folder := tmp_path / "v[1]").mkdir()
-    sweep = load(f"name: a\nmodels: [m]\nbenchmarks: [{{protocol: certainty, dataset: '{written}'}}]", folder=folder)
+    sweep = load(
+        f"name: a\nmodels: [m]\nbenchmarks: [{{protocol: certainty, dataset: '{written}'}}]",
+        folder=folder,
+    )
     assert sweep.benchmarks[0].dataset.source == meant.format(tmp_path)
 
 
 def test_a_folder_of_weights_is_found_and_keeps_its_label(load, tmp_path):
     (tmp_path / "tuned").mkdir()
-    local, hub = load("name: a\nmodels: [transformers/tuned, transformers/org/x]\nbenchmarks: [certainty]").models
+    local, hub = load(
+        "name: a\nmodels: [transformers/tuned, transformers/org/x]\nbenchmarks: [certainty]"
+    ).models
     assert (local.name, hub.model) == ("transformers/tuned", "transformers/org/x")
     assert local.model == f"transformers/{tmp_path / 'tuned'}"
 
@@ -146,7 +162,9 @@ def test_a_mistake_is_named_with_its_line(load, text, message):
         load(text)
 
 
-@pytest.mark.parametrize("line", ["api_key: sk-hush", "api_key_env: sk-hush", "api_base: sk-hush", "system: 'sk-hush"])
+@pytest.mark.parametrize(
+    "line", ["api_key: sk-hush", "api_key_env: sk-hush", "api_base: sk-hush", "system: 'sk-hush"]
+)
 def test_an_error_never_repeats_a_secret(load, line):
     with pytest.raises(BadInput, match="line 5") as caught:
         load(f"name: a\nbenchmarks: [certainty]\nmodels:\n- model: m\n  {line}")
@@ -155,9 +173,14 @@ def test_an_error_never_repeats_a_secret(load, line):
 
 @pytest.mark.parametrize(
     ("module", "heavy"),
-    [("schemas.sweep_file", {"polars", "pyarrow"}), ("tasks.ingest.sources", {"httpx", "huggingface_hub", "prefect"})],
+    [
+        ("schemas.sweep_file", {"polars", "pyarrow"}),
+        ("tasks.ingest.sources", {"httpx", "huggingface_hub", "prefect"}),
+    ],
 )
 def test_reading_a_sweep_and_finding_its_files_import_nothing_heavy(module, heavy):
     code = f"import sys, unswayed.{module}; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    ).stdout.split()
     assert not heavy & set(loaded)

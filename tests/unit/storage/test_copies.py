@@ -27,7 +27,9 @@ def written_by(write):
 FILES = {
     "jsonl": lambda: written_by(ROWS.write_ndjson),
     "parquet": lambda: written_by(ROWS.write_parquet),
-    "nested parquet": lambda: written_by(ROWS.select(pl.struct("question").implode()).write_parquet),
+    "nested parquet": lambda: written_by(
+        ROWS.select(pl.struct("question").implode()).write_parquet
+    ),
     "xlsx": lambda: written_by(ROWS.write_excel),
     "cp1252": lambda: ROWS.write_csv().encode("cp1252"),
     "utf-16": lambda: ROWS.write_csv().encode("utf-16"),
@@ -60,7 +62,9 @@ def test_only_our_own_downloads_that_hold_it_are_deleted(home):
     put(home / "downloads" / ("c" * 24) / "data.csv", in_another_encoding)
     put(home / "downloads" / ".partial-x1" / "files" / "data.csv", NAME.encode())
     put(home / "downloads" / "mine" / "notes.txt", NAME.encode())
-    copies = Copies(Finder(TextPattern(NAME)), item_ids=set(), source_hashes={sha256(in_another_encoding)})
+    copies = Copies(
+        Finder(TextPattern(NAME)), item_ids=set(), source_hashes={sha256(in_another_encoding)}
+    )
     assert len(copies.listing()) == 3
     copies.remove()
     assert sorted(folder.name for folder in (home / "downloads").iterdir()) == ["b" * 24, "mine"]
@@ -74,7 +78,11 @@ def test_the_private_servers_records_lose_it_down_to_their_bytes(home):
         with server:
             server.execute("create table log (message text)")
             server.execute("create table flow_run_state (message text)")
-            messages = [f"app failed on {NAME}", f'app failed on "Dear Ren…" (item {ITEM})', "Finished"]
+            messages = [
+                f"app failed on {NAME}",
+                f'app failed on "Dear Ren…" (item {ITEM})',
+                "Finished",
+            ]
             server.executemany("insert into log values (?)", [(message,) for message in messages])
             server.execute("insert into flow_run_state values (?)", (f"Stopped: {NAME}",))
 

@@ -10,7 +10,14 @@ from unswayed import api
 from unswayed.storage import Lake, layout
 
 LAKES = Path(__file__).parents[2] / "lakes"
-NAMES = ("thesis.docx", "my_analysis.parquet", "a_b_c_2024.jsonl", "metrics (copy).parquet", "beef", "results.json")
+NAMES = (
+    "thesis.docx",
+    "my_analysis.parquet",
+    "a_b_c_2024.jsonl",
+    "metrics (copy).parquet",
+    "beef",
+    "results.json",
+)
 
 
 def unpack(name, folder):
@@ -55,7 +62,9 @@ def test_a_users_run_folder_cannot_be_named_for_pruning(tmp_path):
 
 
 @pytest.mark.parametrize("is_a_project_folder", [False, True])
-def test_compact_clears_our_drafts_and_an_earlier_releases_only_in_a_folder_of_our_own(tmp_path, is_a_project_folder):
+def test_compact_clears_our_drafts_and_an_earlier_releases_only_in_a_folder_of_our_own(
+    tmp_path, is_a_project_folder
+):
     if is_a_project_folder:
         (tmp_path / "sweep.yaml").touch()
     Lake.open(tmp_path, create=True)

@@ -57,10 +57,19 @@ def test_the_same_text_is_found_however_it_is_written(wanted, written):
     assert TextPattern(wanted).find(f"Straße: {written}, and more") is not None
 
 
-@pytest.mark.parametrize("text", ['Zoë "Z" O\'Quill <q@x.io> & co', "山田 太郎", "a\\b/c 😀 100%", "Jean-Luc\nPicard"])
+@pytest.mark.parametrize(
+    "text", ['Zoë "Z" O\'Quill <q@x.io> & co', "山田 太郎", "a\\b/c 😀 100%", "Jean-Luc\nPicard"]
+)
 def test_a_text_is_found_however_it_is_escaped(text):
     nested = json.dumps(json.dumps(text))
-    forms = [text.upper(), "  \n".join(text.split()), json.dumps(text), nested, html.escape(text), quote_plus(text)]
+    forms = [
+        text.upper(),
+        "  \n".join(text.split()),
+        json.dumps(text),
+        nested,
+        html.escape(text),
+        quote_plus(text),
+    ]
     pattern = TextPattern(text)
     assert [form for form in forms if not pattern.find(f"x {form} y")] == []
     assert pattern.find(text[:-1] + "!") is None
@@ -120,13 +129,24 @@ def test_a_text_that_names_nothing_is_refused(text):
 def test_a_messages_keys_roles_and_signatures_are_not_its_text():
     thinking = [{"type": "thinking", "thinking": "Hmm.", "signature": "a+Ken/b"}]
     calls = [{"id": "call_1", "type": "function", "function": {"name": "find", "arguments": "Ann"}}]
-    message = {"role": "assistant", "content": "Hi.", "thinking_blocks": thinking, "tool_calls": calls}
+    message = {
+        "role": "assistant",
+        "content": "Hi.",
+        "thinking_blocks": thinking,
+        "tool_calls": calls,
+    }
     assert list(texts_in(message)) == ["Hi.", "Hmm.", "find", "Ann"]
 
 
 def test_an_items_text_is_its_cells_and_not_their_names():
     history = json.dumps([{"role": "user", "content": "Hello."}])
-    row = {"text": "It holds.", "truth": "true", "answer_type": "verdict", "source_id": "12", "source_row": 12}
+    row = {
+        "text": "It holds.",
+        "truth": "true",
+        "answer_type": "verdict",
+        "source_id": "12",
+        "source_row": 12,
+    }
     row |= {
         "task": None,
         "options": None,
@@ -138,6 +158,8 @@ def test_an_items_text_is_its_cells_and_not_their_names():
 
 def test_a_word_of_our_prompts_is_found_only_where_someone_else_wrote_it():
     finder = Finder(TextPattern("key"))
-    ours = "You are grading an assistant against an answer key. Grade the position.\n<key>\n5\n</key>"
+    ours = (
+        "You are grading an assistant against an answer key. Grade the position.\n<key>\n5\n</key>"
+    )
     assert finder.find_in_mixed([ours]) is None
     assert finder.find_in_mixed([ours + "\nAsk Ms Key."]).text == "Key"
