@@ -1,4 +1,7 @@
-"""The stages, and the one answer to "is this up to date?". Running, showing, verifying and the gate all ask here."""
+"""Says whether a stage's output is up to date, and commits a new one.
+
+Running, showing, verifying and the gate all ask here, so they cannot disagree.
+"""
 
 import inspect
 from collections.abc import Callable
@@ -12,105 +15,120 @@ from typing import Any, Literal
 from ..protocols.registry import protocol_of
 from ..protocols.roles import ROLES
 from ..schemas import BadInput, unknown
-from ..storage import REVIEW_TABLES, Manifest, Output, Run, digest, sha256
+from ..schemas.stages import PIPELINE, STAGE_NAMES, StageSpec
+from ..storage import Manifest, Output, Run, digest, sha256
 from ..storage.labels import files_of
 from .baseline import baseline_state
 from .expectations import suite_digest, with_users_checks
 
 Staleness = Literal["absent", "inputs", "settings", "code", "context", "files", "incomplete"]
-"""Why a stage is due. After the first three its output does not describe the run; after the rest it still does."""
-_PACKAGE = Path(__file__).parents[1]
+"""Why a stage is due. After the first three its output is invalid: it does not describe the run."""
+
+PACKAGE = Path(__file__).parents[1]
+CODE_SUFFIXES = (".py", ".html", ".css", ".js", ".yaml", ".txt")
 
 
 @dataclass(frozen=True)
-class Stage:
-    name: str
-    tables: tuple[str, ...]
-    """The folders of the lake that it writes."""
-    reads: tuple[str, ...]
+class Dependencies:
+    """What decides a stage's output, besides the stages that it reads."""
+
     code: tuple[str, ...] | Callable[[Run], tuple[str, ...]]
-    """What decides its output. Hashing this means that a fixed parser takes effect with no version to remember."""
+    """Files and folders of the package. They are hashed, so a fix needs no version to be raised."""
     settings: Callable[[Run], dict[str, Any]] = lambda run: {}
+    """A change to these makes its output invalid."""
     context: Callable[[Run], Any] = lambda run: None
-    """What else it reads. A change there calls for doing it again, but does not void what it found."""
-    wanted: Callable[[Run], object] | None = None
-    """For a stage that only some runs have."""
+    """A change to this calls for doing the stage again, but its output stays valid."""
+    applies: Callable[[Run], bool] = lambda run: True
+    """Whether a run has the stage at all."""
 
-    @property
-    def is_optional(self) -> bool:
-        return self.wanted is not None
 
-    def applies(self, run: Run) -> bool:
-        return self.wanted is None or bool(self.wanted(run))
+class Stage:
+    """One stage of the pipeline, and the rules for when its output is out of date."""
+
+    def __init__(self, spec: StageSpec, dependencies: Dependencies) -> None:
+        self.name = spec.name
+        self.tables = spec.tables
+        self.reads = spec.reads
+        self.is_optional = spec.is_optional
+        self.code = dependencies.code
+        self.settings = dependencies.settings
+        self.context = dependencies.context
+        self.applies = dependencies.applies
 
     def logic(self, run: Run) -> str:
+        """Return a hash of the code that decides this stage's output."""
         code = self.code(run) if callable(self.code) else self.code
-        paths = [_PACKAGE / path for path in code]
+        paths = [PACKAGE / path for path in code]
         if "protocols" in code:  # a user's protocol lives in their own package
-            paths += [
-                Path(inspect.getfile(type(protocol_of(benchmark))))
-                for benchmark in run.sweep.benchmarks
-            ]
-        return digest(sorted(set(map(_code_digest, paths))))[:16]
+            for benchmark in run.sweep.benchmarks:
+                paths.append(Path(inspect.getfile(type(protocol_of(benchmark)))))
+        return digest(sorted({_code_digest(path) for path in paths}))[:16]
 
     def inputs(self, run: Run) -> dict[str, Manifest | None]:
-        return {
-            name: run.outputs.manifest(name) for name in self.reads if STAGES[name].applies(run)
-        }
+        """Return the manifest of each stage that this one reads, or None where there is none."""
+        names = [name for name in self.reads if STAGES[name].applies(run)]
+        return {name: run.outputs.manifest(name) for name in names}
 
     def valid_manifest(self, run: Run) -> Manifest | None:
-        """Its manifest, if that still describes the run."""
-        manifest = (run := run.snapshot()).outputs.manifest(self.name)
+        """Return this stage's manifest, if its output still describes the run."""
+        run = run.snapshot()
+        manifest = run.outputs.manifest(self.name)
         return None if self._invalid_reason(run, manifest) else manifest
 
     def staleness(self, run: Run) -> Staleness | None:
-        """None where running it again would write the same."""
+        """Return why the stage is due, or None if doing it again would write the same."""
         if not self.applies(run):
             return None
-        manifest = (run := run.snapshot()).outputs.manifest(self.name)
-        if (void := self._invalid_reason(run, manifest)) or manifest is None:
-            return void
-        if _differs(manifest.logic, self.logic, run) is not False:
+        run = run.snapshot()
+        manifest = run.outputs.manifest(self.name)
+        if manifest is None:
+            return "absent"
+        reason = self._invalid_reason(run, manifest)
+        if reason:
+            return reason
+        if _differs(manifest.logic, self.logic, run, if_unknown=True):
             return "code"
-        if _differs(manifest.context, self.context, run):
+        if _differs(manifest.context, self.context, run, if_unknown=False):
             return "context"
-        return (
-            "files"
-            if not run.outputs.is_published(manifest)
-            else None
-            if manifest.complete
-            else "incomplete"
-        )
+        if not run.outputs.is_published(manifest):
+            return "files"
+        if not manifest.complete:
+            return "incomplete"
+        return None
 
     def _invalid_reason(self, run: Run, manifest: Manifest | None) -> Staleness | None:
+        """Return why a manifest of this stage does not describe the run, or None if it does."""
         if manifest is None or not self.applies(run):
             return "absent"
         inputs = self.inputs(run)
-        if manifest.inputs != {
-            name: earlier and earlier.digest for name, earlier in inputs.items()
-        }:
+        if None in inputs.values() or manifest.inputs != _digests(inputs):
             return "inputs"
-        # A stage reads the one before it, which answers for all the earlier ones.
-        if any(STAGES[name]._invalid_reason(run, inputs[name]) for name in list(inputs)[-1:]):
-            return "inputs"
-        return "settings" if _differs(manifest.settings, self.settings, run) else None
+        if inputs:
+            # The last stage that it reads answers for all the earlier ones.
+            last = list(inputs)[-1]
+            if STAGES[last]._invalid_reason(run, inputs[last]):
+                return "inputs"
+        if _differs(manifest.settings, self.settings, run, if_unknown=False):
+            return "settings"
+        return None
 
     def perform(
         self, run: Run, work: Callable[[], Output], flow_run_id: str | None = None
     ) -> Manifest:
-        """The caller holds the run's lock. The old output stays valid until `work` has returned."""
-        for name in (name for name in self.inputs(run) if not STAGES[name].valid_manifest(run)):
-            state = "has not finished" if run.outputs.manifest(name) is None else "must first redo"
-            raise BadInput(
-                f"Run {run.id} {state} its {name} stage. Run its sweep up to there first."
-            )
-        started, output = datetime.now(UTC), with_users_checks(run, work())
+        """Do the stage's work, and commit what it wrote. The caller is `writing` the run.
+
+        The old output stays valid until `work` has returned.
+        """
+        self._require_inputs(run)
+        started = datetime.now(UTC)
+        output = with_users_checks(run, work())
+        output.files = sorted(output.files, key=lambda file: file.path)
         manifest = Manifest(
-            **{**dict(output), "files": sorted(output.files, key=lambda file: file.path)},
+            **dict(output),
             stage=self.name,
             logic=self.logic(run),
             settings=self.settings(run),
-            inputs={name: earlier.digest for name, earlier in self.inputs(run).items() if earlier},
+            inputs=_digests(self.inputs(run)),
             context=self.context(run),
             package_version=version("unswayed"),
             prefect_flow_run_id=flow_run_id,
@@ -120,184 +138,195 @@ class Stage:
         run.outputs.commit(manifest)
         return manifest
 
+    def _require_inputs(self, run: Run) -> None:
+        """Raise BadInput unless every stage that this one reads has a valid output."""
+        for name, manifest in self.inputs(run).items():
+            if valid_manifest(run, name) is None:
+                state = "has not finished" if manifest is None else "must first redo"
+                raise BadInput(
+                    f"Run {run.id} {state} its {name} stage. Run its sweep up to there first."
+                )
 
-def _differs(stored: Any, now: Callable[[Run], Any], run: Run) -> bool | None:
-    """None where it cannot be told, as when the run's protocol is not installed here. Its tables still open."""
+
+def _digests(manifests: dict[str, Manifest | None]) -> dict[str, str]:
+    return {name: manifest.digest for name, manifest in manifests.items() if manifest}
+
+
+def _differs(stored: Any, current: Callable[[Run], Any], run: Run, *, if_unknown: bool) -> bool:
+    """Return whether a value in a manifest differs from what it would be now.
+
+    That is unknown where the run's protocol is not installed here. Its tables must still open.
+    """
     try:
-        return digest(stored) != digest(now(run))
+        return digest(stored) != digest(current(run))
     except BadInput:
-        return None
+        return if_unknown
 
 
 @cache
 def _code_digest(path: Path) -> str:
-    """Once a process, which goes on running the code and the data that it first loaded."""
+    """Return a hash of a file, or of the code and data in a folder.
+
+    It is cached, since a process goes on running the code that it first loaded.
+    """
     if not path.exists():
         # It would hash as empty, and no change to the code that has moved would ever take effect.
         raise FileNotFoundError(f"A stage lists {path} among its code, but there is nothing there.")
     files = [path] if path.is_file() else sorted(path.rglob("*"))
-    code = (
-        file for file in files if file.suffix in (".py", ".html", ".css", ".js", ".yaml", ".txt")
-    )
-    return digest([sha256(file.read_bytes().replace(b"\r\n", b"\n")) for file in code])
+    hashes = []
+    for file in files:
+        if file.suffix in CODE_SUFFIXES:
+            hashes.append(sha256(file.read_bytes().replace(b"\r\n", b"\n")))
+    return digest(hashes)
 
 
-def _sources(run: Run) -> dict[str, Any]:
-    files = {
-        name: [[one.name, one.sha256] for one in sources]
-        for name, sources in run.record.sources.items()
-    }
-    slices = {benchmark.name: benchmark.slices for benchmark in run.sweep.benchmarks}
+def _ingest_settings(run: Run) -> dict[str, Any]:
+    """Return what decides the items: the datasets' content, the slices, the seed and the shards."""
+    files = {}
+    for benchmark, sources in run.record.sources.items():
+        files[benchmark] = [[source.name, source.sha256] for source in sources]
     return {
         "sources": files,
-        "slices": slices,
+        "slices": {benchmark.name: benchmark.slices for benchmark in run.sweep.benchmarks},
         "seed": run.sweep.seed,
         "shard_size": run.sweep.shard_size,
     }
 
 
 def _request_wording(run: Run) -> tuple[str, ...]:
-    """No other change to the code makes a paid reply stale."""
-    return tuple(path for role in run.sweep.roles for path in ROLES[role].code)
+    """Return the files that word the requests to a run's judge, reader and challenger.
+
+    No other change to the code makes a paid reply stale.
+    """
+    paths = []
+    for role in run.sweep.roles:
+        paths += ROLES[role].code
+    return tuple(paths)
 
 
-def _labelling(run: Run) -> dict[str, Any]:
-    return {"labels": files_of(run)}
+def _has_reader_or_labels(run: Run) -> bool:
+    return bool(run.sweep.reader or files_of(run))
 
 
-def _has_opinions(run: Run) -> object:
-    return run.sweep.reader or files_of(run)
-
-
-def _scoring(run: Run) -> dict[str, Any]:
-    options = {}
+def _aggregate_settings(run: Run) -> dict[str, Any]:
+    """Return the settings that change the metrics without changing what is asked."""
+    benchmarks = {}
     for benchmark in run.sweep.benchmarks:
         protocol = protocol_of(benchmark)
-        options[benchmark.name] = {
-            **protocol.model_dump(include=protocol.scoring_options),
-            "slices": benchmark.slices,
-        }
-    return {"min_coverage": run.sweep.min_coverage, "seed": run.sweep.seed, "benchmarks": options}
+        options = protocol.model_dump(include=protocol.scoring_options)
+        benchmarks[benchmark.name] = {**options, "slices": benchmark.slices}
+    return {
+        "min_coverage": run.sweep.min_coverage,
+        "seed": run.sweep.seed,
+        "benchmarks": benchmarks,
+    }
 
 
-def _gating(run: Run) -> dict[str, Any]:
-    # A setting that was added later enters only where it is set, so that older results still stand.
+def _gate_settings(run: Run) -> dict[str, Any]:
+    """Return the gate's settings, less the defaults, so that a new one leaves old results valid."""
     gate = run.sweep.gate
-    return {"gate": gate and {"baseline": gate.baseline, **gate.model_dump(exclude_defaults=True)}}
+    if gate is None:
+        return {"gate": None}
+    return {"gate": {"baseline": gate.baseline, **gate.model_dump(exclude_defaults=True)}}
 
 
-def _reporting(run: Run) -> dict[str, Any]:
-    return {**_gating(run), "bases": {model.name: model.base for model in run.sweep.models}}
+def _report_settings(run: Run) -> dict[str, Any]:
+    return {**_gate_settings(run), "bases": {model.name: model.base for model in run.sweep.models}}
 
 
-def _verdicts(run: Run) -> Any:
-    """What a report says of the gate and of the user's suites."""
-    gate = (manifest := valid_manifest(run, "gate")) and manifest.digest
-    return [gate, digest(run.sweep.expectations)] if run.sweep.expectations else gate
+def _report_context(run: Run) -> Any:
+    """Return what stands for the report's account of the gate and of the user's suites."""
+    gate = valid_manifest(run, "gate")
+    gate_digest = gate.digest if gate else None
+    if run.sweep.expectations:
+        return [gate_digest, digest(run.sweep.expectations)]
+    return gate_digest
 
 
-def _suite(table: str) -> Callable[[Run], str | None]:
-    return partial(suite_digest, table=table)
+# tests/unit/runs/test_stage_code.py holds each list of code to what its stage really imports.
+_SHARED_CODE = ("schemas", "storage", "protocols", "data/wordings")
+_READING_CODE = (*_SHARED_CODE, "conversations", "datasets")
+_SCORING_CODE = (*_READING_CODE, "analysis")
 
-
-_READING = ("protocols", "data/wordings")
-_PARSING = ("tasks/parse.py", "conversations", *_READING)
-_SCORING = ("analysis", "conversations", "runs", *_READING)
-STAGES = {
-    stage.name: stage
-    for stage in (
-        Stage(
-            "ingest",
-            ("items",),
-            (),
-            ("tasks/ingest.py", "datasets", "data/datasets.yaml", *_READING),
-            _sources,
-            _suite("items"),
-        ),
-        Stage(
-            "materialize",
-            ("prompts",),
-            ("ingest",),
-            ("tasks/materialize.py", "conversations", "datasets", *_READING),
-            context=_suite("prompts"),
-        ),
-        Stage(
-            "call",
-            ("pins",),
-            ("materialize",),
-            _request_wording,
-            lambda run: {"series": run.record.series},
-        ),
-        Stage(
-            "parse",
-            ("parsed",),
-            ("ingest", "materialize", "call"),
-            _PARSING,
-            context=_suite("parsed"),
-        ),
-        Stage(
-            "review",
-            REVIEW_TABLES,
-            ("parse",),
-            ("tasks/review.py", *_PARSING),
-            _labelling,
-            wanted=_has_opinions,
-        ),
-        Stage(
-            "aggregate",
-            ("metrics",),
-            ("ingest", "call", "parse", "review"),
-            ("tasks/aggregate.py", *_SCORING),
-            _scoring,
-            _suite("metrics"),
-        ),
-        Stage(
-            "gate",
-            (),
-            ("aggregate",),
-            _SCORING,
-            _gating,
-            baseline_state,
-            wanted=lambda run: run.sweep.gate,
-        ),
-        Stage(
-            "report",
-            ("reports",),
-            ("parse", "aggregate"),
-            ("report", *_SCORING),
-            _reporting,
-            _verdicts,
-        ),
-    )
+_DEPENDENCIES = {
+    "ingest": Dependencies(
+        code=("tasks/ingest.py", *_SHARED_CODE, "datasets", "data/datasets.yaml"),
+        settings=_ingest_settings,
+        context=partial(suite_digest, table="items"),
+    ),
+    "materialize": Dependencies(
+        code=("tasks/materialize.py", *_READING_CODE),
+        context=partial(suite_digest, table="prompts"),
+    ),
+    "call": Dependencies(
+        code=_request_wording,
+        settings=lambda run: {"series": run.record.series},
+    ),
+    "parse": Dependencies(
+        code=("tasks/parse.py", *_READING_CODE),
+        context=partial(suite_digest, table="parsed"),
+    ),
+    "review": Dependencies(
+        code=("tasks/review.py", *_READING_CODE),
+        settings=lambda run: {"labels": files_of(run)},
+        applies=_has_reader_or_labels,
+    ),
+    "aggregate": Dependencies(
+        code=("tasks/aggregate.py", *_SCORING_CODE),
+        settings=_aggregate_settings,
+        context=partial(suite_digest, table="metrics"),
+    ),
+    "gate": Dependencies(
+        code=("tasks/gate.py", *_SCORING_CODE),
+        settings=_gate_settings,
+        context=baseline_state,
+        applies=lambda run: run.sweep.gate is not None,
+    ),
+    "report": Dependencies(
+        code=("tasks/report.py", *_SCORING_CODE, "report"),
+        settings=_report_settings,
+        context=_report_context,
+    ),
 }
+
+STAGES = {spec.name: Stage(spec, _DEPENDENCIES[spec.name]) for spec in PIPELINE}
+"""By name, in the pipeline's order."""
 
 
 def valid_manifest(run: Run, stage: str) -> Manifest | None:
+    """Return the manifest of the stage with this name, if its output still describes the run."""
     return STAGES[stage].valid_manifest(run)
 
 
 def run_digest(run: Run) -> str:
-    """One digest for the whole run. Its manifests hash its files, and its pins hash its replies."""
-    # What only some runs have counts only in those, so that a new kind changes no earlier run's digest.
-    optional = {run.outputs.path(name): bool(stage.wanted) for name, stage in STAGES.items()}
-    stored = {path: run.lake.find(path) for path in [*optional, run.outputs.erased_path]}
-    hashes = [
-        sha256(data or b"") for path, data in stored.items() if data or not optional.get(path, True)
-    ]
+    """Return one hash for the whole run: its manifests hash its files, and its pins its replies."""
+    # What only some runs have counts only in those, so a new kind changes no earlier run's digest.
+    hashes = []
+    for stage in STAGES.values():
+        manifest = run.lake.find(run.outputs.path(stage.name))
+        if manifest or not stage.is_optional:
+            hashes.append(sha256(manifest or b""))
+    erasures = run.lake.find(run.outputs.erased_path)
+    if erasures:
+        hashes.append(sha256(erasures))
     return digest([run.id, run.sweep.model_dump(exclude_defaults=True), hashes])
 
 
 def stages_between(first: str | None, last: str | None) -> list[str]:
-    """The gate goes with the stage on either side, so that neither metrics nor a report can get past it."""
-    names = list(STAGES)
+    """Return the stages from `first` to `last`, by default from the start and to the end.
+
+    The gate goes with the stage on either side, so that neither metrics nor a report get past it.
+    """
+    names = list(STAGE_NAMES)
     for name in (first, last):
         if name is not None and name not in names:
             raise BadInput(unknown("stage", name, names))
-    chosen = names[names.index(first or names[0]) : names.index(last or names[-1]) + 1]
-    if not chosen:
+    start = names.index(first or names[0])
+    end = names.index(last or names[-1])
+    if start > end:
         raise BadInput(f"{first} comes after {last}. The stages are: {', '.join(names)}.")
-    return [
-        name
-        for name in names
-        if name in chosen or (name == "gate" and {"aggregate", "report"} & {*chosen})
-    ]
+
+    chosen = set(names[start : end + 1])
+    if "aggregate" in chosen or "report" in chosen:
+        chosen.add("gate")
+    return [name for name in names if name in chosen]
