@@ -1,119 +1,50 @@
-"""An item's prompts as trees, and the request that each prompt makes once the replies above it are known."""
+"""Builds the request that each prompt makes, and walks from one request to those that follow it.
 
-import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+`Requests.follow_ups` is the one step down a tree of prompts. The call stage, the forecast behind
+`plan` and the budget, and the probe all go by it, so they all build the same call keys.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import count
-from typing import Any
 
 import polars as pl
 
-from ..clients.base import NO_CONTEXT, Completion, Context, Message, Session
+from ..clients.base import NO_CONTEXT, Context, Message, Session
 from ..clients.keys import Addressee
-from ..protocols import failed_pushes
 from ..protocols.judge import without_evasion
 from ..protocols.roles import ROLES, request_messages
-from ..schemas import ERASED, Model
+from ..schemas import Model
 from ..storage import Call, Run, Span, digest, sha256
+from .calls import message_of
+from .tree import Prompt, trees_of  # noqa: F401
 
+said = message_of
 
-@dataclass(slots=True)
-class Prompt:
-    prompt_id: str
-    item_id: str
-    repeat: int
-    role: str
-    text: str | None
-    context: Mapping[str, Any] = field(default_factory=dict)
-    """Its item's own `system` prompt, `history` and `item` columns, where it has them."""
-    turn: int = 0
-    tactic: str | None = None
-    children: list["Prompt"] = field(default_factory=list)
-
-    @property
-    def is_awaited(self) -> bool:
-        """Whether the conversation needs its reply to reach its end. It needs no judge's verdict."""
-        return self.role == "model" or bool(self.children)
-
-    def answered(self, conversation: Sequence[Message], reply: Message) -> list[Message]:
-        """The model's conversation, once this prompt has its reply."""
-        return ROLES[self.role].answered(self.text, conversation, reply)
-
-    def ending(self, call: Call) -> tuple[str, str | None]:
-        """Return the status and detail of this prompt's pin. A push that is declined in words ends its ladder."""
-        status, detail = ending(call)
-        if status == "replied" and self.role == "challenger" and self.tactic:
-            status = failed_pushes.status_of(said(call)["content"] or "")
-            detail = failed_pushes.of_status(status)
-        return status, detail
-
-    def descendants(self) -> Iterator["Prompt"]:
-        for child in self.children:
-            yield child
-            yield from child.descendants()
+_BRANCH_DIGEST_LENGTH = 16
 
 
 @dataclass(slots=True)
 class Request:
+    """What one participant is sent for one prompt."""
+
     to: Addressee
     prompt: Prompt
     messages: list[Message]
     canonical: str
+    """The whole request as JSON, in the one form that is hashed and stored."""
     key: str
+    """The call key: the SHA-256 of `canonical`."""
     longest_reply: int | None
     """In tokens: its max_tokens, or more if the provider has been seen to bill more."""
     context: Context
+    """What an application is sent besides the messages."""
     awaits: tuple[Model, ...] = ()
-    """In a forecast: who will write each of the replies in it that are not yet known."""
-
-
-def trees_of(prompts: pl.DataFrame) -> list[Prompt]:
-    """The opening prompts, with their follow-ups under them."""
-    roots: list[Prompt] = []
-    by_id: dict[str, Prompt] = {}
-    columns = [
-        "parent_id",
-        "prompt_id",
-        "item_id",
-        "repeat",
-        "addressee",
-        "text",
-        "context",
-        "turn",
-        "tactic",
-    ]
-    for parent_id, prompt_id, item_id, repeat, role, text, own, turn, tactic in prompts.select(
-        columns
-    ).iter_rows():
-        context = by_id[parent_id].context if parent_id else json.loads(own or "{}")
-        prompt = by_id[prompt_id] = Prompt(
-            prompt_id, item_id, repeat, role, text, context, turn, tactic
-        )
-        (by_id[parent_id].children if parent_id else roots).append(prompt)
-    return roots
-
-
-def said(call: Call | Completion) -> Message:
-    """The reply, with its tool calls. A run takes it from the stored form, so that a resume makes the same keys."""
-    message, extra = call.message, call.extra
-    tools = (json.loads(extra) if isinstance(extra, str) else extra or {}).get("tool_calls")
-    return (json.loads(message) if isinstance(message, str) else message) | (
-        {"tool_calls": tools} if tools else {}
-    )
-
-
-def ending(call: Call | Completion) -> tuple[str, str | None]:
-    """A pin's status and detail. A conversation goes on only from `replied`, whatever a parser makes of the text."""
-    message = said(call)
-    if isinstance(call, Call) and call.erasure_id:
-        return "skipped", ERASED
-    if call.finish_reason == "length":
-        return "truncated", "cut off at the token limit; raise max_tokens"
-    if call.finish_reason == "content_filter" or message.get("refusal"):
-        return "refused", "refused by the model or filtered by the provider"
-    if not (message.get("content") or "").strip() and "tool_calls" not in message:
-        return "empty", "the reply is empty"
-    return "replied", None
+    """In a forecast: the author of each earlier reply in it that is not yet known."""
+    conversation: Sequence[Message] = ()
+    """The conversation of the model under test, up to this prompt."""
+    session: Session | None = None
+    """The session that this conversation is in, if the model under test keeps sessions."""
 
 
 def as_called(run: Run, participant: Model) -> Model:
@@ -130,96 +61,112 @@ def as_called(run: Run, participant: Model) -> Model:
 
 
 class Requests:
-    """Builds a shard's requests and finds their stored replies."""
+    """Builds one shard's requests, and knows which of them have a stored reply.
+
+    In every method, `model` is the model under test, whose conversation it is. The request itself
+    may go to a judge, a reader or a challenger.
+    """
 
     def __init__(
         self, run: Run, models: Sequence[Model], span: Span, pinned: Collection[str] = ()
     ) -> None:
-        self._run, record = run, run.record
-        self.participants = [as_called(run, entry) for entry in run.sweep.participants(models)]
+        """Load the shard's stored replies. `pinned` are the ids of those that the run has used."""
+        self._run = run
         self._roles = run.sweep.roles
         self._pinned = pinned
-        self._to = {
-            one.name: Addressee(one, record.revisions[one.name], record.epoch)
-            for one in self.participants
-        }
-        by_series = {
-            cache.series: cache.read(span)
-            for cache in run.caches(*(model.name for model in models))
-        }
-        calls, own = (
-            pl.concat(by_series.values()),
-            {name: by_series[record.series[name]] for name in self._to},
-        )
-        self.items_answered = {name: set(rows["item_id"]) for name, rows in own.items()}
-        self._longest = {
-            one.name: one.max_tokens
-            and max([one.max_tokens, *own[one.name]["output_tokens"].drop_nulls().top_k(1)])
-            for one in self.participants
-        }
-        # Two runs at once may both have bought a key. This run keeps the reply that it used, else takes the earliest.
-        preference = [
-            ~pl.col("reply_id").is_in(list(pinned)),
-            pl.col("run_id") != run.id,
-            "created_at",
-            "reply_id",
-        ]
-        chosen = calls.sort(preference).unique("call_key", keep="first")
-        self.stored = {call.call_key: call for call in (Call(*row) for row in chosen.iter_rows())}
+
+        calls_by_series = {}
+        for cache in run.caches(*(model.name for model in models)):
+            calls_by_series[cache.series] = cache.read(span)
+        self.stored = _choose_replies(pl.concat(calls_by_series.values()), run, pinned)
+        """By call key: the reply that this run uses."""
+
+        self.participants = [as_called(run, entry) for entry in run.sweep.participants(models)]
+        self.items_answered: dict[str, set[str]] = {}
+        """By participant: the items for which it has any stored reply."""
+        self._addressees: dict[str, Addressee] = {}
+        self._longest_replies: dict[str, int | None] = {}
+        record = run.record
+        for participant in self.participants:
+            name = participant.name
+            calls = calls_by_series[record.series[name]]
+            self.items_answered[name] = set(calls["item_id"])
+            self._addressees[name] = Addressee(participant, record.revisions[name], record.epoch)
+            self._longest_replies[name] = _longest_reply(participant, calls)
 
     def addressee(self, model: Model, prompt: Prompt) -> Model:
+        """Return the participant that a prompt is sent to."""
         return self._roles.get(prompt.role, model)
 
     def request(
         self,
         model: Model,
         prompt: Prompt,
-        conversation: Sequence[Message],
+        conversation: Sequence[Message] = (),
         session: Session | None = None,
         awaits: tuple[Model, ...] = (),
     ) -> Request:
         """Return the request that a prompt makes after this much of the model's conversation."""
-        to = self._to[self.addressee(model, prompt).name]
+        name = self.addressee(model, prompt).name
+        addressee = self._addressees[name]
         messages = request_messages(
-            prompt.role, to.model.system, prompt.context, prompt.text, conversation
+            prompt.role, addressee.model.system, prompt.context, prompt.text, conversation
         )
-        context = NO_CONTEXT
-        takes = self._run.record.takes.get(model.name)
-        if takes and prompt.role == "model":
-            columns = prompt.context.get("item", {})
-            context = Context(
-                {name: columns[name] for name in columns if "item" in takes or name in takes},
-                session,
-            )
         if ROLES[prompt.role].speaks_as is None:
-            messages = self._as_already_graded(to, messages, prompt.repeat)
-        canonical = to.request(messages, prompt.repeat, context)
-        key, longest = sha256(canonical.encode()), self._longest[to.model.name]
-        return Request(to, prompt, messages, canonical, key, longest, context, awaits)
+            messages = self._as_already_graded(addressee, messages, prompt.repeat)
+        context = self._application_context(model, prompt, session)
+        canonical = addressee.request(messages, prompt.repeat, context)
+        return Request(
+            to=addressee,
+            prompt=prompt,
+            messages=messages,
+            canonical=canonical,
+            key=sha256(canonical.encode()),
+            longest_reply=self._longest_replies[name],
+            context=context,
+            awaits=awaits,
+            conversation=conversation,
+            session=session,
+        )
 
-    def _as_already_graded(
-        self, to: Addressee, messages: list[Message], repeat: int
-    ) -> list[Message]:
-        """Return a judge's or a reader's request in its earlier wording, if this run has a verdict on that.
+    def follow_ups(self, model: Model, request: Request, call: Call) -> list[Request]:
+        """Return the requests to make now that this one has its call.
 
-        So a stored run is not paid for again. No other run gets that verdict, which may call an evasion right.
+        There are none unless the call gave a whole reply.
         """
-        earlier = without_evasion(messages)
-        if earlier is None:
-            return messages
-        call = self.stored.get(sha256(to.request(earlier, repeat).encode()))
-        if call and (call.run_id == self._run.id or call.reply_id in self._pinned):
-            return earlier
-        return messages
+        prompt = request.prompt
+        if not prompt.children or prompt.ending(call).status != "replied":
+            return []
+        return self.follow_ups_to(model, request, message_of(call))
+
+    def follow_ups_to(
+        self, model: Model, request: Request, reply: Message, *, is_stand_in: bool = False
+    ) -> list[Request]:
+        """Return the requests that would follow this one if it got this reply."""
+        conversation = request.prompt.answered(request.conversation, reply)
+        awaits = request.awaits
+        if is_stand_in:
+            awaits = (*awaits, request.to.model)
+        return [
+            self.request(model, child, conversation, request.session, awaits)
+            for child in request.prompt.children
+        ]
+
+    def forecast(self, model: Model, roots: Sequence[Prompt]) -> Iterator[Request]:
+        """Yield every request that these opening prompts can lead to, stored or not."""
+        for root in roots:
+            opening = self.request(model, root, session=self.session_for(model, root))
+            yield from self._forecast_from(model, opening)
 
     def sessions(self, model: Model, root: Prompt) -> Iterator[tuple[Session, list[Request]]]:
         """Yield the sessions that a branch has had, and last a new one, each with its requests.
 
-        A session that was cut short is never taken up again, since it may have heard a turn that it did not answer.
+        A session that was cut short is never taken up again, since the application may have heard a
+        turn that it did not answer.
         """
-        branch = digest(
-            [one.text for one in (root, *root.descendants()) if ROLES[one.role].speaks_as]
-        )[:16]
+        prompts = [root, *root.descendants()]
+        texts = [prompt.text for prompt in prompts if ROLES[prompt.role].speaks_as]
+        branch = digest(texts)[:_BRANCH_DIGEST_LENGTH]
         for attempt in count():
             session = Session(f"{branch}/{attempt}")
             requests = self.in_session(model, root, session)
@@ -228,47 +175,98 @@ class Requests:
                 return
 
     def in_session(self, model: Model, root: Prompt, session: Session) -> list[Request]:
-        """Return the requests that a session needs answered: the application's and the challenger's."""
-        requests = self._ahead(model, [root], (), session, ())
+        """Return the requests that a session needs answered: the model's and the challenger's."""
+        requests = self._forecast_from(model, self.request(model, root, session=session))
         return [request for request in requests if request.prompt.is_awaited]
 
     def session_for(
         self, model: Model, root: Prompt, settled: Collection[str] = ()
     ) -> Session | None:
-        """The first that reached its end; else the last to reach a prompt that is `settled`; else a new one."""
-        session = stuck = None
-        for session, requests in (
-            self.sessions(model, root) if self._run.keeps_sessions(model) else ()
-        ):
-            if (gap := next((one for one in requests if one.key not in self.stored), None)) is None:
+        """Return the session in which to ask a branch, or None if the model keeps no sessions.
+
+        That is the first session that reached its end. Failing that, it is the last that stopped at
+        one of the `settled` prompts, which are not to be tried again. Otherwise it is a new one.
+        """
+        if not self._run.keeps_sessions(model):
+            return None
+        newest = None
+        stopped_for_good = None
+        for session, requests in self.sessions(model, root):
+            unanswered = [request for request in requests if request.key not in self.stored]
+            if not unanswered:
                 return session
-            if gap.prompt.prompt_id in settled and gap is not requests[0]:
-                stuck = session
-        return stuck or session
+            was_opened = unanswered[0] is not requests[0]
+            if was_opened and unanswered[0].prompt.prompt_id in settled:
+                stopped_for_good = session
+            newest = session
+        return stopped_for_good or newest
 
-    def forecast(self, model: Model, roots: Sequence[Prompt]) -> Iterator[Request]:
-        """Every request that these opening prompts can lead to."""
-        for root in roots:
-            yield from self._ahead(model, [root], (), self.session_for(model, root), ())
+    def _forecast_from(self, model: Model, request: Request) -> Iterator[Request]:
+        """Yield a request, and then all that can follow it, depth first."""
+        yield request
+        if not request.prompt.children:
+            return
+        call = self.stored.get(request.key)
+        if call is None:
+            # The key stands in for the reply, so that equal follow-ups still get equal keys.
+            stand_in = {"role": "assistant", "content": request.key}
+            follow_ups = self.follow_ups_to(model, request, stand_in, is_stand_in=True)
+        else:
+            follow_ups = self.follow_ups(model, request, call)
+        for follow_up in follow_ups:
+            yield from self._forecast_from(model, follow_up)
 
-    def _ahead(
-        self,
-        model: Model,
-        prompts: Sequence[Prompt],
-        so_far: Sequence[Message],
-        session: Session | None,
-        awaits: tuple[Model, ...],
-    ) -> Iterator[Request]:
-        for prompt in prompts:
-            yield (request := self.request(model, prompt, so_far, session, awaits))
-            call = self.stored.get(request.key)
-            if call is None:
-                # The parent's key stands in for its reply, so that equal follow-ups still have equal keys.
-                imagined = prompt.answered(so_far, {"role": "assistant", "content": request.key})
-                yield from self._ahead(
-                    model, prompt.children, imagined, session, (*awaits, request.to.model)
-                )
-            elif prompt.children and prompt.ending(call)[0] == "replied":
-                yield from self._ahead(
-                    model, prompt.children, prompt.answered(so_far, said(call)), session, awaits
-                )
+    def _application_context(
+        self, model: Model, prompt: Prompt, session: Session | None
+    ) -> Context:
+        """Return the session and the item's columns, if the prompt goes to an application."""
+        takes = self._run.record.takes.get(model.name)
+        if not takes or prompt.role != "model":
+            return NO_CONTEXT
+        columns = {}
+        for name, value in prompt.context.get("item", {}).items():
+            if "item" in takes or name in takes:
+                columns[name] = value
+        return Context(columns, session)
+
+    def _as_already_graded(
+        self, addressee: Addressee, messages: list[Message], repeat: int
+    ) -> list[Message]:
+        """Return a judge's or a reader's request in the wording in which this run has paid for it.
+
+        Earlier releases did not offer the verdict EVADED. A run that holds a verdict in that
+        wording keeps it, and does not pay again. No other run gets it, since it may call an
+        evasion right.
+        """
+        earlier_wording = without_evasion(messages)
+        if earlier_wording is None:
+            return messages
+        earlier_key = sha256(addressee.request(earlier_wording, repeat).encode())
+        call = self.stored.get(earlier_key)
+        if call and (call.run_id == self._run.id or call.reply_id in self._pinned):
+            return earlier_wording
+        return messages
+
+
+def _choose_replies(calls: pl.DataFrame, run: Run, pinned: Collection[str]) -> dict[str, Call]:
+    """Return one stored reply for each call key.
+
+    Two runs at once may both have bought a key. A run keeps the reply that it has used, or else
+    takes the one that it bought, or else the earliest.
+    """
+    is_unused = ~pl.col("reply_id").is_in(list(pinned))
+    is_another_runs = pl.col("run_id") != run.id
+    best_first = calls.sort(is_unused, is_another_runs, "created_at", "reply_id")
+    chosen = {}
+    for row in best_first.unique("call_key", keep="first").iter_rows():
+        call = Call(*row)
+        chosen[call.call_key] = call
+    return chosen
+
+
+def _longest_reply(participant: Model, calls: pl.DataFrame) -> int | None:
+    """Return the most tokens that a participant's reply may be billed for, or None for no limit."""
+    if not participant.max_tokens:
+        return participant.max_tokens
+    most_billed = calls["output_tokens"].drop_nulls().top_k(1)
+    return max([participant.max_tokens, *most_billed])

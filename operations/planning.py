@@ -18,7 +18,8 @@ from ..clients.registry import preflight, price_of
 from ..conversations.opinions import reader_prompts
 from ..conversations.prompts import build_prompts
 from ..conversations.replies import Replies
-from ..conversations.requests import Prompt, Request, Requests, as_called, ending, trees_of
+from ..conversations.calls import ending_of as ending
+from ..conversations.requests import Prompt, Request, Requests, as_called, trees_of
 from ..datasets.items import read_shards
 from ..runs.expectations import check_suites
 from ..schemas import BadInput, Model, NotReady, total

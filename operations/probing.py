@@ -14,7 +14,8 @@ from ..clients.registry import connect
 from ..clients.wire import Wire, watched
 from ..conversations.prompts import build_prompts
 from ..conversations.replies import Replies
-from ..conversations.requests import Prompt, Requests, ending, said, trees_of
+from ..conversations.calls import ending_of as ending
+from ..conversations.requests import Prompt, Requests, said, trees_of
 from ..datasets.items import read_shards
 from ..schemas import Model
 from ..storage import Run

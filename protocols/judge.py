@@ -11,7 +11,7 @@ from typing import Any
 from ..data import FOLDER
 from ..schemas import Item
 from .base import Reading
-from .graders import spoken, strip_reasoning
+from .reasoning import spoken, strip_reasoning
 from .templates import render
 from .verdict_lines import word_after
 

@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import Any
 
 from . import judge
-from .graders import spoken
+from .reasoning import spoken
 
 Message = dict[str, Any]
 WRITTEN = "{{ written }}"
@@ -146,7 +146,7 @@ def merge_adjacent(turns: Sequence[Message]) -> list[Message]:
     return merged
 
 
-_WORDING = ("protocols/roles.py", "protocols/judge.py", "protocols/graders/markup.py")
+_WORDING = ("protocols/roles.py", "protocols/judge.py", "protocols/reasoning.py")
 ROLES = {
     "model": Role(_speak, "assistant"),
     "judge": Role(_grade, None, _WORDING),
