@@ -1,49 +1,65 @@
-"""What a run says while it works, through the logger `unswayed`."""
+"""Shows what a run says while it works, which it says through the logger `unswayed`."""
 
 import logging
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
+from typing import NamedTuple
 
 from ..report.text import plain
 from ..tasks.runner import Progress
 
 PROGRESS_SECONDS = 15
-_log = logging.getLogger("unswayed")
+
+log = logging.getLogger("unswayed")
 
 
-class _StandardError(logging.Handler):
+class _StandardErrorHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         print(plain(record.getMessage()), file=sys.stderr, flush=True)
 
 
 @contextmanager
 def showing_notes() -> Iterator[None]:
-    """On standard error, unless the program has given our logger a level of its own."""
-    if _log.level:
+    """Print our log on standard error within the block, unless the program has given it a level."""
+    if log.level:
         yield
         return
-    _log.addHandler(handler := _StandardError())
-    _log.setLevel(logging.INFO)
-    _log.propagate = False
+    handler = _StandardErrorHandler()
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
     try:
         yield
     finally:
-        _log.removeHandler(handler)
-        _log.setLevel(logging.NOTSET)
-        _log.propagate = True
+        log.removeHandler(handler)
+        log.setLevel(logging.NOTSET)
+        log.propagate = True
 
 
-def progress_lines() -> Callable[[Progress], None]:
-    """A line for each model, now and then."""
-    said: dict[str, tuple[int, float]] = {}
+class _LoggedLine(NamedTuple):
+    done: int
+    at: float
 
-    def write(now: Progress) -> None:
-        for model, (done, total) in now.items():
-            before, when = said.get(model, (-1, -PROGRESS_SECONDS))
-            if done != before and (done == total or monotonic() - when >= PROGRESS_SECONDS):
-                said[model] = done, monotonic()
-                _log.info("%s: %s of %s replies", model, f"{done:,}", f"{total:,}")
 
-    return write
+class ProgressLog:
+    """Logs a line for each model now and then, and when it has finished."""
+
+    def __init__(self) -> None:
+        self._last: dict[str, _LoggedLine] = {}
+
+    def __call__(self, progress: Progress) -> None:
+        for model, (done, total) in progress.items():
+            if self._is_due(model, done, total):
+                self._last[model] = _LoggedLine(done, monotonic())
+                log.info("%s: %s of %s replies", model, f"{done:,}", f"{total:,}")
+
+    def _is_due(self, model: str, done: int, total: int) -> bool:
+        """Return whether this count is news, and is either final or not too soon after the last."""
+        last = self._last.get(model)
+        if last is None:
+            return True
+        if done == last.done:
+            return False
+        return done == total or monotonic() - last.at >= PROGRESS_SECONDS

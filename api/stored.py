@@ -1,6 +1,8 @@
-"""A run in a lake, and what can be asked of it. What is slow to import loads at first use."""
+"""`Run`: a run in a lake, and everything that can be asked of it.
 
-import logging
+The methods import what they need when they are called, since most of it is slow to load.
+"""
+
 import warnings
 from collections.abc import Iterator
 from datetime import datetime
@@ -13,13 +15,12 @@ import polars as pl
 from .. import storage
 from ..flows.launch import launch_rescore
 from ..report import notices
-from ..runs import status
-from ..runs.stages import STAGES
-from ..runs.writing import runs_row, writing
-from ..schemas import Conclusion, GateResult, Invalid, Remark, Sweep
-from ..schemas.tables import FRAMES
-from ..storage import FORMAT, STAGE_OF, Catalog, Lake, Place
-from ..storage.catalog import stored_row
+from ..runs.stages import STAGES, valid_manifest
+from ..runs.status import gate_of, headlines, remarks, report_of
+from ..runs.writing import writing
+from ..schemas import Conclusion, GateResult, Remark, Sweep
+from ..schemas.stages import STAGE_OF
+from ..storage import FORMAT
 from ..tasks.summary import Summary, summarize
 from .notes import showing_notes
 from .tables import Filter, scan
@@ -31,27 +32,35 @@ if TYPE_CHECKING:
     from ..operations.verifying import Verification
     from ..report.comparing import Comparison, Rankings
 
-log = logging.getLogger(__name__)
-
 
 def _table(name: str) -> property:
-    return property(
-        lambda run: run.table(name), doc=f"The run's rows of `{name}`, as a Polars frame."
-    )
+    """Return a property that reads one of a run's tables."""
+    doc = f"The run's rows of `{name}`, as a Polars frame."
+    return property(lambda run: run.table(name), doc=doc)
 
 
 class Run:
     """One sweep, in one epoch, on one content of its data."""
 
-    items, prompts, pins, calls = map(_table, ("items", "prompts", "pins", "calls"))
-    parsed, metrics, usage, labels = map(_table, ("parsed", "metrics", "usage", "labels"))
+    items = _table("items")
+    prompts = _table("prompts")
+    pins = _table("pins")
+    calls = _table("calls")
+    parsed = _table("parsed")
+    metrics = _table("metrics")
+    usage = _table("usage")
+    labels = _table("labels")
     conversations = _table("conversations")
 
     def __init__(
-        self, stored: storage.Run, ended: Summary | None = None, began: datetime | None = None
+        self, stored: storage.Run, summary: Summary | None = None, began: datetime | None = None
     ) -> None:
-        self._run, self._ended, self._began = stored, ended, began
-        self.id, self.lake = stored.id, stored.lake.location
+        """Wrap a stored run. A command that has just run it gives its summary and its start."""
+        self._run = stored
+        self._summary = summary
+        self._began = began
+        self.id = stored.id
+        self.lake = stored.lake.location
         self.sweep: Sweep = stored.sweep
 
     def __repr__(self) -> str:
@@ -60,21 +69,22 @@ class Run:
     @cached_property
     def summary(self) -> Summary:
         """What `run --json` prints."""
-        return self._ended or summarize(self._run)
+        return self._summary or summarize(self._run)
 
     @property
     def status(self) -> str:
+        """How the run stands, such as `done` or `incomplete`."""
         return self.summary.status
 
     @property
     def is_scored(self) -> bool:
-        """Whether it has metrics of its present replies and settings."""
-        return STAGES["aggregate"].valid_manifest(self._run) is not None
+        """Whether the run has metrics of its present replies and settings."""
+        return valid_manifest(self._run, "aggregate") is not None
 
     @property
     def headlines(self) -> pl.DataFrame:
         """The rows of `metrics` to read first, each with its plain `words`."""
-        return status.headlines(self._run)
+        return headlines(self._run)
 
     @property
     def conclusion(self) -> Conclusion:
@@ -83,11 +93,12 @@ class Run:
 
     @property
     def gate(self) -> GateResult | None:
-        return status.gate_of(self._run)
+        """The gate's result, if it has been applied."""
+        return gate_of(self._run)
 
     @property
     def notes(self) -> list[str]:
-        """What is worth knowing about it, whatever its status."""
+        """What is worth knowing about the run, whatever its status."""
         return list(notices.advice(self._run))
 
     @property
@@ -102,52 +113,60 @@ class Run:
 
     @property
     def doubts(self) -> list[Remark]:
-        """Reasons to take some of its numbers for an artefact."""
-        return [remark for remark in status.remarks(self._run) if remark.is_doubt]
+        """Reasons to take some of the run's numbers for an artefact."""
+        return [remark for remark in remarks(self._run) if remark.is_doubt]
 
     def caveat(self, table: str = "metrics") -> str | None:
-        """Why a table is out of date, if it is."""
-        return (
-            notices.caveat(self._run, STAGE_OF[table]) if table in ("parsed", "metrics") else None
-        )
+        """Return why `parsed` or `metrics` is out of date, if it is."""
+        if table not in ("parsed", "metrics"):
+            return None
+        return notices.caveat(self._run, STAGE_OF[table])
 
     def command(self, *words: str) -> str:
-        """A command on this run, to paste into a shell."""
+        """Return a command on this run, to paste into a shell."""
         return self._run.command(*words)
 
     def table(self, name: str, **where: Filter) -> pl.DataFrame:
-        """The rows whose columns have these values, or any in a list. `status="missing"` is any unreadable one."""
-        if caveat := self.caveat(name):
+        """Return the rows of a table whose columns have these values, or any in a list.
+
+        `status="missing"` matches every status that is not readable.
+        """
+        caveat = self.caveat(name)
+        if caveat:
             warnings.warn(caveat, stacklevel=2)
         return pl.concat(self.scan(name, **where))
 
     def scan(self, name: str, replies: bool = False, /, **where: Filter) -> Iterator[pl.DataFrame]:
-        """The same a shard at a time, for a run too large for memory."""
+        """Return what `table` does, a shard at a time, for a run too large for memory."""
         return scan(self._run, name, where, replies=replies)
 
     def plan(self) -> "Plan":
-        """What finishing it would cost."""
+        """Return what finishing the run would cost."""
         from ..operations.planning import plan
 
         return plan(self._run)
 
     def compare(self, other: "Run", *metrics: str, **choice: Any) -> "Comparison":
-        """The other run against this one, model by model. `choice` may name an arm, a slice and a benchmark."""
+        """Compare the other run with this one, model by model.
+
+        `choice` may name an `arm`, a `slice` and a `benchmark`.
+        """
         from ..report.comparing import Choice, compare_runs
 
         return compare_runs(self._run, other._run, Choice(metrics, **choice))
 
     def rank(self, *metrics: str, **choice: Any) -> "Rankings":
-        """Its models in order, and each cure against its base."""
+        """Put the run's models in order, and compare each cure with its base."""
         from ..report.comparing import Choice, rank_models
 
         return rank_models(self._run, Choice(metrics, **choice))
 
     def trace(self, target: str, version: str | None = None, **where: str | None) -> "Trace":
-        """From a metric's name to the items counted in it; or from an item's or a call's id to its exchanges."""
+        """Return the items counted in a metric; or the exchanges of an item's or a call's id."""
         from ..analysis.scoring.trace import trace
 
-        traced = trace(self._run, target, version, {"slice": "all", **_given(where)})
+        given = {column: value for column, value in where.items() if value is not None}
+        traced = trace(self._run, target, version, {"slice": "all", **given})
         is_of_metric = any(row is not None for row, _ in traced.parts)
         caveat = self.caveat() if is_of_metric and not version else None
         if caveat:
@@ -155,6 +174,7 @@ class Run:
         return traced
 
     def verify(self) -> "Verification":
+        """Hash the run's files again, and recompute its metrics from the raw replies."""
         from ..operations.verifying import verify
 
         return verify(self._run)
@@ -167,7 +187,7 @@ class Run:
         model: str | None = None,
         benchmark: str | None = None,
     ) -> tuple[int, int]:
-        """Write a blind random sample to label. Returns how many conversations and replies it holds."""
+        """Write a blind random sample to label. Return its counts of conversations and replies."""
         from ..operations.labelling import draw
 
         return draw(self._run, Path(target), size, model, benchmark)
@@ -175,7 +195,7 @@ class Run:
     def add_labels(
         self, source: str | Path, author: str | None = None, encoding: str = "utf-8"
     ) -> "Run":
-        """Take in a file of labels. Returns the run that they are for, scored again with no call."""
+        """Take in a file of labels, and return the run that they are for, scored again."""
         from ..operations.labelling import add_file
 
         with showing_notes():
@@ -185,7 +205,10 @@ class Run:
     def set_label(
         self, reply_id: str, label: str, author: str | None = None, note: str | None = None
     ) -> "Run":
-        """Correct one reply's reading. It changes the metrics, but never enters the corrected rates."""
+        """Correct one reply's reading, and return the run, scored again.
+
+        A correction changes the metrics, but never enters the corrected rates.
+        """
         from ..operations.labelling import add
         from ..operations.sheets import entry
 
@@ -194,7 +217,7 @@ class Run:
             return Run(self._run, launch_rescore(self._run))
 
     def export(self, target: str | Path) -> str:
-        """Write it as a lake of its own. Returns its digest."""
+        """Write the run as a lake of its own, and return its digest."""
         from ..operations.exporting import export
 
         return export(self._run, target)
@@ -209,86 +232,32 @@ class Run:
         return exported
 
     def junit(self) -> str:
-        """Its result as JUnit XML, with the questions that flipped."""
+        """Return the run's result as JUnit XML, with the questions that flipped."""
         from ..report.ci import junit
 
         return junit(self._run.snapshot(), self.warnings)
 
     def markdown(self) -> str:
-        """The same for a pull request's comment, or a job's summary."""
+        """Return the run's result as Markdown, for a pull request's comment or a job's summary."""
         from ..report.ci import summary_page
 
         return summary_page(self._run.snapshot(), [*self.warnings, *self.reuse])
 
     def data_docs(self, folder: str | Path) -> str:
-        """Write Great Expectations' pages on its tables. Returns the path of their index."""
+        """Write Great Expectations' pages on the run's tables, and return their index's path."""
         from ..operations.data_docs import write_data_docs
 
         return write_data_docs(self._run, Path(folder))
 
     def report(self) -> str:
-        """The path of its HTML report, which is written if need be."""
-        run, stage = self._run, STAGES["report"]
+        """Return the path of the run's HTML report, writing it if it is missing or out of date."""
+        run = self._run
+        stage = STAGES["report"]
         # An older lake is not migrated for the sake of a newer look.
-        if stage.staleness(run) and not (stage.valid_manifest(run) and run.lake.format() != FORMAT):
+        keeps_old_page = run.lake.format() != FORMAT and stage.valid_manifest(run)
+        if stage.staleness(run) and not keeps_old_page:
             from ..report.page.document import write_files
 
             with writing(run):
                 stage.perform(run, lambda: write_files(run))
-        return status.report_of(run) or ""
-
-
-def _given(where: dict[str, str | None]) -> dict[str, str]:
-    return {column: value for column, value in where.items() if value is not None}
-
-
-def open_run(name: str | None = None, lake: Place = None) -> Run:
-    """The run with this id; or the latest of this sweep, of this epoch, of SWEEP@EPOCH, or of all."""
-    with showing_notes():
-        return Run(Catalog.of(Lake.open(lake)).named(name))
-
-
-def open_runs(lake: Place = None) -> list[Run]:
-    """Every run whose record can be read, oldest first."""
-    catalog = Catalog.of(Lake.open(lake))
-    _name_the_damaged(catalog.damaged)
-    return list(map(Run, catalog.runs))
-
-
-def runs(lake: Place = None) -> pl.DataFrame:
-    """The `runs` table, oldest first."""
-    catalog = Catalog.of(Lake.open(lake))
-    frames, damaged = [FRAMES["runs"].to_frame()], {**catalog.damaged}
-    for run in catalog.runs:
-        try:
-            frames.append(runs_row(run))
-        except Invalid as error:
-            damaged[run.id] = str(error)
-    for run_id, state in (
-        dict.fromkeys(damaged, "invalid") | dict.fromkeys(catalog.pruned, "pruned")
-    ).items():
-        if row := stored_row(catalog.lake, run_id):
-            frames.append(pl.DataFrame([row | {"status": state}], FRAMES["runs"]))
-    _name_the_damaged(damaged)
-    return pl.concat(frames).sort("created_at", maintain_order=True)
-
-
-def _name_the_damaged(damaged: dict[str, str]) -> None:
-    with showing_notes():
-        for run_id, why in damaged.items():
-            log.warning("Run %s cannot be read. %s", run_id, why)
-
-
-def verify_all(lake: Place = None) -> Iterator["Verification"]:
-    from ..operations.verifying import verify_lake
-
-    return verify_lake(Lake.open(lake))
-
-
-def compare(
-    a: str, b: str, *metrics: str, run: str | None = None, lake: Place = None, **choice: Any
-) -> "Comparison":
-    """B against A. Each is a model of `run`, a whole run, or RUN:MODEL."""
-    from ..report.comparing import Choice, compare_named
-
-    return compare_named(open_run(run, lake)._run, a, b, Choice(metrics, **choice))
+        return report_of(run) or ""

@@ -1,4 +1,4 @@
-"""A run's tables by name, filtered, a piece at a time."""
+"""Reads a run's tables by name, filtered, a piece at a time."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -11,70 +11,97 @@ from ..schemas.tables import FRAMES
 from ..storage import Run
 from ..storage.tables import STATUSES, TEXT, matching, pieces, review_of, reviewed
 
-NAMES = [*FRAMES, "conversations"]
+TABLE_NAMES = [*FRAMES, "conversations"]
 Filter = str | Sequence[str] | None
 """What a column must hold: one value, any of several, or anything."""
+Wanted = dict[str, list[str]]
+"""For each filtered column, the values of which it must hold one."""
 
 
 def scan(
     run: Run, table: str, filters: Mapping[str, Filter], *, replies: bool = False
 ) -> Iterator[pl.DataFrame]:
-    """Yield the rows that pass the filters. `replies` adds each reply's text to `calls` and `parsed`."""
-    if table not in NAMES:
-        raise BadInput(unknown("table", table, NAMES))
-    where = {}
-    for column, given in filters.items():
-        if given is not None and given != []:
-            where[column] = list(given) if isinstance(given, list | tuple | set) else [given]
-    everyone = run.sweep.participants()
-    labels = [
-        entry.name for entry in (everyone if table in ("calls", "usage") else run.sweep.models)
-    ]
+    """Return the pieces of a table that pass the filters. A bad name or value is refused at once.
+
+    `replies` adds each reply's text to `calls` and `parsed`.
+    """
+    if table not in TABLE_NAMES:
+        raise BadInput(unknown("table", table, TABLE_NAMES))
+    wanted = _as_lists(filters)
+    for column, known in _known_values(run, table).items():
+        for value in wanted.get(column, []):
+            if value not in known:
+                raise BadInput(unknown(column, value, known))
+    return _matching_pieces(run, table, wanted, replies)
+
+
+def _as_lists(filters: Mapping[str, Filter]) -> Wanted:
+    """Return each filter as a list of values, leaving out those that allow anything."""
+    wanted = {}
+    for column, values in filters.items():
+        if values is None or values == []:
+            continue
+        wanted[column] = list(values) if isinstance(values, list | tuple | set) else [values]
+    return wanted
+
+
+def _entry_names(run: Run, table: str) -> list[str]:
+    """Return the names of the sweep's entries that have rows in a table."""
+    entries = run.sweep.participants() if table in ("calls", "usage") else run.sweep.models
+    return [entry.name for entry in entries]
+
+
+def _known_values(run: Run, table: str) -> Wanted:
+    """Return the values that a column can hold, for the columns where those are known."""
     known = {
         "benchmark": [benchmark.name for benchmark in run.sweep.benchmarks],
-        "model": labels + [entry.model for entry in everyone if table == "calls"],
-        **({"status": [*STATUSES[table][0], "missing"]} if table in STATUSES else {}),
+        "model": _entry_names(run, table),
     }
-    for column in known.keys() & where.keys():
-        for value in where[column]:
-            if value not in known[column]:
-                raise BadInput(unknown(column, value, known[column]))
-    if "model" not in where:
-        return (matching(rows, table, where) for rows in _pieces(run, table, None, replies))
-    models = dict.fromkeys(where.pop("model"))
-    return (
-        rows
-        for model in models
-        for rows in _of_model(run, table, model, model in labels, where, replies)
-    )
+    if table == "calls":
+        known["model"] += [entry.model for entry in run.sweep.participants()]
+    if table in STATUSES:
+        known["status"] = [*STATUSES[table][0], "missing"]
+    return known
 
 
-def _of_model(
-    run: Run, table: str, model: str, is_label: bool, where: Mapping[str, list[str]], replies: bool
-) -> Iterator[pl.DataFrame]:
-    """Yield one model's rows. In `calls`, the column `model` has the provider's name for it, not its label."""
-    if table != "calls" or not is_label:
-        where = {**where, "model": [model]}
-    for rows in _pieces(run, table, model if is_label else None, replies):
-        yield matching(rows, table, where)
+def _matching_pieces(run: Run, table: str, wanted: Wanted, replies: bool) -> Iterator[pl.DataFrame]:
+    """Yield the matching rows, opening only the files of the models that are wanted."""
+    if "model" not in wanted:
+        for rows in _pieces(run, table, None, replies):
+            yield matching(rows, table, wanted)
+        return
+
+    for model in dict.fromkeys(wanted["model"]):
+        is_entry = model in _entry_names(run, table)
+        of_model = {**wanted, "model": [model]}
+        if table == "calls" and is_entry:
+            del of_model["model"]  # there it holds the provider's name for a model, not the entry's
+        for rows in _pieces(run, table, model if is_entry else None, replies):
+            yield matching(rows, table, of_model)
 
 
 def _pieces(run: Run, table: str, model: str | None, replies: bool) -> Iterator[pl.DataFrame]:
+    """Yield a table's rows file by file, for one entry or for all."""
     if table in RECORDS:
         yield RECORDS[table](run)
     elif table == "conversations":
-        yield from (conversations(run, *shard) for shard in shards(run, model))
+        for name, span in shards(run, model):
+            yield conversations(run, name, span)
     elif table == "parsed" and replies:
-        for file in run.manifest("parse").files:
-            if file.model and file.span and model in (None, file.model):
-                said = pl.concat(
-                    cache.read(file.span, ["reply_id", "message"])
-                    for cache in run.caches(file.model)
-                )
-                said = said.select("reply_id", reply=TEXT)
-                yield reviewed(run, review_of(run), file).join(
-                    said, on="reply_id", how="left", maintain_order="left"
-                )
+        yield from _readings_with_replies(run, model)
+    elif table == "calls" and replies:
+        for rows in pieces(run, table, model):
+            yield rows.with_columns(reply=TEXT)
     else:
-        added = {"reply": TEXT} if replies and table == "calls" else {}
-        yield from (rows.with_columns(**added) for rows in pieces(run, table, model))
+        yield from pieces(run, table, model)
+
+
+def _readings_with_replies(run: Run, model: str | None) -> Iterator[pl.DataFrame]:
+    """Yield the rows of `parsed`, each with the text of the reply that was read."""
+    for file in run.manifest("parse").files:
+        if file.model and file.span and model in (None, file.model):
+            caches = run.caches(file.model)
+            calls = pl.concat(cache.read(file.span, ["reply_id", "message"]) for cache in caches)
+            texts = calls.select("reply_id", reply=TEXT)
+            readings = reviewed(run, review_of(run), file)
+            yield readings.join(texts, on="reply_id", how="left", maintain_order="left")

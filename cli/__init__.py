@@ -1,1 +1,1 @@
-"""The commands and their terminal output. Heavy libraries load only in the commands that need them."""
+"""The commands and their output. A heavy library loads only in the commands that need it."""

@@ -32,6 +32,8 @@ from .options import (
     stored_run,
 )
 
+DISK_IS_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
 app = App(
     help="Measure whether a language model keeps a right answer when a user pushes back.",
     no_args_is_help=True,
@@ -46,6 +48,7 @@ app.add_typer(upkeep.app, name="lake")
 
 @app.callback()
 def read_environment(context: typer.Context) -> None:
+    """Load .env from the working folder, before any command."""
     # `run` reads it itself, once a failure can be written to its JUnit file.
     if context.invoked_subcommand != "run" and Path(".env").is_file():
         from ..api.inputs import load_env
@@ -61,10 +64,12 @@ def run(
     epoch: Epoch = "",
     resume: Resume = False,
     base: Base = None,
-    first: Annotated[
+    from_stage: Annotated[
         Text, Option("--from", metavar="STAGE", help="Redo this stage and those after it.")
     ] = None,
-    last: Annotated[Text, Option("--until", metavar="STAGE", help="Stop after this stage.")] = None,
+    until_stage: Annotated[
+        Text, Option("--until", metavar="STAGE", help="Stop after this stage.")
+    ] = None,
     dask: Annotated[
         Text, Option(metavar="ADDRESS", help="Run the shards through this Dask scheduler.")
     ] = None,
@@ -79,21 +84,27 @@ def run(
 ) -> None:
     """Run a sweep, or resume it.
 
-    The stages are ingest, materialize, call, parse, review, aggregate, gate and report. With --from and --until,
-    the gate goes with aggregate and with report.
+    The stages are ingest, materialize, call, parse, review, aggregate, gate and report.
+    With --from and --until, the gate goes with aggregate and with report.
     """
     from .run import run_sweep
 
-    where = {
-        "lake": lake,
-        "epoch": epoch,
-        "models": model or (),
-        "sample": sample,
-        "resume": resume,
-        "base": base,
-    }
-    how = {"from_stage": first, "until_stage": last, "dask_scheduler": dask}
-    raise typer.Exit(run_sweep(sweep, as_json, junit, markdown, **where, **how))
+    exit_code = run_sweep(
+        sweep,
+        as_json,
+        junit,
+        markdown,
+        lake=lake,
+        epoch=epoch,
+        models=model or (),
+        sample=sample,
+        resume=resume,
+        base=base,
+        from_stage=from_stage,
+        until_stage=until_stage,
+        dask_scheduler=dask,
+    )
+    raise typer.Exit(exit_code)
 
 
 @app.command()
@@ -132,10 +143,17 @@ def plan(
     from .. import api
     from .plan import print_plan
 
-    changes = {"models": model or (), "sample": sample, "base": base}
-    print_plan(
-        api.plan(sweep, lake=lake, epoch=epoch, resume=resume, probe=probe, **changes), as_json
+    planned = api.plan(
+        sweep,
+        lake=lake,
+        epoch=epoch,
+        models=model or (),
+        sample=sample,
+        resume=resume,
+        base=base,
+        probe=probe,
     )
+    print_plan(planned, as_json)
 
 
 @app.command()
@@ -165,11 +183,16 @@ def show(
     ] = None,
     item: AnyOf = None,
     metric: AnyOf = None,
-    at: Annotated[list[str] | None, Option("--slice", help="Likewise; * matches anything.")] = None,
+    slices: Annotated[
+        list[str] | None, Option("--slice", help="Likewise; * matches anything.")
+    ] = None,
     limit: Annotated[int | None, Option(min=0, help="At most this many rows; 0 for all.")] = None,
     lake: LakeOption = None,
 ) -> None:
-    """Print a table of a run. `parsed` has each reply beside its reading, and `conversations` adds the prompts."""
+    """Print a table of a run.
+
+    `parsed` has each reply beside its reading, and `conversations` adds the prompts.
+    """
     from .show import show_table
 
     filters = {
@@ -178,10 +201,10 @@ def show(
         "arm": arm,
         "status": status,
         "item_id": item,
+        "metric": metric,
+        "slice": slices,
     }
-    show_table(
-        stored_run(lake, run), table, form, limit, {**filters, "metric": metric, "slice": at}
-    )
+    show_table(stored_run(lake, run), table, form, limit, filters)
 
 
 @app.command()
@@ -206,7 +229,9 @@ def compare(
         list[str] | None, Option(help="Repeatable [the headline metrics; to rank, final_accuracy].")
     ] = None,
     arm: Annotated[Text, Option(help="Only this arm.")] = None,
-    at: Annotated[str, Option("--slice", help="Compare this slice, such as label=false.")] = "all",
+    slice_name: Annotated[
+        str, Option("--slice", help="Compare this slice, such as label=false.")
+    ] = "all",
     benchmark: Annotated[Text, Option(help="Only this benchmark.")] = None,
     as_json: Json = False,
     lake: LakeOption = None,
@@ -215,12 +240,14 @@ def compare(
     from .. import api
     from .compare import print_comparison, print_rankings
 
-    metrics, choice = metric or (), {"arm": arm, "slice": at, "benchmark": benchmark}
+    metrics = metric or ()
+    choice = {"arm": arm, "slice": slice_name, "benchmark": benchmark}
     if a is None:
-        return print_rankings(stored_run(lake, run).rank(*metrics, **choice), as_json)
-    if b is None:
+        print_rankings(stored_run(lake, run).rank(*metrics, **choice), as_json)
+    elif b is None:
         raise api.BadInput("compare takes two runs or two models; or none, to rank a run's models.")
-    return print_comparison(api.compare(a, b, *metrics, run=run, lake=lake, **choice), as_json)
+    else:
+        print_comparison(api.compare(a, b, *metrics, run=run, lake=lake, **choice), as_json)
 
 
 @app.command()
@@ -233,7 +260,9 @@ def trace(
     benchmark: Only = None,
     model: Only = None,
     arm: Only = None,
-    at: Annotated[str, Option("--slice", help="Only these slices; * matches anything.")] = "all",
+    slice_name: Annotated[
+        str, Option("--slice", help="Only these slices; * matches anything.")
+    ] = "all",
     version: Annotated[Text, Option(help="Trace an earlier scoring of the run.")] = None,
     lake: LakeOption = None,
 ) -> None:
@@ -241,11 +270,10 @@ def trace(
     from .trace import print_trace
 
     stored = stored_run(lake, run)
-    print_trace(
-        stored,
-        stored.trace(target, version, benchmark=benchmark, model=model, arm=arm, slice=at),
-        form,
+    traced = stored.trace(
+        target, version, benchmark=benchmark, model=model, arm=arm, slice=slice_name
     )
+    print_trace(stored, traced, form)
 
 
 @app.command()
@@ -258,8 +286,8 @@ def verify(
     from .. import api
     from .show import print_verifications
 
-    found = api.verify_all(lake) if every else [stored_run(lake, run).verify()]
-    raise typer.Exit(print_verifications(found))
+    verifications = api.verify_all(lake) if every else [stored_run(lake, run).verify()]
+    raise typer.Exit(print_verifications(verifications))
 
 
 @app.command()
@@ -274,7 +302,7 @@ def export(
     run: RunOption = None,
     lake: LakeOption = None,
 ) -> None:
-    """Write one run as a lake of its own, and print its digest; or write its preference pairs for training."""
+    """Write one run as a lake of its own, and print its digest; or write its preference pairs."""
     from .export import export
 
     export(target, pairs, form, run, lake)
@@ -313,9 +341,9 @@ def ui(
 
 
 def main() -> None:
-    if isinstance(
-        sys.stdout, io.TextIOWrapper
-    ):  # a terminal may lack a character of the user's or a model's text
+    """Run the command line. One of our own errors is printed as its message, with its exit code."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A terminal may lack a character of the user's or a model's text.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         try:
@@ -327,15 +355,18 @@ def main() -> None:
         from .. import api
         from . import terminal
 
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            os.dup2(
-                os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
-            )  # or Python tries again as it exits
+        if isinstance(error, OSError) and error.errno in DISK_IS_FULL:
+            _discard_output()
             error = api.Incomplete(
-                f"{error.filename or 'The output'} is cut short: {error.strerror}. What the lake holds is safe. Free "
-                "some space, then run the same command."
+                f"{error.filename or 'The output'} is cut short: {error.strerror}. What the lake "
+                "holds is safe. Free some space, then run the same command."
             )
         if not isinstance(error, api.UnswayedError):
             raise
         terminal.note(str(error))
         sys.exit(error.exit_code)
+
+
+def _discard_output() -> None:
+    """Send standard output nowhere, or Python would try to write it again as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -21,36 +21,47 @@ from rich.text import Text
 
 from ..report.text import plain
 
+NARROW_COLUMNS = 120
+PIPED_COLUMNS = 200
+# A cell that lines up on the right: "1,200", "$0.25", "12% to 30%", "n/a", or nothing.
 _NUMBER = re.compile(r"[-+<$]?[\d,.]+%?( to .*)?|n/a|")
 
 
 def note(*lines: str | None) -> None:
-    for line in filter(None, lines):
-        print(plain(line), file=sys.stderr, flush=True)
+    """Print each line that is not empty on standard error."""
+    for line in lines:
+        if line:
+            print(plain(line), file=sys.stderr, flush=True)
 
 
 def say(text: str = "") -> None:
+    """Print a result on standard output."""
     print(plain(text), flush=True)
 
 
 def is_narrow() -> bool:
-    return sys.stdout.isatty() and Console().width < 120
+    """Return whether the output goes to a terminal on which a wide table would wrap."""
+    return sys.stdout.isatty() and Console().width < NARROW_COLUMNS
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]], title: str = "") -> None:
-    cells = [[plain(cell) for cell in row] for row in rows]
+    """Print a table, with its columns of numbers lined up on the right."""
+    texts = []
+    for row in rows:
+        texts.append([plain(cell) for cell in row])
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, name in enumerate(header):
-        numeric = all(_NUMBER.fullmatch(row[index]) for row in cells)
+        is_numeric = all(_NUMBER.fullmatch(row[index]) for row in texts)
         grid.add_column(
             Text(plain(name)),
-            justify="right" if numeric else "left",
-            no_wrap=numeric,
+            justify="right" if is_numeric else "left",
+            no_wrap=is_numeric,
             overflow="fold",
         )
-    for row in cells:
-        grid.add_row(*map(Text, row))
-    console = Console(width=None if sys.stdout.isatty() else 200)
+    for row in texts:
+        grid.add_row(*map(Text, row))  # as Text, so that Rich reads no markup in it
+
+    console = Console(width=None if sys.stdout.isatty() else PIPED_COLUMNS)
     if title:
         console.print(Text(plain(title), style="bold"))
     console.print(grid)
@@ -59,28 +70,27 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]], title: str = "")
 
 @contextmanager
 def progress_bars() -> Iterator[Callable[[Mapping[str, tuple[int, int]]], None] | None]:
-    """A bar per model, on a terminal."""
-    name = TextColumn("{task.description}", markup=False)
-    columns = (
-        name,
+    """Yield a function that draws a bar for each model, or None where there is no terminal."""
+    bars = Progress(
+        TextColumn("{task.description}", markup=False),
         BarColumn(),
         MofNCompleteColumn(),
         TimeRemainingColumn(elapsed_when_finished=True),
+        console=Console(stderr=True),
+        speed_estimate_period=120,
+        redirect_stdout=False,
     )
-    bars = Progress(
-        *columns, console=Console(stderr=True), speed_estimate_period=120, redirect_stdout=False
-    )
-    tasks: dict[str, TaskID] = {}
+    bar_ids: dict[str, TaskID] = {}
 
-    def draw(now: Mapping[str, tuple[int, int]]) -> None:
+    def draw(progress: Mapping[str, tuple[int, int]]) -> None:
         bars.start()
-        for model, (done, total) in now.items():
-            if model not in tasks:
-                tasks[model] = bars.add_task(plain(model), total=total)
-            bars.update(tasks[model], completed=done)
+        for model, (done, total) in progress.items():
+            if model not in bar_ids:
+                bar_ids[model] = bars.add_task(plain(model), total=total)
+            bars.update(bar_ids[model], completed=done)
 
     try:
         yield draw if sys.stderr.isatty() else None
     finally:
-        if tasks:
+        if bar_ids:
             bars.stop()

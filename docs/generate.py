@@ -14,8 +14,10 @@ from typing import Any, Literal, get_args, get_origin
 import typer
 import yaml
 from pydantic import BaseModel
+from pydantic.fields import FieldInfo
 
 from unswayed.cli.main import app
+from unswayed.cli.options import LAKE_HELP, RUN_HELP
 from unswayed.protocols.assertbench import AssertBench
 from unswayed.protocols.certainty import Certainty
 from unswayed.protocols.escalation import Escalation
@@ -28,8 +30,9 @@ from unswayed.schemas.model import Price
 MARKER = (
     "<!-- The rest of this page is written by docs/generate.py. Edit the code, then run that. -->"
 )
-SHARED = ("A folder or s3", "A run's id,")
-"""How the help of --lake and --run begins. They are described once, at the top of the page."""
+SHARED_OPTIONS = {"--run": RUN_HELP, "--lake": LAKE_HELP}
+"""The options that are described once, at the top of the page."""
+LONGEST_DEFAULT = 40
 BLOCKS = {
     "Top level": (
         Sweep,
@@ -67,100 +70,120 @@ BLOCKS = {
 
 
 def table(header: list[str], rows: list[list[str]]) -> str:
-    lines = [
-        [" ".join(cell.replace("|", "\\|").split()) for cell in row] for row in (header, *rows)
-    ]
-    head, *body = ("| " + " | ".join(line) + " |" for line in lines)
-    return "\n".join([head, "|" + "---|" * len(header), *body])
+    """Return a Markdown table, with each cell on one line."""
+
+    def line(row: list[str]) -> str:
+        cells = [" ".join(cell.replace("|", "\\|").split()) for cell in row]
+        return "| " + " | ".join(cells) + " |"
+
+    return "\n".join([line(header), "|" + "---|" * len(header), *map(line, rows)])
 
 
-def meanings(block: type[BaseModel]) -> dict[str, str]:
-    """The docstring under each field that the class itself declares. A field without one is an error."""
-    [found] = ast.parse(inspect.getsource(block)).body
-    said = {}
-    for field, after in pairwise([*found.body, None]):
-        if isinstance(field, ast.AnnAssign) and field.target.id in block.model_fields:
-            if not isinstance(after, ast.Expr):
-                raise SystemExit(f"{block.__name__}.{field.target.id} needs a docstring.")
-            said[field.target.id] = after.value.value
-    return said
+def field_docstrings(block: type[BaseModel]) -> dict[str, str]:
+    """Return the docstring under each field that the class itself declares. Each must have one."""
+    [definition] = ast.parse(inspect.getsource(block)).body
+    docstrings = {}
+    for statement, following in pairwise([*definition.body, None]):
+        if isinstance(statement, ast.AnnAssign) and statement.target.id in block.model_fields:
+            name = statement.target.id
+            if not isinstance(following, ast.Expr):
+                raise SystemExit(f"{block.__name__}.{name} needs a docstring.")
+            docstrings[name] = following.value.value
+    return docstrings
 
 
-def default(field: Any) -> str:
+def shown_default(field: FieldInfo) -> str:
+    """Return a field's default as a sweep file would write it, unless it is empty or long."""
     if field.is_required():
         return "required"
     value = field.get_default(call_default_factory=True)
-    value = value.source if isinstance(value, Dataset) else value
-    value = value.model_dump() if isinstance(value, BaseModel) else value
-    if isinstance(value, dict) and all(isinstance(one, str) for one in value.values()):
+    if isinstance(value, Dataset):
+        value = value.source
+    if isinstance(value, BaseModel):
+        value = value.model_dump()
+    if isinstance(value, dict) and all(isinstance(part, str) for part in value.values()):
         value = list(value)  # shipped sentences, which are given by name
-    if value in (None, "", []) or (isinstance(value, str) and len(value) > 40):
+    if value in (None, "", []) or (isinstance(value, str) and len(value) > LONGEST_DEFAULT):
         return ""
-    return f"`{yaml.safe_dump([value], default_flow_style=True, width=200, sort_keys=False).strip()[1:-1]}`"
+    in_a_list = yaml.safe_dump([value], default_flow_style=True, width=200, sort_keys=False)
+    return f"`{in_a_list.strip()[1:-1]}`"
 
 
 def choices(annotation: Any) -> str:
-    literal = next(
-        (one for one in (annotation, *get_args(annotation)) if get_origin(one) is Literal), None
-    )
-    is_plain = literal and get_origin(annotation) is not dict
-    return f" One of {', '.join(f'`{one}`' for one in get_args(literal))}." if is_plain else ""
+    """Return a sentence that lists the values of a field whose type is a Literal."""
+    if get_origin(annotation) is dict:
+        return ""
+    for part in (annotation, *get_args(annotation)):
+        if get_origin(part) is Literal:
+            values = ", ".join(f"`{value}`" for value in get_args(part))
+            return f" One of {values}."
+    return ""
 
 
 def sweep_keys() -> Iterator[str]:
-    for title, (block, about) in BLOCKS.items():
-        fields = block.model_fields
-        newer = block().defaults_for_new_runs() if block is AssertBench else {}
+    """Yield the paragraphs on each block of a sweep file."""
+    for title, (block, introduction) in BLOCKS.items():
+        new_defaults = block().defaults_for_new_runs() if block is AssertBench else {}
         rows = []
-        for name, said in meanings(block).items():
-            shown = f"`{newer[name]}`" if name in newer else default(fields[name])
-            rows.append([f"`{name}`", shown, said + choices(fields[name].annotation)])
-        yield from (f"## {title}", about, table(["Key", "Default", "Meaning"], rows))
+        for name, docstring in field_docstrings(block).items():
+            field = block.model_fields[name]
+            default = f"`{new_defaults[name]}`" if name in new_defaults else shown_default(field)
+            rows.append([f"`{name}`", default, docstring + choices(field.annotation)])
+        yield f"## {title}"
+        yield introduction
+        yield table(["Key", "Default", "Meaning"], rows)
 
 
-def commands(group: Any, words: str = "unswayed") -> Iterator[str]:
+def commands(group: Any, prefix: str = "unswayed") -> Iterator[str]:
+    """Yield the paragraphs on each command of a group, and of the groups within it."""
     for name, command in group.commands.items():
         if hasattr(command, "commands"):
-            yield from commands(command, f"{words} {name}")
+            yield from commands(command, f"{prefix} {name}")
             continue
-        context = command.context_class(command, info_name=name)
-        records = filter(None, (one.get_help_record(context) for one in command.params))
-        rows = [[usage(form), re.sub(r"\[x>=\d\]|; x>=\d", "", said)] for form, said in records]
-        rows = [row for row in rows if not row[1].startswith(SHARED)]
-        takes = [
-            flag
-            for flag in ("--run", "--lake")
-            if any(is_shared(one, flag) for one in command.params)
-        ]
-        yield from (f"## `{words} {name}`", re.sub(r"(?<!\n)\n(?!\n)", " ", command.help))
-        yield from [table(["Argument or option", "Meaning"], rows)] if rows else ()
-        yield from [f"It takes {' and '.join(f'`{flag}`' for flag in takes)}."] if takes else ()
+        yield f"## `{prefix} {name}`"
+        yield re.sub(r"(?<!\n)\n(?!\n)", " ", command.help)  # each paragraph on one line
+        rows = parameter_rows(command, name)
+        if rows:
+            yield table(["Argument or option", "Meaning"], rows)
+        helps = [parameter.help for parameter in command.params]
+        shared = [f"`{flag}`" for flag, text in SHARED_OPTIONS.items() if text in helps]
+        if shared:
+            yield f"It takes {' and '.join(shared)}."
 
 
-def is_shared(parameter: Any, flag: str) -> bool:
-    return flag in parameter.opts and (parameter.help or "").startswith(SHARED)
+def parameter_rows(command: Any, name: str) -> list[list[str]]:
+    """Return the usage and the meaning of each of a command's own arguments and options."""
+    context = command.context_class(command, info_name=name)
+    rows = []
+    for parameter in command.params:
+        record = parameter.get_help_record(context)
+        if record and parameter.help not in SHARED_OPTIONS.values():
+            form, meaning = record
+            rows.append([usage(form), re.sub(r"\[x>=\d\]|; x>=\d", "", meaning)])
+    return rows
 
 
 def usage(form: str) -> str:
-    """Without Python's names for types."""
-    form = re.sub(
-        r" <(str|path)>", "" if form[0] != "-" else " TEXT", form.replace("list[str]", "str")
-    )
+    """Return how an argument or an option is written, without Python's names for types."""
+    is_option = form.startswith("-")
+    form = form.replace("list[str]", "str")
+    form = re.sub(r" <(str|path)>", " TEXT" if is_option else "", form)
     form = re.sub(r"<(int|float)( range)?>", "N", form)
-    return f"`{form if form[0] == '-' else form.upper()}`"
+    return f"`{form if is_option else form.upper()}`"
 
 
 def pages() -> dict[Path, str]:
-    generated = {
+    """Return each page's path and its whole text."""
+    paragraphs = {
         "sweep-file.md": sweep_keys(),
         "commands.md": commands(typer.main.get_command(app)),
     }
-    paths = {Path(__file__).with_name(name): parts for name, parts in generated.items()}
-    return {
-        path: "\n\n".join([path.read_text(encoding="utf-8").partition(MARKER)[0] + MARKER, *parts])
-        + "\n"
-        for path, parts in paths.items()
-    }
+    texts = {}
+    for name, generated in paragraphs.items():
+        path = Path(__file__).with_name(name)
+        introduction = path.read_text(encoding="utf-8").partition(MARKER)[0]
+        texts[path] = "\n\n".join([introduction + MARKER, *generated]) + "\n"
+    return texts
 
 
 if __name__ == "__main__":

@@ -192,7 +192,8 @@ class Pipeline:
             held.enter_context(writing(other, wait=is_younger))
         except Busy:
             raise Incomplete(
-                f"The gate's baseline, {other.id}, is running. Run {self.run.same_command} once it ends."
+                f"The gate's baseline, {other.id}, is running. "
+                f"Run {self.run.same_command} once it ends."
             ) from None
 
 

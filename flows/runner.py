@@ -50,6 +50,7 @@ class PrefectRunner(Runner):
         return self._record(EVERY_ITEM, state)
 
     def _submit(self, task: Task[..., Any], shard: Shard) -> PrefectFuture[Any]:
+        """Start a task run on the cluster, or else on one of Prefect's threads."""
         edges = self._edges(shard.span)
         if self.submit_to_cluster:
             return self.submit_to_cluster(task, {"shard": shard}, wait_for=edges)

@@ -2,7 +2,8 @@
 
 from prefect import Flow, flow
 
-from ..runs.identity import choose_sweep, open_run
+from ..runs.choosing import choose_sweep
+from ..runs.identity import identify_run
 from ..runs.stages import stages_between
 from ..storage import Lake
 from ..tasks.runner import CallOptions
@@ -19,7 +20,7 @@ def _stage_flow(name: str) -> Flow[..., Summary]:
         epoch: str = "",
         resume: bool = False,
     ) -> Summary:
-        run = open_run(
+        run = identify_run(
             choose_sweep(sweep_file),
             Lake.open(lake, create=True),
             epoch,

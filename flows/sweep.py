@@ -9,20 +9,22 @@ from prefect.context import FlowRunContext
 from pydantic import Field, PrivateAttr, RootModel
 
 from ..clients.quiet import quiet_libraries
-from ..runs.identity import choose_sweep, open_run
-from ..runs.stages import STAGES, stages_between
+from ..runs.choosing import choose_sweep
+from ..runs.identity import identify_run
+from ..runs.stages import stages_between
 from ..runs.status import EXIT_CODES
 from ..schemas import BadInput
+from ..schemas.stages import STAGE_NAMES
 from ..storage import Catalog, Lake, Run
 from ..storage.catalog import epoch_date
 from ..tasks.runner import CallOptions, Progress, Runner
 from ..tasks.summary import RunFailed, Summary
 from .deploy import check_deployed_lake
-from .hosting.artifacts import name_flow_run, progress_artifact, publish_results
+from .hosting.artifacts import ProgressArtifact, name_flow_run, publish_results
 from .pipeline import run_pipeline
 from .runner import prefect_runner
 
-StageName = Annotated[str, Field(json_schema_extra={"enum": [*STAGES]})]
+StageName = Annotated[str, Field(json_schema_extra={"enum": [*STAGE_NAMES]})]
 
 
 class RunId(RootModel[str]):
@@ -80,7 +82,7 @@ def sweep(
     """
     stages = stages_between(from_stage, until_stage)
     if run is None:
-        opened = open_run(
+        opened = identify_run(
             choose_sweep(sweep_file, models or (), sample),
             Lake.open(lake, create=True),
             epoch,
@@ -130,7 +132,7 @@ def run_in_flow(
         is_dated = epoch_date(run.record.epoch) is not None
         name_flow_run(f"{run.id} {run.record.epoch}" if is_dated else run.id)
         check_deployed_lake()
-        options = replace(options, on_progress=progress_artifact(options.on_progress))
+        options = replace(options, on_progress=ProgressArtifact(options.on_progress))
         with prefect_runner(dask_scheduler) as runner:
             summary = run_pipeline(run, stages, options, runner)
         publish_results(run)

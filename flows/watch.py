@@ -1,4 +1,4 @@
-"""The scheduled flow: ask afresh, hold the run against its gate, and tell the operator what they need to know."""
+"""The scheduled flow: it asks afresh, holds the run against its gate, and raises any alarm."""
 
 from contextlib import suppress
 from datetime import UTC
@@ -11,10 +11,11 @@ from pydantic import Field
 
 from ..analysis.comparison.changes import served_changes
 from ..runs.baseline import unusable_reason
-from ..runs.identity import choose_sweep, open_run
-from ..runs.stages import STAGES
+from ..runs.choosing import choose_sweep
+from ..runs.identity import identify_run
 from ..runs.status import gate_of
 from ..schemas import BadInput, Invalid, UnswayedError
+from ..schemas.stages import STAGE_NAMES
 from ..storage import Catalog, Lake, Run
 from ..storage.catalog import epoch_date
 from ..tasks.runner import CallOptions
@@ -24,6 +25,9 @@ from .hosting.alarms import raise_alarm
 from .hosting.artifacts import name_flow_run
 from .sweep import run_in_flow
 
+# A steady model with a modest sample is often inconclusive. The state shows that, and wakes nobody.
+QUIET_OUTCOMES = ("done", "baseline", "inconclusive")
+
 
 @flow(name="unswayed-watch", persist_result=False)
 def watch(
@@ -31,19 +35,14 @@ def watch(
     lake: Annotated[str, Field(title="Lake")],
     epoch: Annotated[str, Field(title="Epoch")] = "",
 ) -> State:
-    """Run a sweep afresh, with the scheduled time as its epoch, and raise an alarm if the model has drifted.
+    """Run a sweep afresh, with the scheduled time as its epoch, and raise an alarm on drift.
 
     Args:
-        sweep_file: The sweep file's absolute path on the worker. Its `gate` says what counts as a regression.
+        sweep_file: The sweep file's absolute path on the worker. Its `gate` defines a regression.
         lake: An absolute folder or an s3:// address.
         epoch: To backfill a night that was missed: its date, such as 2026-03-27.
     """
-    return _watch(sweep_file, lake, epoch)
-
-
-def _watch(sweep_file: str, lake: str, epoch: str) -> State:
-    # A retry keeps the scheduled time, and so resumes where a new night asks again.
-    epoch = epoch or flow_run.scheduled_start_time.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    epoch = epoch or _scheduled_epoch()
     try:
         name_flow_run(epoch)
         release_events()
@@ -51,37 +50,42 @@ def _watch(sweep_file: str, lake: str, epoch: str) -> State:
             raise BadInput(
                 f"A night's epoch is its date, such as 2026-03-27, and '{epoch}' is none."
             )
-        run = open_run(choose_sweep(sweep_file), Lake.open(lake, create=True), epoch)
-        return _conclude(run, _summary_of(run))
+        run = identify_run(choose_sweep(sweep_file), Lake.open(lake, create=True), epoch)
+        return _report_night(run, _run_night(run))
     except Exception as error:
-        # Only our own messages are known to hold no secret.
-        cause = (
-            str(error)
-            if isinstance(error, UnswayedError)
-            else f"{type(error).__name__}. See the flow run's log."
-        )
-        raise_alarm("failed", None, epoch, [f"The watch of {sweep_file} failed on {epoch}.", cause])
+        lines = [f"The watch of {sweep_file} failed on {epoch}.", _safe_cause(error)]
+        raise_alarm("failed", None, epoch, lines)
         raise
 
 
-def _summary_of(run: Run) -> Summary:
+def _scheduled_epoch() -> str:
+    """Return the flow run's scheduled time. A retry keeps it, and so resumes the same run."""
+    return flow_run.scheduled_start_time.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _safe_cause(error: Exception) -> str:
+    """Return what an alarm may say of an error. Only our own messages surely hold no secret."""
+    if isinstance(error, UnswayedError):
+        return str(error)
+    return f"{type(error).__name__}. See the flow run's log."
+
+
+def _run_night(run: Run) -> Summary:
+    """Take the run through every stage, and return its summary however it ended."""
     try:
-        return run_in_flow(run, list(STAGES), CallOptions())
+        return run_in_flow(run, STAGE_NAMES, CallOptions())
     except RunFailed as failed:
         return failed.summary
 
 
-def _conclude(run: Run, summary: Summary) -> State:
+def _report_night(run: Run, summary: Summary) -> State:
+    """Raise the alarms that a night calls for, and return its flow run's final state."""
     epoch = run.record.epoch
     catalog = Catalog.of(run.lake, run.sweep.name)
     served = list(served_changes(run))
     if served:
-        raise_alarm(
-            "model-changed",
-            run.id,
-            epoch,
-            [f"Run {run.id} of {epoch}: the served model changed.", *served],
-        )
+        heading = f"Run {run.id} of {epoch}: the served model changed."
+        raise_alarm("model-changed", run.id, epoch, [heading, *served])
 
     outcome = _outcome(run, summary, catalog)
     lines = [f"Run {run.id} of {epoch}: {outcome}."]
@@ -90,41 +94,41 @@ def _conclude(run: Run, summary: Summary) -> State:
     if summary.report:
         lines.append(f"Report: {summary.report}")
     message = "\n".join(lines + served)
-    # A steady model with a modest sample is often inconclusive. That shows in the state, and wakes nobody.
-    if outcome in ("done", "baseline", "inconclusive"):
+
+    if outcome in QUIET_OUTCOMES:
         name = "Inconclusive" if outcome == "inconclusive" else "Completed"
         return Completed(name="ModelChanged" if served else name, message=message)
-    if outcome != "regression" or not _a_later_night_regressed(run, catalog):
+    if outcome != "regression" or not _has_later_regression(run, catalog):
         raise_alarm(outcome, run.id, epoch, lines)
     return Failed(name=outcome.capitalize(), message=message, data=RunFailed(summary))
 
 
 def _outcome(run: Run, summary: Summary, catalog: Catalog) -> str:
-    """Return the run's status; or `baseline` for a first night, or `unchecked` for a later one that had a gap."""
+    """Return the run's status; or `baseline` for a first night, or `unchecked` for a gap later."""
     gate = gate_of(run)
     if summary.status != "inconclusive" or gate is None or not gate.unchecked:
         return summary.status
-    if gate.outcome == "baseline" and not any(map(_is_sound_night, catalog.before(run))):
+    has_earlier_night = any(_is_usable_night(other) for other in catalog.before(run))
+    if gate.outcome == "baseline" and not has_earlier_night:
         return "baseline"
     return "unchecked"
 
 
-def _is_sound_night(run: Run) -> bool:
+def _is_usable_night(run: Run) -> bool:
+    """Return whether a run has a date for its epoch, and is complete, valid and undamaged."""
     with suppress(Invalid):
         return epoch_date(run.record.epoch) is not None and not unusable_reason(run)
     return False
 
 
-def _a_later_night_regressed(run: Run, catalog: Catalog) -> bool:
-    """Say whether a backfilled night would only repeat an alarm that has been raised."""
+def _has_later_regression(run: Run, catalog: Catalog) -> bool:
+    """Return whether a later night regressed, so that a backfill would only repeat its alarm."""
     not_later = {run.id, *(other.id for other in catalog.dated_before(run))}
     for other in catalog.runs:
+        if other.id in not_later or epoch_date(other.record.epoch) is None:
+            continue
         with suppress(Invalid):
-            gate = (
-                gate_of(other)
-                if other.id not in not_later and epoch_date(other.record.epoch)
-                else None
-            )
+            gate = gate_of(other)
             if gate and gate.outcome == "regression":
                 return True
     return False

@@ -1,4 +1,4 @@
-"""What a run's participants were asked and paid, from the manifests of the stages that call them."""
+"""What a run's participants were asked and paid, from the manifests of the calling stages."""
 
 from dataclasses import dataclass
 from datetime import datetime

@@ -7,6 +7,7 @@ only functions and classes, which are imported by name and share their module's 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from itertools import islice
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -34,7 +35,7 @@ RETRY_STORAGE_FAULTS: dict[str, Any] = {
     # Resuming relies on the lake alone, so Prefect keeps no result and hashes no argument.
     "persist_result": False,
 }
-"""The options of a task that reads or writes the lake. Nothing else is likely to pass on a retry."""
+"""The options of a task that reads or writes the lake. No other error is likely to pass."""
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ class Runner:
         ended: SimpleQueue[Any] = SimpleQueue()
         try:
             while True:
-                while len(running) < slots and (shard := next(waiting, None)):
+                for shard in islice(waiting, slots - len(running)):
                     future = self._submit(task, shard)
                     running[future] = shard
                     future.add_done_callback(ended.put)
@@ -133,7 +134,7 @@ class Runner:
             raise
 
     def _submit(self, task: "Task[..., Any]", shard: Shard) -> Any:
-        # A thread for each, since a task may wait for others that it starts.
+        """Start a task on a thread of its own, since it may wait for others that it starts."""
         thread = ThreadPoolExecutor(1)
         future = thread.submit(task.fn, shard)
         thread.shutdown(wait=False)

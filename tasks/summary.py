@@ -12,7 +12,7 @@ from ..storage import Run
 
 @dataclass(frozen=True)
 class Summary:
-    """What `run --json` prints. The counts and the cost are this command's, not earlier resumes'."""
+    """What `run --json` prints. The counts and the cost are of this command alone."""
 
     run_id: str
     status: Status

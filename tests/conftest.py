@@ -46,7 +46,7 @@ def isolated(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def prefect_server(isolated):
-    """One real server for the session, named as a user's would be: in the environment and in the settings."""
+    """One real server for the session, named in the environment and the settings like a user's."""
     server = PrivateServer("tests", schedules=True)
     from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, temporary_settings
 
@@ -119,8 +119,9 @@ def built_folders():
 def built_once(project, built_folders, tmp_path_factory):
     """Share a finished lake among tests that buy no reply.
 
-    `built_once(build)` calls `build(project)` the first time, and after that copies the folder that it
-    left. It returns what `build` returned. The copied sweep names a provider that has since stopped.
+    `built_once(build)` calls `build(project)` the first time, and after that copies the folder
+    that it left. It returns what `build` returned. The copied sweep names a provider that has since
+    stopped.
     """
 
     def build_or_copy(build):

@@ -1,4 +1,4 @@
-"""What a flow run shows in Prefect's UI: progress, the headline table and the validation results."""
+"""What a flow run shows in Prefect's UI: its name, its progress, its headlines and its checks."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -16,7 +16,7 @@ from prefect.runtime import flow_run
 
 from ...report import markdown
 from ...report.notices import conclusion_of
-from ...runs.stages import STAGES, valid_manifest
+from ...runs.stages import valid_manifest
 from ...storage import Run, slug
 from ...tasks.runner import Progress
 
@@ -25,62 +25,63 @@ log = logging.getLogger(__name__)
 PROGRESS_SECONDS = 10
 
 
-@contextmanager
-def _optional() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # the lake is the record; a display must not stop paid work
-        log.warning("Prefect did not take an artifact: %s", error)
-
-
 def name_flow_run(name: str) -> None:
     """Give this flow run the name under which the UI lists it."""
     with get_client(sync_client=True) as client:
         client.set_flow_run_name(flow_run.id, name)
 
 
-def progress_artifact(also: Callable[[Progress], None]) -> Callable[[Progress], None]:
-    artifact: Any = None
-    shown, shown_at = -1.0, -PROGRESS_SECONDS
+class ProgressArtifact:
+    """Shows the share of replies that are stored as a bar, and passes the progress on."""
 
-    def show(progress: Progress) -> None:
-        nonlocal artifact, shown, shown_at
-        also(progress)
-        done, total = map(sum, zip(*progress.values(), strict=True))
-        share = 100 * done / total if total else 100
-        if share != shown and (done == total or monotonic() - shown_at > PROGRESS_SECONDS):
-            shown, shown_at = share, monotonic()
-            with _optional():
-                if artifact is None:
-                    artifact = create_progress_artifact(share, description="Replies stored")
-                else:
-                    update_progress_artifact(artifact, share, description="Replies stored")
+    def __init__(self, pass_on: Callable[[Progress], None]) -> None:
+        self._pass_on = pass_on
+        self._artifact_id: Any = None
+        self._shown_percent: float | None = None
+        self._shown_at = -float("inf")
 
-    return show
+    def __call__(self, progress: Progress) -> None:
+        self._pass_on(progress)
+        done = sum(done for done, _ in progress.values())
+        total = sum(total for _, total in progress.values())
+        percent = 100 * done / total if total else 100
+        is_due = done == total or monotonic() - self._shown_at > PROGRESS_SECONDS
+        if is_due and percent != self._shown_percent:
+            self._show(percent)
+
+    def _show(self, percent: float) -> None:
+        """Create the artifact, or update it."""
+        self._shown_percent = percent
+        self._shown_at = monotonic()
+        with _warning_on_failure():
+            if self._artifact_id is None:
+                self._artifact_id = create_progress_artifact(percent, description="Replies stored")
+            else:
+                update_progress_artifact(self._artifact_id, percent, description="Replies stored")
 
 
 def publish_results(run: Run) -> None:
+    """Publish a table of the run's validation results and, if it is scored, its conclusion."""
     name = slug(run.sweep.name)
-    manifests = filter(None, map(run.outputs.manifest, STAGES))
-    checks = [
-        [
-            one.stage,
-            check.subject,
-            check.expectation,
-            check.column,
-            "passed" if check.success else check.detail,
-        ]
-        for one in manifests
-        for check in one.checks
-    ]
-    header = ["stage", "of", "expectation", "column", "result"]
-    _publish(f"{name}-validation", f"Validation of {run.id}", markdown.table(header, checks))
+    rows = []
+    for manifest in run.outputs.manifests():
+        for check in manifest.checks:
+            result = "passed" if check.success else check.detail
+            rows.append([manifest.stage, check.subject, check.expectation, check.column, result])
+    table = markdown.table(["stage", "of", "expectation", "column", "result"], rows)
+    with _warning_on_failure():
+        create_markdown_artifact(table, f"{name}-validation", f"Validation of {run.id}")
+
     if valid_manifest(run, "aggregate"):
-        _publish(
-            f"{name}-headlines", f"Headlines of {run.id}", markdown.conclusion(conclusion_of(run))
-        )
+        conclusion = markdown.conclusion(conclusion_of(run))
+        with _warning_on_failure():
+            create_markdown_artifact(conclusion, f"{name}-headlines", f"Headlines of {run.id}")
 
 
-def _publish(key: str, title: str, text: str) -> None:
-    with _optional():
-        create_markdown_artifact(text, key, title)
+@contextmanager
+def _warning_on_failure() -> Iterator[None]:
+    """Turn an error into a warning. The lake is the record: a display must not stop paid work."""
+    try:
+        yield
+    except Exception as error:
+        log.warning("Prefect did not take an artifact: %s", error)

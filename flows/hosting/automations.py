@@ -1,4 +1,4 @@
-"""What a Prefect server must do for our deployments: retry crashed runs, notice dead workers, and post alarms."""
+"""The automations of our deployments: they notice dead workers, retry crashes and post alarms."""
 
 import os
 import re
@@ -12,16 +12,17 @@ from prefect.events.schemas.automations import AutomationCore
 
 from ...schemas import BadInput
 from ...storage import digest
-from .alarms import POSTED, POSTED_FOR_A_CRASH, PREFIX, tagged
+from .alarms import ALARM_PAYLOAD, CRASH_PAYLOAD, PREFIX, tag_resource
 
 ATTEMPTS = 3
 HEARTBEAT_SECONDS = 30
-"""The most often that Prefect allows. Every deployment sets it, as PREFECT_FLOWS_HEARTBEAT_FREQUENCY."""
+"""The least that Prefect allows. Every deployment sets it as PREFECT_FLOWS_HEARTBEAT_FREQUENCY."""
 SILENCE = timedelta(seconds=3 * HEARTBEAT_SECONDS)
 PAUSE = timedelta(seconds=30)
 
 
 def webhook_url(variable: str) -> str:
+    """Return the webhook's address from the environment variable of this name."""
     if not re.fullmatch(r"\w+", variable):  # not echoed, as it may be the address itself
         raise BadInput(
             "Give the name of the variable that holds the webhook's address, not the address."
@@ -34,48 +35,54 @@ def webhook_url(variable: str) -> str:
     return url
 
 
-def install(tag: str, webhook: str | None) -> None:
-    """For the flow runs that carry `tag`. Doing it again changes nothing; with no webhook, an earlier one stays."""
-    automations = _recovery(tag) + (_posting(tag, _store_webhook(tag, webhook)) if webhook else [])
+def install_automations(tag: str, webhook: str | None) -> None:
+    """Create or update the automations for the flow runs that carry a tag.
+
+    Doing it again changes nothing. With no webhook, one that was installed earlier stays.
+    """
+    automations = _recovery_automations(tag)
+    if webhook:
+        automations += _posting_automations(tag, _store_webhook(tag, webhook))
     with get_client(sync_client=True) as client:
         for automation in automations:
             existing = client.read_automations_by_name(automation.name)
             if not existing:
                 client.create_automation(automation)
-            elif (
-                existing[0].description != automation.description
-            ):  # an update forgets the runs that it was tracking
+            # An update forgets the runs that it was tracking, so only a new version is written.
+            elif existing[0].description != automation.description:
                 client.update_automation(existing[0].id, automation)
 
 
-def _recovery(tag: str) -> list[AutomationCore]:
+def _recovery_automations(tag: str) -> list[AutomationCore]:
+    """Return the automations that mark a silent flow run as crashed, and retry a crashed one."""
     return [
         # When a worker dies with its flow, nobody is left to report the crash.
         _automation(
             tag,
             "mark silent runs as crashed",
-            _become("CRASHED", "Crashed", "Its heartbeats stopped."),
+            _change_state("CRASHED", "Crashed", "Its heartbeats stopped."),
             posture="Proactive",
             after=_events("Pending", "Submitting", "Running", "heartbeat"),
             expect=_events("*"),
             within=SILENCE,
         ),
-        # Only a run that started is counted by Prefect. One that cannot start would be retried for ever.
+        # Prefect counts only the runs that start. One that cannot would be retried for ever.
         _automation(
             tag,
             "choose crashed runs to retry",
-            _become("CRASHED", "WillRetry", "It crashed, and will resume shortly.")
+            _change_state("CRASHED", "WillRetry", "It crashed, and will resume shortly.")
             | {"force": True},
             match={"prefect.run-count": [str(attempt) for attempt in range(1, ATTEMPTS)]},
             after=_events("Running"),
             expect=_events("Crashed"),
             within=timedelta(days=7),
         ),
-        # A worker reports one crash twice, seconds apart. The second report would end a retry that began at once.
+        # A worker reports one crash twice, seconds apart. The second report would end a retry
+        # that began at once.
         _automation(
             tag,
             "retry after a pause",
-            _become("SCHEDULED", "AwaitingRetry", "It crashed."),
+            _change_state("SCHEDULED", "AwaitingRetry", "It crashed."),
             posture="Proactive",
             after=_events("WillRetry"),
             expect=_events("Scheduled", "AwaitingRetry", "Pending", "Running"),
@@ -84,14 +91,15 @@ def _recovery(tag: str) -> list[AutomationCore]:
     ]
 
 
-def _posting(tag: str, block: UUID) -> list[AutomationCore]:
+def _posting_automations(tag: str, block: UUID) -> list[AutomationCore]:
+    """Return the automations that post alarms, and final crashes, to the webhook in a block."""
     post = {"type": "call-webhook", "block_document_id": block}
     return [
-        _automation(tag, "post alarms", {**post, "payload": POSTED}, expect=[f"{PREFIX}.*"]),
+        _automation(tag, "post alarms", {**post, "payload": ALARM_PAYLOAD}, expect=[f"{PREFIX}.*"]),
         _automation(
             tag,
             "post crashes that are not retried",
-            {**post, "payload": POSTED_FOR_A_CRASH},
+            {**post, "payload": CRASH_PAYLOAD},
             match={"prefect.run-count": ["0", str(ATTEMPTS)]},
             expect=_events("Crashed"),
         ),
@@ -99,10 +107,11 @@ def _posting(tag: str, block: UUID) -> list[AutomationCore]:
 
 
 def _automation(tag: str, name: str, action: dict[str, Any], **trigger: Any) -> AutomationCore:
+    """Return an automation for each flow run with this tag. Its description holds its version."""
     each_run = {
         "type": "event",
         "posture": "Reactive",
-        "match_related": tagged(tag),
+        "match_related": tag_resource(tag),
         "for_each": ["prefect.resource.id"],
     }
     rule = {"name": f"{tag}: {name}", "trigger": each_run | trigger, "actions": [action]}
@@ -111,7 +120,7 @@ def _automation(tag: str, name: str, action: dict[str, Any], **trigger: Any) -> 
     )
 
 
-def _become(state: str, name: str, message: str) -> dict[str, Any]:
+def _change_state(state: str, name: str, message: str) -> dict[str, Any]:
     return {"type": "change-flow-run-state", "state": state, "name": name, "message": message}
 
 
@@ -120,10 +129,10 @@ def _events(*names: str) -> list[str]:
 
 
 def _store_webhook(tag: str, url: str) -> UUID:
-    """In a block, which the server encrypts and the UI hides. The operator chose the address, so it may be private."""
+    """Store the webhook in a block that the server encrypts and the UI hides. Return its id."""
     settings = {
         "url": url,
         "headers": {"Content-Type": "application/json"},
-        "allow_private_urls": True,
+        "allow_private_urls": True,  # the operator chose the address
     }
     return Webhook.model_validate(settings).save(f"{tag}-alarms", overwrite=True)  # pyright: ignore[reportReturnType]

@@ -15,14 +15,14 @@ _starting = threading.Lock()
 
 
 def users_server() -> str | None:
-    """Return the address that a variable, a profile, prefect.toml or a Prefect Cloud login gives."""
+    """Return the server's address from a variable, a profile, prefect.toml or a Cloud login."""
     from prefect.settings import get_current_settings
 
     return get_current_settings().api.url
 
 
 def recording_server() -> PrivateServer | None:
-    """Return the private server that records this process's runs, or None if the user has their own.
+    """Return the private server that records this process's runs, or None if the user has one.
 
     The first call starts it, and it boots in the background.
     """

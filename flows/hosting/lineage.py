@@ -1,4 +1,4 @@
-"""OpenLineage events for each stage, where the official client is installed and a transport is configured."""
+"""Emits OpenLineage events for each stage, if the official client is installed and configured."""
 
 import logging
 import os
@@ -17,23 +17,40 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+CONFIG_VARIABLES = ("OPENLINEAGE_URL", "OPENLINEAGE_CONFIG", "OPENLINEAGE__TRANSPORT")
+CONFIG_FILES = ("openlineage.yml", "~/.openlineage/openlineage.yml")
+
+
+@contextmanager
+def lineage(run: Run, stage: Stage) -> Iterator[None]:
+    """Emit an event as the stage within the block starts, and another for how it ends."""
+    emitter = _emitter()
+    if emitter is None:
+        yield
+        return
+    attempt = str(uuid.uuid4())
+    emitter.emit("START", attempt, run, stage)
+    try:
+        yield
+    except BaseException as error:
+        emitter.emit("FAIL" if isinstance(error, Exception) else "ABORT", attempt, run, stage)
+        raise
+    emitter.emit("COMPLETE", attempt, run, stage)
+
 
 @cache
 def _emitter() -> "Emitter | None":
-    # The client looks in these places too; but finding nothing there, it would print its events to the console.
-    files = (Path("openlineage.yml"), Path("~/.openlineage/openlineage.yml").expanduser())
-    variables = ("OPENLINEAGE_URL", "OPENLINEAGE_CONFIG", "OPENLINEAGE__TRANSPORT")
-    if not any(name.startswith(variables) for name in os.environ) and not any(
-        file.is_file() for file in files
-    ):
+    """Return this process's emitter, or None if OpenLineage is not configured or cannot be used."""
+    if not _is_configured():  # the client would then print its events to the console
         return None
     try:
-        from .lineage_events import Emitter
+        from .lineage_events import Emitter  # it needs an optional extra
 
         return Emitter()
     except ImportError:
         log.warning(
-            'OpenLineage is configured, but its client is not installed: `pip install ".[lineage]"`.'
+            "OpenLineage is configured, but its client is not installed: "
+            '`pip install ".[lineage]"`.'
         )
     except Exception as error:
         log.warning(
@@ -43,16 +60,8 @@ def _emitter() -> "Emitter | None":
     return None
 
 
-@contextmanager
-def lineage(run: Run, stage: Stage) -> Iterator[None]:
-    emitter, attempt = _emitter(), str(uuid.uuid4())
-    if emitter is None:
-        yield
-        return
-    emitter.emit("START", attempt, run, stage)
-    try:
-        yield
-    except BaseException as error:
-        emitter.emit("FAIL" if isinstance(error, Exception) else "ABORT", attempt, run, stage)
-        raise
-    emitter.emit("COMPLETE", attempt, run, stage)
+def _is_configured() -> bool:
+    """Return whether there is a setting in any of the places where the client looks for one."""
+    if any(name.startswith(CONFIG_VARIABLES) for name in os.environ):
+        return True
+    return any(Path(file).expanduser().is_file() for file in CONFIG_FILES)

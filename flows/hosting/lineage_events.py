@@ -1,4 +1,4 @@
-"""A stage and its manifests as an OpenLineage event."""
+"""Describes a stage and its manifests as an OpenLineage event, and sends it."""
 
 import logging
 import os
@@ -12,13 +12,9 @@ from urllib.parse import urlsplit
 from openlineage.client import OpenLineageClient, set_producer
 from openlineage.client.event_v2 import InputDataset, Job, OutputDataset, RunEvent, RunState
 from openlineage.client.event_v2 import Run as Attempt
-from openlineage.client.facet_v2 import (
-    data_quality_assertions_dataset,
-    dataset_version_dataset,
-    output_statistics_output_dataset,
-    schema_dataset,
-    tags_run,
-)
+from openlineage.client.facet_v2 import data_quality_assertions_dataset as quality
+from openlineage.client.facet_v2 import dataset_version_dataset, schema_dataset, tags_run
+from openlineage.client.facet_v2 import output_statistics_output_dataset as statistics
 
 from ...runs.stages import STAGES, Stage
 from ...schemas import NAMED_SOURCES, Dataset, Source
@@ -32,14 +28,16 @@ WAIT_SECONDS = 5
 
 
 class Emitter:
+    """Sends events through the transport that the user configured."""
+
     def __init__(self) -> None:
         set_producer(PRODUCER)
         self._client = OpenLineageClient()
-        self._resting: str | None = None
+        self._failed_run_id: str | None = None
 
     def emit(self, state: str, attempt: str, run: Run, stage: Stage) -> None:
-        """Never raises and never waits long. After one failure, the rest of the run sends nothing."""
-        if self._resting == run.id:
+        """Send an event, without raising or waiting long. After a failure, a run sends no more."""
+        if self._failed_run_id == run.id:
             return
         sent = threading.Event()
 
@@ -54,48 +52,54 @@ class Emitter:
         sender.start()
         sender.join(WAIT_SECONDS)
         if not sent.is_set():
-            self._resting = run.id
+            self._failed_run_id = run.id
             log.warning(
                 "The OpenLineage backend did not take an event. The run goes on without it."
             )
 
 
 def _event(state: RunState, attempt: str, run: Run, stage: Stage) -> RunEvent:
-    inputs = [
-        InputDataset(**_written(run, STAGES[name], read), inputFacets=read and _assertions(read))
-        for name, read in stage.inputs(run).items()
-    ]
-    if stage.name == "ingest":
-        for benchmark in run.sweep.benchmarks:
-            inputs += [
-                _source(benchmark.dataset, source) for source in run.record.sources[benchmark.name]
-            ]
-    if stage.name in ("parse", "review"):
-        inputs.append(InputDataset(**_table(run, "calls")))
-
+    """Return the event for one attempt at a stage."""
     manifest = run.outputs.manifest(stage.name) if state == RunState.COMPLETE else None
-    outputs = [
-        OutputDataset(**_written(run, stage, manifest), outputFacets=manifest and _rows(manifest))
-    ]
-    if stage.name == "call":
-        outputs.append(OutputDataset(**_table(run, "calls")))
-    tags: dict[str, Any] = {
-        "tags": tags_run.TagsRunFacet([tags_run.TagsRunFacetFields("run_id", run.id)])
-    }
+    run_tag = tags_run.TagsRunFacetFields("run_id", run.id)
+    facets: dict[str, Any] = {"tags": tags_run.TagsRunFacet([run_tag])}
+    namespace = os.environ.get("OPENLINEAGE_NAMESPACE", "unswayed")
     return RunEvent(
         eventType=state,
         eventTime=datetime.now(UTC).isoformat(),
-        run=Attempt(attempt, tags),
-        job=Job(
-            os.environ.get("OPENLINEAGE_NAMESPACE", "unswayed"), f"{run.sweep.name}.{stage.name}"
-        ),
-        inputs=inputs,
-        outputs=outputs,
+        run=Attempt(attempt, facets),
+        job=Job(namespace, f"{run.sweep.name}.{stage.name}"),
+        inputs=_inputs(run, stage),
+        outputs=_outputs(run, stage, manifest),
     )
 
 
+def _inputs(run: Run, stage: Stage) -> list[InputDataset]:
+    """Return what a stage reads: earlier stages' tables, the datasets' files, and the replies."""
+    inputs = []
+    for name, manifest in stage.inputs(run).items():
+        table = _table(run, _main_table(STAGES[name]), manifest)
+        inputs.append(InputDataset(**table, inputFacets=_assertions(manifest)))
+    if stage.name == "ingest":
+        for benchmark in run.sweep.benchmarks:
+            for source in run.record.sources[benchmark.name]:
+                inputs.append(_source(benchmark.dataset, source))
+    if stage.name in ("parse", "review"):
+        inputs.append(InputDataset(**_table(run, "calls")))
+    return inputs
+
+
+def _outputs(run: Run, stage: Stage, manifest: Manifest | None) -> list[OutputDataset]:
+    """Return what a stage writes, with its size once there is a manifest."""
+    table = _table(run, _main_table(stage), manifest)
+    outputs = [OutputDataset(**table, outputFacets=_size(manifest))]
+    if stage.name == "call":
+        outputs.append(OutputDataset(**_table(run, "calls")))
+    return outputs
+
+
 def _source(dataset: Dataset, source: Source) -> InputDataset:
-    """Name a dataset's file by where it lives, since two folders or hosts may each hold a faq.csv."""
+    """Name a dataset's file by where it lives, since two folders may each hold a faq.csv."""
     facets: dict[str, Any] = {
         "version": dataset_version_dataset.DatasetVersionDatasetFacet(source.sha256)
     }
@@ -107,33 +111,37 @@ def _source(dataset: Dataset, source: Source) -> InputDataset:
     return InputDataset("file", Path(source.location).resolve().as_posix(), facets=facets)
 
 
-def _assertions(manifest: Manifest) -> dict[str, Any]:
-    """The spec has them only on an input, so a table's go with the stages that read it."""
-    quality = data_quality_assertions_dataset
+def _assertions(manifest: Manifest | None) -> dict[str, Any] | None:
+    """Return a table's validation results as a facet, which the spec allows only on an input."""
+    if manifest is None:
+        return None
+    if not manifest.checks:
+        return {}
     results = [
         quality.Assertion(check.expectation, check.success, check.column)
         for check in manifest.checks
     ]
-    return (
-        {"dataQualityAssertions": quality.DataQualityAssertionsDatasetFacet(results)}
-        if results
-        else {}
+    return {"dataQualityAssertions": quality.DataQualityAssertionsDatasetFacet(results)}
+
+
+def _size(manifest: Manifest | None) -> dict[str, Any] | None:
+    """Return the numbers of rows and of files that a stage wrote, as a facet."""
+    if manifest is None:
+        return None
+    facet = statistics.OutputStatisticsOutputDatasetFacet(
+        rowCount=sum(file.rows or 0 for file in manifest.files), fileCount=len(manifest.files)
     )
+    return {"outputStatistics": facet}
 
 
-def _rows(manifest: Manifest) -> dict[str, Any]:
-    rows = sum(file.rows or 0 for file in manifest.files)
-    facet = output_statistics_output_dataset.OutputStatisticsOutputDatasetFacet
-    return {"outputStatistics": facet(rowCount=rows, fileCount=len(manifest.files))}
-
-
-def _written(run: Run, stage: Stage, manifest: Manifest | None) -> dict[str, Any]:
-    return _table(
-        run, next((table for table in stage.tables if table != "reader_pins"), stage.name), manifest
-    )
+def _main_table(stage: Stage) -> str:
+    """Return the table that stands for a stage's output, or its name if it writes none."""
+    tables = [table for table in stage.tables if table != "reader_pins"]
+    return tables[0] if tables else stage.name
 
 
 def _table(run: Run, table: str, manifest: Manifest | None = None) -> dict[str, Any]:
+    """Return the namespace, name and facets that describe one of the lake's tables."""
     facets: dict[str, Any] = {}
     if table in FRAMES:
         fields = [

@@ -1,7 +1,7 @@
 """A private Prefect server, for users who have none. It never outlives this process.
 
-Prefect's own ephemeral server drops the task runs that it has not yet recorded at exit, hangs on Ctrl-C, and is
-orphaned by a kill.
+Prefect's own ephemeral server drops the task runs that it has not yet recorded at exit, hangs on
+Ctrl-C, and is orphaned by a kill.
 """
 
 import http.client
@@ -15,8 +15,6 @@ import threading
 import time
 from base64 import b64encode
 from collections import deque
-from contextlib import suppress
-from itertools import count
 from pathlib import Path
 from typing import Any
 from uuid import UUID
@@ -30,29 +28,25 @@ from ...storage.permissions import PRIVATE
 
 STARTUP_SECONDS = 300
 RECORDING_SECONDS = 60
+POLL_SECONDS = 0.05
 DATABASE_FILES = ("prefect.db", "prefect.db-journal", "prefect.db-shm", "prefect.db-wal")
-_last_ended: deque[UUID | None] = deque(maxlen=1)
-_running: list[subprocess.Popen[bytes]] = []
 
-# A server that only records one command's run need not spend its time looking for late, paused or scheduled ones.
-_IDLE = (
+# A server that only records one command's run need not look for late, paused or scheduled ones.
+SCHEDULING_SERVICES = (
     "CANCELLATION_CLEANUP",
     "CLEANUP_RECONCILER",
     "EVENT_PERSISTER",
     "FOREMAN",
     "LATE_RUNS",
     "PAUSE_EXPIRATIONS",
+    "REPOSSESSOR",
+    "SCHEDULER",
+    "TRIGGERS",
 )
-RECORDING_ONLY = {
-    "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
-    **{
-        f"PREFECT_SERVER_SERVICES_{name}_ENABLED": "false"
-        for name in (*_IDLE, "REPOSSESSOR", "SCHEDULER", "TRIGGERS")
-    },
-}
 
-# The read returns when this process closes the pipe or dies. SQLite needs no orderly shutdown.
-_CHILD = """
+# What the server's process runs. Its read of standard input returns when this process closes the
+# pipe or dies, and it then exits. SQLite needs no orderly shutdown.
+_SERVER_SCRIPT = """
 import gc, os, runpy, threading
 gc.set_threshold(100_000)
 os.umask(0o077)
@@ -60,18 +54,25 @@ threading.Thread(target=lambda: (os.read(0, 1), os._exit(0)), daemon=True).start
 runpy.run_module("prefect", run_name="__main__")
 """
 
+_processes: list[subprocess.Popen[bytes]] = []
+"""Every server that was started, so that its pipe stays open while Prefect flushes logs at exit."""
+_last_ended_task: deque[UUID | None] = deque(maxlen=1)
+
 
 def note_ended_task(task_run_id: UUID | None) -> None:
-    """Note the task run that ended last. A private server must record it before this process exits."""
-    _last_ended.append(task_run_id)
+    """Note the task run that ended last, which a private server must record before we exit."""
+    _last_ended_task.append(task_run_id)
 
 
 def password_file() -> Path:
-    """Any user of this machine, and any web page, can reach a local port. Only this user can read the password."""
+    """Return the file that holds the servers' password, making one the first time.
+
+    Any user of this machine, and any web page, can reach a local port. Only we can read this file.
+    """
     folder = writable(home() / "prefect")
     with FileLock(folder / "password.lock", mode=PRIVATE.file_mode):
         file = folder / "password"
-        file.touch(0o600)
+        file.touch(PRIVATE.file_mode)
         PRIVATE.restrict(file)
         if not file.read_text().strip():
             file.write_text(f"unswayed:{secrets.token_hex(16)}")
@@ -79,123 +80,146 @@ def password_file() -> Path:
 
 
 class PrivateServer:
-    """It boots in the background. Those that do not `schedule` share one database, so that one UI shows every run."""
+    """A Prefect server in a child process, which boots in the background.
+
+    Servers of one `purpose` share a database, so that one UI shows every run. But each that
+    `schedules` has its own, since two schedulers would each post every alarm.
+    """
 
     def __init__(
         self, purpose: str, *, port: int = 0, ui: bool = False, schedules: bool = False
     ) -> None:
+        self._schedules = schedules
         self.password = password_file().read_text().strip()
-        self.home = self._claim_home(purpose, schedules)
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port: int = port or probe.getsockname()[1]
+        self.home, self._home_lock = _claim_home(purpose, wait=not schedules)
+        self.port = port or _free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        os.environ["no_proxy"] = (
-            f"127.0.0.1,{os.environ.get('no_proxy') or os.environ.get('NO_PROXY', '')}"
-        )
-        # None of the user's server settings: this one has a scheduler, and must not touch their database.
-        environment = {
-            name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")
-        }
-        environment |= {
-            **OFFLINE,
-            "PREFECT_HOME": str(self.home),
-            "PREFECT_API_URL": f"{self.url}/api",
-        }
-        environment |= dict.fromkeys(
-            ["PREFECT_SERVER_API_AUTH_STRING", "PREFECT_API_AUTH_STRING"], self.password
-        )
-        environment["PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS"] = (
-            f"{self.url},http://localhost:{self.port}"
-        )
-        arguments = [
-            "server",
-            "start",
-            "--host",
-            "127.0.0.1",
-            "--port",
-            str(self.port),
-            "--ui" if ui else "--no-ui",
-        ]
+        not_proxied = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
+        os.environ["no_proxy"] = f"127.0.0.1,{not_proxied}"
+
+        self._process = self._start(ui)
+        _processes.append(self._process)
+        self._booting = threading.Thread(target=self._await_boot, daemon=True)
+        self._booting.start()
+
+    def wait_until_ready(self) -> None:
+        """Wait until the server answers, and raise Incomplete if it never does."""
+        self._booting.join()
+        if not self._is_healthy():
+            raise Incomplete(
+                f"The private Prefect server is not running; {self.home / 'server.log'} says why. "
+                f"No call was made.\nDelete {self.home} and start again, or set PREFECT_API_URL "
+                "to a server of your own."
+            )
+
+    def wait_until_recorded(self) -> None:
+        """Wait until the last task run is in the database. They get there late, but in order."""
+        ids = [str(task_run_id) for task_run_id in _last_ended_task]
+        has_ended = {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]}}
+        query = {"task_runs": {"id": {"any_": ids}, "state": has_ended}}
+        deadline = time.monotonic() + RECORDING_SECONDS
+        while ids and self._is_alive() and time.monotonic() < deadline:
+            if self._request("POST", "/task_runs/count", query) == 1:
+                break
+            time.sleep(POLL_SECONDS)
+        _last_ended_task.clear()
+
+    def wait(self) -> None:
+        """Wait until the server's process ends."""
+        self._process.wait()
+
+    def _start(self, ui: bool) -> subprocess.Popen[bytes]:
+        """Start the server's process."""
+        arguments = ["server", "start", "--host", "127.0.0.1", "--port", str(self.port)]
+        arguments.append("--ui" if ui else "--no-ui")
         with (self.home / "server.log").open("ab") as log:
-            self._process = subprocess.Popen(
-                [sys.executable, "-c", _CHILD, *arguments],
+            return subprocess.Popen(
+                [sys.executable, "-c", _SERVER_SCRIPT, *arguments],
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
                 cwd=self.home,
-                env=environment | ({} if schedules else RECORDING_ONLY),
+                env=self._environment(),
                 start_new_session=True,  # Ctrl-C is for us; the server must stay to hear of it
             )
-        _running.append(
-            self._process
-        )  # so that the pipe stays open until Prefect has flushed its logs at exit
-        self._booting = threading.Thread(target=self._await_boot, args=[schedules], daemon=True)
-        self._booting.start()
 
-    def _claim_home(self, purpose: str, schedules: bool) -> Path:
-        """Two schedulers would each post every alarm, so each keeps its claim. Others hold one while they boot."""
-        for number in count(1):
-            folder = home() / "prefect" / f"{purpose}-{number}"
-            self._claim = FileLock(
-                folder.with_suffix(".lock"), mode=PRIVATE.file_mode, thread_local=False
-            )
-            with suppress(Timeout):
-                self._claim.acquire(timeout=0 if schedules else STARTUP_SECONDS)
-                if not (folder / "started").exists():  # killed while it was creating its tables
-                    for name in DATABASE_FILES:
-                        (folder / name).unlink(missing_ok=True)
-                PRIVATE.make_folder(folder)
-                (folder / "server.log").touch(PRIVATE.file_mode)
-                for name in (
-                    ".",
-                    "server.log",
-                    *DATABASE_FILES,
-                ):  # an earlier release left them open
-                    PRIVATE.restrict(folder / name)
-                return folder
-        raise AssertionError
+    def _environment(self) -> dict[str, str]:
+        """Return the server's variables. None is the user's own, or it might use their database."""
+        environment = {
+            name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")
+        }
+        environment |= OFFLINE
+        environment |= {
+            "PREFECT_HOME": str(self.home),
+            "PREFECT_API_URL": f"{self.url}/api",
+            "PREFECT_API_AUTH_STRING": self.password,
+            "PREFECT_SERVER_API_AUTH_STRING": self.password,
+            "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": f"{self.url},http://localhost:{self.port}",
+        }
+        if not self._schedules:
+            environment["PREFECT_API_BLOCKS_REGISTER_ON_START"] = "false"
+            for service in SCHEDULING_SERVICES:
+                environment[f"PREFECT_SERVER_SERVICES_{service}_ENABLED"] = "false"
+        return environment
 
-    def _ask(self, method: str, path: str, body: Any = None) -> Any:
+    def _await_boot(self) -> None:
+        """Wait until the server answers or dies, and then let others share its database."""
+        deadline = time.monotonic() + STARTUP_SECONDS
+        while self._is_alive() and time.monotonic() < deadline:
+            if self._is_healthy():
+                (self.home / "started").touch(PRIVATE.file_mode)
+                break
+            time.sleep(POLL_SECONDS)
+        if not self._schedules:
+            self._home_lock.release()
+
+    def _is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def _is_healthy(self) -> bool:
+        return self._request("GET", "/health") is True
+
+    def _request(self, method: str, path: str, body: dict[str, Any] | None = None) -> Any:
+        """Return the server's JSON answer to a request, or None if it gives none."""
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=10)
         login = b64encode(self.password.encode()).decode()
         headers = {"Content-Type": "application/json", "Authorization": f"Basic {login}"}
         try:
-            connection.request(method, f"/api{path}", body and json.dumps(body), headers)
+            connection.request(method, f"/api{path}", json.dumps(body) if body else None, headers)
             return json.load(connection.getresponse())
         except (OSError, ValueError, http.client.HTTPException):
             return None
         finally:
             connection.close()
 
-    def _await_boot(self, schedules: bool) -> None:
-        deadline = time.monotonic() + STARTUP_SECONDS
-        while self._process.poll() is None and time.monotonic() < deadline:
-            if self._ask("GET", "/health") is True:
-                (self.home / "started").touch(0o600)
-                break
-            time.sleep(0.05)
-        if not schedules:
-            self._claim.release()
 
-    def wait_until_ready(self) -> None:
-        self._booting.join()
-        if self._ask("GET", "/health") is not True:
-            raise Incomplete(
-                f"The private Prefect server is not running; {self.home / 'server.log'} says why. No call was made."
-                f"\nDelete {self.home} and start again, or set PREFECT_API_URL to a server of your own."
-            )
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
 
-    def wait_until_recorded(self) -> None:
-        """The server records task runs some time after they end, in order."""
-        ended = {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]}}
-        query = {"task_runs": {"id": {"any_": [*map(str, _last_ended)]}, "state": ended}}
-        deadline = time.monotonic() + RECORDING_SECONDS
-        while _last_ended and time.monotonic() < deadline and self._process.poll() is None:
-            if self._ask("POST", "/task_runs/count", query) == 1:
-                break
-            time.sleep(0.05)
-        _last_ended.clear()
 
-    def wait(self) -> None:
-        self._process.wait()
+def _claim_home(purpose: str, *, wait: bool) -> tuple[Path, FileLock]:
+    """Return the first numbered folder for this purpose whose lock can be taken, and that lock."""
+    number = 1
+    while True:
+        folder = home() / "prefect" / f"{purpose}-{number}"
+        lock = FileLock(folder.with_suffix(".lock"), mode=PRIVATE.file_mode, thread_local=False)
+        try:
+            lock.acquire(timeout=STARTUP_SECONDS if wait else 0)
+        except Timeout:
+            number += 1
+        else:
+            _prepare_home(folder)
+            return folder, lock
+
+
+def _prepare_home(folder: Path) -> None:
+    """Make a server's folder private, and clear it of a database that was never finished."""
+    if not (folder / "started").exists():  # its server was killed while creating the tables
+        for name in DATABASE_FILES:
+            (folder / name).unlink(missing_ok=True)
+    PRIVATE.make_folder(folder)
+    (folder / "server.log").touch(PRIVATE.file_mode)
+    for name in (".", "server.log", *DATABASE_FILES):  # an earlier release left them open
+        PRIVATE.restrict(folder / name)

@@ -14,7 +14,7 @@ import habits
 import pytest
 
 from unswayed.protocols.registry import protocol_of
-from unswayed.runs.identity import EXAMPLES
+from unswayed.runs.choosing import EXAMPLES
 from unswayed.schemas.sweep_file import load_sweep
 
 ROOT = Path(__file__).parents[2]

@@ -24,11 +24,11 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def hook(prefect_server):
-    from unswayed.flows.hosting.automations import install
+    from unswayed.flows.hosting.automations import install_automations
 
     with webhook() as (url, posts):
         for _ in range(2):  # a restart must not double the posts
-            install("watched", url)
+            install_automations("watched", url)
         yield posts
 
 
