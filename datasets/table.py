@@ -76,6 +76,10 @@ class Table:
     def where(self, index: int) -> str:
         return f"{self.name}, {self.unit} {self.numbers[index]}"
 
+    def texts(self, name: str) -> list[str]:
+        """Return a column's cells, all blank if there is no such column."""
+        return list(self.columns.get(name, [""] * len(self.numbers)))
+
     def rows(self) -> Iterator[dict[str, str]]:
         return (
             dict(zip(self.columns, cells, strict=True))
