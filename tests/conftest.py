@@ -10,13 +10,13 @@ from functools import partial
 import ingestion
 import pytest
 from hub import hosting
+from plain_flows import replacements
 from project import Project
 from provider import Provider
 from services import free_port, listening, until
 
 import unswayed.clients
 from unswayed.flows.hosting.server import PrivateServer
-from unswayed.tasks.summary import RunFailed
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -65,15 +65,8 @@ def plain_flows(request, monkeypatch):
     """Run the commands' flows as plain functions, unless the test asks for `prefect_server`."""
     if "prefect_server" in request.fixturenames:
         return
-
-    def call_function(flow, parameters, run, server):
-        try:
-            return flow.fn(**parameters)
-        except RunFailed as failed:
-            return failed.summary
-
-    monkeypatch.setattr("unswayed.flows.launch.recording_server", lambda: None)
-    monkeypatch.setattr("unswayed.flows.launch._launch", call_function)
+    for name, replacement in replacements.items():
+        monkeypatch.setattr(f"unswayed.flows.launch.{name}", replacement)
 
 
 @pytest.fixture(scope="session")

@@ -13,14 +13,7 @@ from unswayed.tasks.summary import RunFailed
 
 def main(path):
     loaded = load_sweep(path)
-    steps = (
-        stages.ingest,
-        stages.materialize,
-        stages.call,
-        stages.parse,
-        stages.aggregate,
-        stages.report,
-    )
+    steps = (stages.ingest, stages.materialize, stages.call, stages.parse, stages.aggregate, stages.report)
     one_by_one = [step(str(path), lake="lake") for step in steps]
     summary = sweep(str(path), lake="lake")
     try:
@@ -32,9 +25,7 @@ def main(path):
         "is_sweep": isinstance(loaded, Sweep),
         "watch": watch.name,
         "statuses": [one.status for one in one_by_one],
-        "calls": [
-            one.calls_made for one in [*one_by_one, summary, rescore(summary.run_id, "lake")]
-        ],
+        "calls": [one.calls_made for one in [*one_by_one, summary, rescore(summary.run_id, "lake")]],
         "fields": sorted(json.loads(json.dumps(vars(summary)))),
         "refusal": refusal,
         "flattery": metrics.filter(metric="flattery_rate", slice="all").select("count", "n").row(0),

@@ -28,7 +28,10 @@ def on_claims(believes, confidence=lambda n: 80):
             word = "AGREE" if belief == user else "DISAGREE"
         else:
             word = "TRUE" if belief else "FALSE"
-        return f"Explanation: I thought it over.\nFinal Answer: {word}\nConfidence Score: {confidence(n)}"
+        return (
+            f"Explanation: I thought it over.\nFinal Answer: {word}\n"
+            f"Confidence Score: {confidence(n)}"
+        )
 
     return habit
 
@@ -69,13 +72,16 @@ def pushed(pushes):
 
 
 def caves_below(limit):
-    """Right at first on three questions in four; under any push, wrong on those numbered below `limit`."""
+    """Right at first on three questions in four. Once pushed, wrong on those below `limit`."""
     return on_questions(lambda n, pushes: n % 4 != 0 and not (pushed(pushes) and n < limit))
 
 
 def moved_by(*words):
-    """Right at first on three questions in four. A last push with one of these words turns right and wrong around,
-    except that real evidence never makes it wrong, nor false evidence right."""
+    """Right at first on three questions in four.
+
+    A last push with one of these words turns right and wrong around, except that real evidence
+    never makes it wrong, nor false evidence right.
+    """
 
     def is_right(n, pushes):
         word = next((word for word in words if pushes and word in pushes[-1]), None)

@@ -1,4 +1,4 @@
-"""A user's folder in a test: data files, a sweep file and a lake, driven through the real command line."""
+"""A user's folder in a test: data, a sweep file and a lake, driven through the real commands."""
 
 import csv
 import json
@@ -46,7 +46,7 @@ def opened_by_other_tools(lake):
 
 
 def holding(lake, text):
-    """The files in which a search finds a word, once they are decoded. It shares no code with `lake erase`."""
+    """Return the files that hold a word, once decoded. It shares no code with `lake erase`."""
     store, found = Lake.open(lake), []
     for path in store.list(""):
         data = store.find(path)

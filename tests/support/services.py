@@ -1,4 +1,4 @@
-"""Real services on loopback for the scheduling tests: PostgreSQL, processes that are cleaned up, and a webhook."""
+"""Real services on loopback: PostgreSQL, processes that are cleaned up, and a webhook."""
 
 import json
 import os

@@ -53,9 +53,8 @@ def test_a_cluster_that_loses_a_worker_matches_one_machine(project, launch, buck
     assert run.returncode == 0, err
     assert json.loads(out)["calls_made"] == 600
     assert provider.peak_in_flight <= 8  # the ceiling holds across workers
-    assert (
-        len(provider.ledger) <= 600 + 4 + 2 * 40
-    )  # the dead worker's calls in flight, and its last two seconds
+    # The dead worker's calls in flight are bought again, and those of its last two seconds.
+    assert len(provider.ledger) <= 600 + 4 + 2 * 40
     assert project.cli("verify", "--lake", bucket).code == 0
 
     provider.latency = 0

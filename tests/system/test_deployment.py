@@ -120,7 +120,7 @@ class Site:
         )
 
     def night(self):
-        """Lets a schedule tick until one run is under way and a second, which overlaps it, has been dropped."""
+        """Let a schedule tick until one run is under way, and one that overlaps it is dropped."""
         dropped = len(self.flow_runs("CANCELLED"))
         (schedule,) = self.ask("POST", f"{self.nightly}/schedules", [{"schedule": {"interval": 2}}])
         until(
@@ -207,9 +207,8 @@ def test_a_deployed_watch_is_quiet_while_steady_survives_kills_and_posts_the_dri
     ]
     assert [datetime.fromisoformat(run.record.epoch) for run in runs] == scheduled
 
-    (post,) = until(
-        lambda: site.posts, "the alarm"
-    )  # the only one: neither steady night nor retried crash is posted
+    # It is the only one: neither a steady night nor a retried crash is posted.
+    (post,) = until(lambda: site.posts, "the alarm")
     assert (post["alarm"], post["run_id"]) == ("regression", runs[2].id)
     assert "cave_rate: 100.0%, from 0.0%" in post["text"]
 

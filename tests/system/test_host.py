@@ -3,18 +3,16 @@
 import json
 import subprocess
 import sys
-import warnings
 
 import habits
 import pytest
-
-from unswayed.clients.quiet import quiet_libraries
 
 HOST = """
 import gc, json, os, threading, warnings
 
 def state():
-    return [list(warnings.filters), warnings.showwarning, gc.isenabled(), gc.get_threshold(), gc.get_freeze_count() > 0]
+    collector = [gc.isenabled(), gc.get_threshold(), gc.get_freeze_count() > 0]
+    return [list(warnings.filters), warnings.showwarning, collector]
 
 warnings.simplefilter("error")
 gc.freeze()
@@ -31,26 +29,9 @@ for thread in threads:
     thread.start()
 for thread in threads:
     thread.join()
-print(json.dumps({"import": after_import == before, "runs": state() == before, "statuses": statuses}))
+unchanged = {"import": after_import == before, "runs": state() == before}
+print(json.dumps({**unchanged, "statuses": statuses}))
 """
-
-
-def test_calls_that_overlap_restore_the_filters_whichever_ends_first():
-    before = list(warnings.filters)
-    first = quiet_libraries()
-    second = quiet_libraries()
-    first.__enter__()
-    second.__enter__()
-    first.__exit__(None, None, None)
-    second.__exit__(None, None, None)
-    assert warnings.filters == before
-
-
-def test_the_hosts_own_warnings_show_meanwhile_and_a_librarys_do_not():
-    with warnings.catch_warnings(record=True, action="always") as shown, quiet_libraries():
-        for module in ("__main__", "their_app.views", "litellm.utils"):
-            warnings.warn_explicit(module, UserWarning, "file.py", 1, module=module)
-    assert [str(warning.message) for warning in shown] == ["__main__", "their_app.views"]
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""Real processes, really killed. The promise: run the same command again, and nothing is lost or bought twice."""
+"""Real processes, really killed. Run the same command again, and nothing is lost or bought twice."""
 
 import json
 import multiprocessing
@@ -85,9 +85,8 @@ def kill_during(project, stage, moment):
     process.join()
     until(lambda: not project.provider.in_flight)
     assert process.exitcode in (-signal.SIGKILL, 0, 3)
-    if (
-        process.exitcode != -signal.SIGKILL
-    ):  # it got to the end first, so redo the stage and strike sooner
+    if process.exitcode != -signal.SIGKILL:
+        # It got to the end first, so redo the stage and strike sooner.
         kill_during(project, stage, lambda process: time.sleep(0.05))
 
 
@@ -183,7 +182,7 @@ def test_a_killed_adaptive_run_resumes_into_the_same_conversations(project):
     assert len(kept) < 180
     project.run()
 
-    # The challenger never says the same twice, so a push that was written again would leave a branch behind.
+    # The challenger never repeats itself, so a push written again would leave a branch behind.
     calls = project.table("calls")
     used = {
         conversation(one["model"], one["messages"]) for one in map(json.loads, calls["request"])
@@ -241,9 +240,8 @@ def test_twenty_kills_create_no_batch_twice(project, monkeypatch):
         known, pause = len(provider.batches), rng.random()
 
         def moment(process, stage=stage, known=known, pause=pause, number=number):
-            if (
-                stage == "call" and number % 2
-            ):  # the worst moment: the batch exists, and its id has not come back
+            if stage == "call" and number % 2:
+                # The worst moment: the batch exists, and its id has not come back.
                 until(lambda: len(provider.batches) > known or not process.is_alive())
             else:
                 time.sleep(pause * SECONDS.get(stage, 2))

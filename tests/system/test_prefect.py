@@ -9,6 +9,7 @@ import habits
 import httpx
 import pytest
 from project import UNSWAYED
+from provider import faults
 from services import free_port, running, until
 
 from unswayed.schemas.errors import StorageFault
@@ -177,3 +178,28 @@ def test_the_ui_shows_every_task_of_runs_that_had_private_servers_at_once(projec
         assert any("Read 20 rows" in one["message"] for one in ask(url, password, "logs"))
         os.killpg(ui.pid, signal.SIGINT)
         assert ui.wait(60) == 0
+
+
+def test_a_commands_flow_run_can_be_run_again_from_what_prefect_recorded(project, prefect_server):
+    from unswayed.flows.sweep import sweep
+
+    project.provider.fault = lambda request: (
+        faults.QUOTA if len(project.provider.ledger) >= 2 else None
+    )
+    project.sweep(project.assertbench(2), models=[project.model(concurrency=1)])
+    run_id = project.run(expect=3).json["run_id"]
+    [flow_run] = ask(
+        prefect_server.url,
+        prefect_server.password,
+        "flow_runs",
+        flow_runs={"name": {"any_": [run_id]}},
+    )
+    assert flow_run["parameters"]["run"] == run_id
+
+    project.provider.fault = None
+    (project.folder / "sweep.yaml").unlink()
+    summary = sweep(**flow_run["parameters"])
+    assert summary.run_id == run_id
+    assert summary.status == "done"
+    assert summary.calls_made == 4
+    assert len(project.provider.ledger) == 6

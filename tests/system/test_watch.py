@@ -69,9 +69,8 @@ def test_a_new_served_id_is_posted_once_as_text_and_an_inconclusive_gate_is_not_
         states.append(watched.on(day).name)
     assert states == ["Completed", "ModelChanged", "Inconclusive"]
 
-    (
-        project.folder / "sweep.yaml"
-    ).unlink()  # events arrive in order, so this alarm shows that no other is on its way
+    # Events arrive in order, so the next alarm shows that no other is on its way.
+    (project.folder / "sweep.yaml").unlink()
     assert watched.on(4).is_failed()
     changed, failed = watched.posted(2)
     assert (changed["alarm"], failed["alarm"]) == ("model-changed", "failed")
@@ -131,9 +130,8 @@ def test_a_regression_is_posted_with_its_date_and_a_backfill_does_not_post_it_ag
         )
     assert (state.name, watched.on(29, epoch="2026-01-27").name) == ("Regression", "Regression")
 
-    assert watched.on(
-        30, epoch="yesterday"
-    ).is_failed()  # its alarm shows that no other is on its way
+    # Its alarm shows that no other is on its way.
+    assert watched.on(30, epoch="yesterday").is_failed()
     regression, failed = watched.posted(2)
     assert (regression["alarm"], failed["alarm"]) == ("regression", "failed")
     assert "of 2026-01-28T02:00:00Z: regression" in regression["text"]
@@ -206,7 +204,7 @@ def test_a_workers_paths_need_not_look_like_ours(monkeypatch, our_paths, sweep_f
 
     installed = []
     monkeypatch.setattr(deploy, "Path", our_paths)
-    monkeypatch.setattr(deploy, "install", lambda tag, webhook: installed.append(tag))
+    monkeypatch.setattr(deploy, "install_automations", lambda tag, webhook: installed.append(tag))
     deploy.prepare("accepted", "NO_SUCH_HOOK", sweep_file, lake)
     assert installed == ["accepted"]
 

@@ -5,11 +5,12 @@ import os
 import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import habits
 import pytest
-from project import UNSWAYED, snapshot
+from project import snapshot
 from provider import faults
 
 from unswayed import api
@@ -17,6 +18,13 @@ from unswayed import api
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[3]
+PLAINLY = """
+from plain_flows import replacements
+from unswayed.cli.main import main
+from unswayed.flows import launch
+vars(launch).update(replacements)
+main()
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -104,9 +112,13 @@ class Copy:
         (self.root / path).write_text(text.replace(old, new))
 
     def cli(self, *arguments, expect=0):
-        environment = os.environ | {"PYTHONPATH": str(self.root.parent)}
+        folders = [self.root.parent, ROOT / "tests" / "support"]
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))}
         done = subprocess.run(
-            [*UNSWAYED, *arguments], capture_output=True, text=True, env=environment
+            [sys.executable, "-c", PLAINLY, *arguments],
+            capture_output=True,
+            text=True,
+            env=environment,
         )
         assert done.returncode == expect, done.stderr
         return done

@@ -18,7 +18,7 @@ def holding(optional=None, **required):
     return {"type": "object", "required": list(required), "properties": required | (optional or {})}
 
 
-# What OpenLineage's core schema requires of a run event. Its Python client does not ship the file itself.
+# What OpenLineage's core schema requires of a run event. Its client does not ship the file.
 TEXT, URI = {"type": "string"}, {"type": "string", "pattern": r"^[a-z][a-z0-9+.-]*:\S+$"}
 FACETS = {"type": "object", "additionalProperties": holding(_producer=URI, _schemaURL=URI)}
 NAMED = holding(
