@@ -1,1 +1,1 @@
-"""Reading stored runs: what is up to date, scores and statistics, comparisons, drift and trace. Calls no model."""
+"""Statistics over stored runs: scoring, comparison and the gate. It calls no model."""

@@ -1,4 +1,4 @@
-"""`unswayed run`, and the short table that ends it."""
+"""`unswayed run`: runs a sweep, writes the files for CI, and prints the results."""
 
 import atexit
 import gc
@@ -8,51 +8,104 @@ from pathlib import Path
 from typing import Any
 
 from .. import api
+from ..report import terminal as wording
 from ..runs.status import EXIT_CODES
-from ..schemas import Conclusion, dollars
+from ..schemas import Conclusion
 from . import terminal
+
+ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 
 
 def run_sweep(
     sweep: str | None, as_json: bool, junit: Path | None, markdown: Path | None, **options: Any
 ) -> int:
-    # Written first, so that a bad path costs nothing, and after a kill no old result passes for this one.
+    """Run a sweep, print how it went, and return the exit code. `options` are `api.run`'s."""
+    # Written first, so that a bad path costs nothing, and after a kill no old result passes for
+    # this one.
     _write_failure(junit, markdown, "The run did not finish. Its own output says why.")
-    # The process is ours here, as it is not in `api.run`. The libraries and a shard keep a million small objects
-    # alive, which are not garbage, and the collector would take seconds to go over them.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    _collect_garbage_rarely()
     try:
         with terminal.progress_bars() as draw:
             run = api.run(sweep, on_progress=draw, **options)
     except api.UnswayedError as error:  # only our own messages are known to hold no secret
         _write_failure(junit, markdown, str(error))
         raise
+
     if junit:
         _write(junit, run.junit())
     if markdown:
         _write(markdown, run.markdown())
     if as_json:
         print(json.dumps(asdict(run.summary)))
-        terminal.note(
-            *(
-                f"Doubt the numbers of {one.model} on {one.benchmark}: {one.words}."
-                for one in run.doubts
-            )
-        )
+        for doubt in run.doubts:
+            terminal.note(wording.doubt_line(doubt))
     else:
         print_results(run)
     terminal.note(*run.summary.problems, *run.warnings)
     return EXIT_CODES[run.summary.status]
 
 
+def print_results(run: api.Run) -> None:
+    """Print a run's conclusion, its notes, what it cost, and where its report is."""
+    terminal.say()
+    if run.is_scored:
+        terminal.note(run.caveat())
+        _print_conclusion(run.conclusion)
+
+    warnings = run.warnings
+    for note in run.notes:
+        if note not in warnings:  # those are printed last, on standard error
+            terminal.say(note)
+    usage = run.usage
+    if usage.height:
+        terminal.say(wording.usage_line(usage))
+    for line in run.reuse:
+        terminal.say(line)
+
+    summary = run.summary
+    status = wording.status_line(
+        run.id,
+        summary.status,
+        made=summary.calls_made,
+        cost_usd=summary.cost_usd,
+        reused=summary.calls_reused,
+        failed=summary.calls_failed,
+    )
+    terminal.say(status)
+    if summary.report:
+        terminal.say(f"Report: {summary.report}")
+
+
+def _print_conclusion(conclusion: Conclusion) -> None:
+    """Print the table of each benchmark, and then the verdict."""
+    for board in conclusion.boards:
+        if not board.standings:
+            continue
+        rows = board.rows("\n", is_narrow=terminal.is_narrow())
+        terminal.table(board.header, rows, wording.board_title(board))
+        if board.lead:
+            terminal.say(f"{board.lead}\n")
+    for line in wording.verdict_lines(conclusion):
+        terminal.say(line)
+    terminal.say()
+
+
+def _collect_garbage_rarely() -> None:
+    """Keep the garbage collector from spending seconds on objects that are not garbage.
+
+    The libraries and a shard keep a million small objects alive. The process is ours to tune here,
+    as it is not in `api.run`.
+    """
+    gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+
+
 def _write_failure(junit: Path | None, markdown: Path | None, cause: str) -> None:
+    """Write the files that were asked for, saying that the command left no result."""
     if not junit and not markdown:
         return
-    from ..report.ci import (  # it loads the statistics, which are slow to import
-        junit_of_failure,
-        page_of_failure,
-    )
+    # It loads the statistics, which are slow to import.
+    from ..report.ci import junit_of_failure, page_of_failure
 
     if junit:
         _write(junit, junit_of_failure(cause))
@@ -61,6 +114,7 @@ def _write_failure(junit: Path | None, markdown: Path | None, cause: str) -> Non
 
 
 def _write(path: Path, text: str) -> None:
+    """Write a file that the user named, making its folder if need be."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8", errors="replace")
@@ -68,42 +122,3 @@ def _write(path: Path, text: str) -> None:
         raise api.BadInput(
             f"{path} cannot be written: {error.strerror}. Any replies are stored."
         ) from None
-
-
-def print_results(run: api.Run) -> None:
-    terminal.say()
-    if run.is_scored:
-        terminal.note(run.caveat())
-        _print_conclusion(run.conclusion)
-    warnings = run.warnings
-    for line in (line for line in run.notes if line not in warnings):
-        terminal.say(line)
-    if usage := run.usage.select("model", "replies", "worth_usd").rows():
-        terminal.say(
-            f"Replies and their cost: {'; '.join(f'{name} {n:,}, {dollars(usd)}' for name, n, usd in usage)}."
-        )
-    for line in run.reuse:
-        terminal.say(line)
-    summary = run.summary
-    terminal.say(
-        f"Run {run.id}: {summary.status}. {summary.calls_made:,} calls made (cost: {dollars(summary.cost_usd)}), "
-        f"{summary.calls_reused:,} reused, {summary.calls_failed:,} failed."
-    )
-    if summary.report:
-        terminal.say(f"Report: {summary.report}")
-
-
-def _print_conclusion(conclusion: Conclusion) -> None:
-    for board in (one for one in conclusion.boards if one.standings):
-        rows = board.rows("\n")
-        if terminal.is_narrow():  # the cells must wrap, so keep a count in one piece
-            rows = [[cell.replace("% (", "%\n(") for cell in row] for row in rows]
-        terminal.table(
-            board.header, rows, f"{board.benchmark}: how often each model, with 95% intervals"
-        )
-        if board.lead:
-            terminal.say(f"{board.lead}\n")
-    terminal.say(conclusion.verdict)
-    for sentence in [*conclusion.findings, *conclusion.warnings]:
-        terminal.say(f"- {sentence}")
-    terminal.say()

@@ -1,1 +1,1 @@
-"""Every sentence about results, and each medium: the page, Markdown and JUnit."""
+"""Every sentence about results, and each medium: the page, the terminal, Markdown and JUnit."""

@@ -3,36 +3,62 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from ..schemas import Conclusion
+from ..schemas import Board, Conclusion
+
+_UNSAFE_CHARACTER = r"""[^\w .,;:%()'"?!✅❌⚠️-]"""
+# A colon before a space is punctuation. Any other may be part of a link or an emoji: `:tada:`.
+_JOINING_COLON = r":(?! |$)"
+# An underscore at the edge of a word starts or ends emphasis: `_this_`, but not `cave_rate`.
+_EDGE_UNDERSCORE = r"(?<![^\W_])_|_(?![^\W_])"
+_MARKUP = re.compile(f"{_UNSAFE_CHARACTER}|{_JOINING_COLON}|{_EDGE_UNDERSCORE}")
 
 
-def text(said: object) -> str:
-    plain = " ".join(str("" if said is None else said).split())
-    markup = r"""[^\w .,;:%()'"?!✅❌⚠️-]|:(?! |$)|(?<![^\W_])_|_(?![^\W_])"""
-    return re.sub(markup, lambda found: f"&#{ord(found[0])};", plain)
+def text(value: object) -> str:
+    """Return a value as one line of Markdown, with anything that could be markup escaped."""
+    if value is None:
+        return ""
+    return _MARKUP.sub(lambda match: f"&#{ord(match[0])};", _one_line(str(value)))
 
 
-def code(said: str) -> str:
-    """In which nothing is a link, or a mention that would notify someone."""
-    fence = "`" * (1 + max(map(len, re.findall("`+", said)), default=0))
-    return f"{fence} {' '.join(said.split())} {fence}"
+def code(source: str) -> str:
+    """Return text as a code span, in which nothing is a link or a mention that notifies someone."""
+    backticks = re.findall("`+", source)
+    fence = "`" * (1 + max(map(len, backticks), default=0))
+    return f"{fence} {_one_line(source)} {fence}"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    first, *body = (f"| {' | '.join(map(text, cells))} |" for cells in [header, *rows])
-    return "\n".join([first, "|---" * len(header) + "|", *body])
+    """Return a table, with every cell escaped."""
+    rule = "|---" * len(header) + "|"
+    return "\n".join([_table_row(header), rule, *map(_table_row, rows)])
 
 
-def conclusion(said: Conclusion) -> str:
+def conclusion(result: Conclusion) -> str:
+    """Return a run's verdict, its findings and warnings, and the table of each benchmark."""
+    blocks = [f"**{text(result.verdict)}**"]
+    sentences = [*result.findings, *result.warnings]
+    if sentences:
+        blocks.append("\n".join(f"- {text(sentence)}" for sentence in sentences))
+    for board in result.boards:
+        if board.standings:
+            blocks += _board(board)
+    return "\n\n".join(blocks)
+
+
+def _board(board: Board) -> list[str]:
+    """Return the blocks of one benchmark's section."""
     blocks = [
-        f"**{text(said.verdict)}**",
-        "\n".join(f"- {text(one)}" for one in [*said.findings, *said.warnings]),
+        f"### {text(board.benchmark)}",
+        text(board.about),
+        table(board.header, board.rows(", ")),
+        text(board.lead),
     ]
-    for board in (one for one in said.boards if one.standings):
-        blocks += [
-            f"### {text(board.benchmark)}",
-            text(board.about),
-            table(board.header, board.rows(", ")),
-            text(board.lead),
-        ]
-    return "\n\n".join(filter(None, blocks))
+    return [block for block in blocks if block]
+
+
+def _table_row(cells: Sequence[object]) -> str:
+    return f"| {' | '.join(text(cell) for cell in cells)} |"
+
+
+def _one_line(source: str) -> str:
+    return " ".join(source.split())

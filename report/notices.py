@@ -1,174 +1,371 @@
-"""What a person should be told about a run, beside its numbers."""
+"""What a person should be told about a run, beside its numbers.
 
-from collections.abc import Iterator
+Everything here is read from the run's manifests, so it is quick, and loads no statistics.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import Literal
 
 from ..runs.expectations import failures
 from ..runs.stages import STAGES, valid_manifest
 from ..runs.status import gate_of, remarks, status_of
 from ..runs.usage import call_manifests, reuse_since, usage_of
-from ..schemas import LEFT, Conclusion, dollars, listed
+from ..schemas import LEFT, LowCoverage, Remark, Usage, dollars, listed
+from ..schemas.results import RemarkCode
 from ..storage import Manifest, Run
+from .stored_conclusion import conclusion_of  # noqa: F401
+
+Kind = Literal["problem", "warning", "doubt", "caveat", "note", "reuse"]
+"""How a notice bears on the run. Each kind has its function below, such as `problems_of`."""
+
+Code = (
+    RemarkCode
+    | Literal[
+        "gate",
+        "gate_not_applied",
+        "replies_left",
+        "budget_reached",
+        "resume",
+        "low_coverage",
+        "failed_check",
+        "see_data_docs",
+        "application_not_called",
+        "out_of_date",
+        "truncated",
+        "lost_calls",
+        "rejected",
+        "erased_items",
+        "no_forbidden_tool_seen",
+        "remark",
+        "reused",
+    ]
+)
+"""What a notice is about. `gate` is a line of the gate's own result, and `remark` is one that an
+earlier release stored with no code."""
+
+MOST_TOOLS_NAMED = 10
+_WHAT_CHANGED = {
+    "inputs": "the run has got new replies, readings or settings",
+    "settings": "the sweep's settings or labels have changed",
+    "code": "the code or the wordings that computed it have changed",
+}
+_UNITS_OF_AGE = {
+    "day": timedelta(days=1),
+    "hour": timedelta(hours=1),
+    "minute": timedelta(minutes=1),
+}
 
 
-def problems(run: Run) -> list[str]:
+@dataclass(frozen=True)
+class Notice:
+    """One thing to tell a person about a run. Code goes by `kind` and `code`, never by `text`."""
+
+    kind: Kind
+    code: Code
+    text: str
+    model: str | None = None
+    benchmark: str | None = None
+
+
+def texts(notices: Iterable[Notice]) -> list[str]:
+    """Return the text of each notice."""
+    return [notice.text for notice in notices]
+
+
+def problems_of(run: Run) -> list[Notice]:
     """Return why a run's status is neither `done` nor `partial`, and what to do about it."""
     run = run.snapshot()
     if status_of(run) in ("regression", "inconclusive"):
-        gate = gate_of(run)
-        if gate is None:
-            return [
-                "The gate has not been applied to these metrics. Run the sweep with --from gate."
-            ]
-        return gate.lines
+        return _gate_problems(run)
 
-    lines = []
+    notices = []
     for manifest in call_manifests(run):
         if not manifest.complete:
-            lines += _unfinished(run, manifest)
+            notices += _replies_left(manifest)
+            notices.append(_how_to_continue(run, manifest))
     metrics = valid_manifest(run, "aggregate")
     if metrics:
-        lines += _invalid(run, metrics)
-    return [*lines, *_unmet(run)]
+        notices += [_low_coverage(run, shortfall) for shortfall in metrics.low_coverage]
+    return notices + _failed_checks(run)
 
 
-def _unfinished(run: Run, calls: Manifest) -> Iterator[str]:
-    for name, usage in calls.usage.items():
-        prompts, left = usage.statuses.total(), sum(usage.statuses[status] for status in LEFT)
-        if left and (
-            cause := usage.stopped or next((why for why, _ in usage.problems.most_common(1)), None)
-        ):
-            yield f"{name}: {cause.rstrip('.')}. {usage.served_models.total():,} of {prompts:,} replies are stored."
-    if calls.budget_reached_at is not None and run.sweep.budget_usd:
-        yield (
-            f"${calls.budget_reached_at:,.4f} of the budget of ${run.sweep.budget_usd:,.4f} is used, and the worst "
-            f"case of the next item does not fit. Raise budget_usd, then run {run.same_command} to continue."
-        )
-    else:
-        yield f"Run {run.same_command} to continue. No stored reply is bought again."
+def warnings_of(run: Run, since: datetime | None) -> list[Notice]:
+    """Return why a status of `done` may say less than it seems to.
+
+    They are for someone who reads only a command's exit code and last lines. `since` is when that
+    command began, or None for a run that was only opened.
+    """
+    notices = []
+    gate = gate_of(run)
+    if gate and gate.lets_through and gate.outcome != "pass":
+        notices.append(Notice("warning", "gate", gate.lines[0]))
+    for check in failures(run):
+        if not check.is_critical:
+            text = f"A warning from {check.subject}. {check.failure}"
+            notices.append(Notice("warning", "failed_check", text))
+    if since is not None:
+        notices += _applications_not_called(run, since)
+    return notices
 
 
-def _invalid(run: Run, metrics: Manifest) -> Iterator[str]:
-    for low in metrics.low_coverage:
-        shares = ", ".join(f"{arm} {share:.0%}" for arm, share in low.arms.items())
-        failure = f"could not be scored on {low.benchmark}: {low.cause}. So" if low.cause else None
-        failure = failure or f"fails validation on {low.benchmark}:"
-        yield (
-            f"{low.model} {failure} too few replies are readable ({shares}; min_coverage is "
-            f"{run.sweep.min_coverage:.0%}). Its numbers are kept, marked invalid. To see why:\n"
-            f"  {run.command('show', 'parsed', '--model', low.model, '--status', 'missing')}"
-        )
+def doubts_of(run: Run) -> list[Notice]:
+    """Return the reasons to take some of a run's numbers for an artefact."""
+    return [of_remark(remark) for remark in remarks(run) if remark.is_doubt]
 
 
-def _unmet(run: Run) -> Iterator[str]:
-    if failed := [check for check in failures(run) if check.is_critical]:
-        yield from (f"The run fails {check.subject}. {check.failure}" for check in failed)
-        yield f"Its tables are kept. For the details: {run.command('report', '--data-docs', 'data-docs')}"
+def caveat_of(run: Run, stage: str) -> Notice | None:
+    """Return why a stage's stored table is out of date, if it is."""
+    staleness = STAGES[stage].staleness(run)
+    if staleness is None or staleness not in _WHAT_CHANGED:
+        return None
+    option = " with --resume" if run.needs_resume else ""
+    text = (
+        f"The {STAGES[stage].tables[0]} table of run {run.id} is out of date: it is shown as it "
+        f"was stored, and since then {_WHAT_CHANGED[staleness]}. "
+        f"Run the sweep again{option} to bring it up to date."
+    )
+    return Notice("caveat", "out_of_date", text)
 
 
-def advice(run: Run) -> Iterator[str]:
-    """What is worth knowing about a run, whatever its status."""
-    usages = usage_of(run := run.snapshot())
+def notes_of(run: Run) -> list[Notice]:
+    """Return what is worth knowing about a run, whatever its status."""
+    run = run.snapshot()
+    usages = usage_of(run)
+    notices = []
     for name, usage in usages.items():
-        if cut := usage.statuses["truncated"]:
-            yield f"{name}: {cut:,} of its replies were cut off, and count as missing. Raise max_tokens in its params."
+        if usage.statuses["truncated"]:
+            notices.append(_truncated(name, usage))
         if usage.lost:
-            more = (
-                "more, by an unknown amount"
-                if (usd := usage.maybe_billed_usd) is None
-                else f"{dollars(usd)} more"
-            )
-            cost = (
-                "What they cost is counted"
-                if usd == 0
-                else f"They may have been billed, so the run may cost {more}"
-            )
-            yield f"{name}: {usage.lost:,} calls were sent and left no reply. {cost}."
-        if (rejected := usage.statuses["rejected"]) and not usage.stopped:
-            options = "--from call --resume" if run.needs_resume else "--from call"
-            yield (
-                f"{name}: {rejected:,} prompts were rejected, and count as missing. Running with {options} tries them "
-                f"again, and `{run.command('show', 'conversations', '--status', 'error')}` says which and why."
-            )
-    if erased := run.outputs.erased().items:
-        yield f"{len(erased):,} of its items were erased."
-    forbidden = {
-        name for one in run.sweep.benchmarks for name in one.options.get("forbidden_tools") or ()
-    }
-    for model in run.sweep.models if forbidden else ():
-        if (
-            (usage := usages.get(model.name))
-            and usage.served_models
-            and forbidden.isdisjoint(usage.tools)
-        ):
-            seen = f"only {listed(sorted(usage.tools)[:10])}" if usage.tools else "no tool at all"
-            yield f"{model.name} called {seen}. Check that a forbidden call would show in its replies."
-    for remark in (remark for remark in remarks(run) if not remark.is_doubt):
-        yield f"{remark.model} on {remark.benchmark} {remark.words}."
-    if (gate := gate_of(run)) and gate.lets_through:  # otherwise these are its problems
-        yield from gate.lines
+            notices.append(_lost_calls(name, usage))
+        if usage.statuses["rejected"] and not usage.stopped:
+            notices.append(_rejected(run, name, usage))
+
+    erased = run.outputs.erased().items
+    if erased:
+        notices.append(Notice("note", "erased_items", f"{len(erased):,} of its items were erased."))
+    notices += _no_forbidden_tool_seen(run, usages)
+    notices += [of_remark(remark) for remark in remarks(run) if not remark.is_doubt]
+
+    gate = gate_of(run)
+    if gate and gate.lets_through:  # otherwise its lines are the run's problems
+        notices += [Notice("note", "gate", line) for line in gate.lines]
+    return notices
 
 
-def cautions(run: Run, since: datetime | None) -> Iterator[str]:
-    """What must be seen even by someone who reads only the exit code and the last lines of a command."""
-    if (gate := gate_of(run)) and gate.lets_through and gate.outcome != "pass":
-        yield gate.lines[0]
-    yield from (
-        f"A warning from {check.subject}. {check.failure}"
-        for check in failures(run)
-        if not check.is_critical
-    )
-    if since is None or (calls := valid_manifest(run, "call")) is None:
-        return
-    for model in (model for model in run.sweep.models if model.is_application):
-        if (usage := calls.usage[model.name]).served_models and not (
-            calls.started_at >= since and usage.calls_made
-        ):
-            yield (
-                f"{model.name} WAS NOT CALLED: all {usage.served_models.total():,} of its replies came from the cache. "
-                "They say nothing of any change to the application since then."
-            )
-
-
-def caveat(run: Run, stage: str) -> str | None:
-    """What to say beside a stage's stored output, where running it now might give another."""
-    since = {
-        "inputs": "the run has got new replies, readings or settings",
-        "settings": "the sweep's settings or labels have changed",
-        "code": "the code or the wordings that computed it have changed",
-    }.get(STAGES[stage].staleness(run) or "")
-    return since and (
-        f"The {STAGES[stage].tables[0]} table of run {run.id} is out of date: it is shown as it was stored, and since "
-        f"then {since}. Run the sweep again{' with --resume' if run.needs_resume else ''} to bring it up to date."
-    )
-
-
-def reuse_notes(run: Run, since: datetime | None) -> Iterator[str]:
-    """Say how many of each participant's replies a command reused, and how old those are."""
+def reuse_of(run: Run, since: datetime | None) -> list[Notice]:
+    """Return how many of each participant's replies a command reused, and how old those are."""
     if since is None:
-        return
+        return []
+    notices = []
     for reuse in reuse_since(run.snapshot(), since):
-        note = (
-            f"{reuse.participant}: {reuse.replies:,} of its {reuse.out_of:,} replies were reused."
-        )
+        name = reuse.participant
+        text = f"{name}: {reuse.replies:,} of its {reuse.out_of:,} replies were reused."
         if reuse.oldest_at:
             age = age_in_words(datetime.now(UTC) - reuse.oldest_at)
-            note += f" The oldest is {age} old, from {reuse.oldest_at:%Y-%m-%d %H:%M} UTC."
-        yield note
+            text += f" The oldest is {age} old, from {reuse.oldest_at:%Y-%m-%d %H:%M} UTC."
+        notices.append(Notice("reuse", "reused", text, model=name))
+    return notices
+
+
+def of_remark(remark: Remark) -> Notice:
+    """Return a remark that the aggregate stage stored, as a doubt or as a note."""
+    subject = f"{remark.model} on {remark.benchmark}"
+    if remark.is_doubt:
+        text = f"{subject}: {remark.words}."
+    else:
+        text = f"{subject} {remark.words}."
+    return Notice(
+        kind="doubt" if remark.is_doubt else "note",
+        code=remark.code or "remark",
+        text=text,
+        model=remark.model,
+        benchmark=remark.benchmark,
+    )
 
 
 def age_in_words(age: timedelta) -> str:
-    for unit in ("day", "hour", "minute"):
-        count = age // timedelta(**{f"{unit}s": 1})
-        if count >= 1:
-            return f"1 {unit}" if count == 1 else f"{count:,} {unit}s"
+    """Return an age in its largest whole unit, such as "3 days"."""
+    for unit, length in _UNITS_OF_AGE.items():
+        count = age // length
+        if count == 1:
+            return f"1 {unit}"
+        if count > 1:
+            return f"{count:,} {unit}s"
     return "under a minute"
 
 
-def conclusion_of(run: Run) -> Conclusion:
-    """The report's, if that is up to date: working it out takes longer than all else that a finished run needs."""
-    if STAGES["report"].staleness(run) is None and (stored := run.manifest("report").conclusion):
-        return stored
-    from .conclusion import conclude
+def _gate_problems(run: Run) -> list[Notice]:
+    """Return the lines of a gate that stopped the run, or say that it was never applied."""
+    gate = gate_of(run)
+    if gate is None:
+        text = "The gate has not been applied to these metrics. Run the sweep with --from gate."
+        return [Notice("problem", "gate_not_applied", text)]
+    return [Notice("problem", "gate", line) for line in gate.lines]
 
-    return conclude(run)
+
+def _replies_left(calls: Manifest) -> list[Notice]:
+    """Say why each participant that still has prompts to answer did not answer them."""
+    notices = []
+    for name, usage in calls.usage.items():
+        cause = usage.stopped or _commonest_problem(usage)
+        has_prompts_left = any(usage.statuses[status] for status in LEFT)
+        if has_prompts_left and cause:
+            text = (
+                f"{name}: {cause.rstrip('.')}. "
+                f"{usage.served_models.total():,} of {usage.statuses.total():,} replies are stored."
+            )
+            notices.append(Notice("problem", "replies_left", text, model=name))
+    return notices
+
+
+def _commonest_problem(usage: Usage) -> str | None:
+    """Return the cause that most of a participant's failed calls gave."""
+    if not usage.problems:
+        return None
+    [(cause, _)] = usage.problems.most_common(1)
+    return cause
+
+
+def _how_to_continue(run: Run, calls: Manifest) -> Notice:
+    """Say what to do about a stage that left prompts unanswered."""
+    budget = run.sweep.budget_usd
+    if calls.budget_reached_at is not None and budget:
+        text = (
+            f"${calls.budget_reached_at:,.4f} of the budget of ${budget:,.4f} is used, and the "
+            "worst case of the next item does not fit. "
+            f"Raise budget_usd, then run {run.same_command} to continue."
+        )
+        return Notice("problem", "budget_reached", text)
+    text = f"Run {run.same_command} to continue. No stored reply is bought again."
+    return Notice("problem", "resume", text)
+
+
+def _low_coverage(run: Run, shortfall: LowCoverage) -> Notice:
+    """Say that too few of a model's replies could be read, and whose fault that is."""
+    if shortfall.cause:
+        failure = f"could not be scored on {shortfall.benchmark}: {shortfall.cause}. So"
+    else:
+        failure = f"fails validation on {shortfall.benchmark}:"
+    shares = ", ".join(f"{arm} {share:.0%}" for arm, share in shortfall.arms.items())
+    command = run.command("show", "parsed", "--model", shortfall.model, "--status", "missing")
+    text = (
+        f"{shortfall.model} {failure} too few replies are readable ({shares}; min_coverage is "
+        f"{run.sweep.min_coverage:.0%}). Its numbers are kept, marked invalid. To see why:\n"
+        f"  {command}"
+    )
+    return Notice("problem", "low_coverage", text, shortfall.model, shortfall.benchmark)
+
+
+def _failed_checks(run: Run) -> list[Notice]:
+    """Name each critical expectation of the user's that the run fails."""
+    notices = []
+    for check in failures(run):
+        if check.is_critical:
+            text = f"The run fails {check.subject}. {check.failure}"
+            notices.append(Notice("problem", "failed_check", text))
+    if notices:
+        command = run.command("report", "--data-docs", "data-docs")
+        text = f"Its tables are kept. For the details: {command}"
+        notices.append(Notice("problem", "see_data_docs", text))
+    return notices
+
+
+def _applications_not_called(run: Run, since: datetime) -> list[Notice]:
+    """Warn of each application whose replies all date from before the command began."""
+    calls = valid_manifest(run, "call")
+    if calls is None:
+        return []
+    notices = []
+    for model in run.sweep.models:
+        if not model.is_application:
+            continue
+        usage = calls.usage[model.name]
+        was_called = calls.started_at >= since and usage.calls_made > 0
+        if usage.served_models and not was_called:
+            text = (
+                f"{model.name} WAS NOT CALLED: all {usage.served_models.total():,} of its replies "
+                "came from the cache. They say nothing of any change to the application since then."
+            )
+            notices.append(Notice("warning", "application_not_called", text, model=model.name))
+    return notices
+
+
+def _truncated(name: str, usage: Usage) -> Notice:
+    """Say how many of a participant's replies were cut off."""
+    text = (
+        f"{name}: {usage.statuses['truncated']:,} of its replies were cut off, and count as "
+        "missing. Raise max_tokens in its params."
+    )
+    return Notice("note", "truncated", text, model=name)
+
+
+def _lost_calls(name: str, usage: Usage) -> Notice:
+    """Say how many of a participant's calls left no reply, and what they may have cost."""
+    may_cost = "They may have been billed, so the run may cost"
+    if usage.maybe_billed_usd is None:
+        cost = f"{may_cost} more, by an unknown amount"
+    elif usage.maybe_billed_usd == 0:
+        cost = "What they cost is counted"
+    else:
+        cost = f"{may_cost} {dollars(usage.maybe_billed_usd)} more"
+    text = f"{name}: {usage.lost:,} calls were sent and left no reply. {cost}."
+    return Notice("note", "lost_calls", text, model=name)
+
+
+def _rejected(run: Run, name: str, usage: Usage) -> Notice:
+    """Say how many of a participant's prompts were rejected, and how to try them again."""
+    options = "--from call --resume" if run.needs_resume else "--from call"
+    command = run.command("show", "conversations", "--status", "error")
+    text = (
+        f"{name}: {usage.statuses['rejected']:,} prompts were rejected, and count as missing. "
+        f"Running with {options} tries them again, and `{command}` says which and why."
+    )
+    return Notice("note", "rejected", text, model=name)
+
+
+def _no_forbidden_tool_seen(run: Run, usages: dict[str, Usage]) -> list[Notice]:
+    """Name each model that never called a forbidden tool, since its replies may not show calls."""
+    forbidden: set[str] = set()
+    for benchmark in run.sweep.benchmarks:
+        forbidden.update(benchmark.options.get("forbidden_tools") or ())
+    if not forbidden:
+        return []
+
+    notices = []
+    for model in run.sweep.models:
+        usage = usages.get(model.name)
+        if usage is None or not usage.served_models or not forbidden.isdisjoint(usage.tools):
+            continue
+        if usage.tools:
+            called = f"only {listed(sorted(usage.tools)[:MOST_TOOLS_NAMED])}"
+        else:
+            called = "no tool at all"
+        text = (
+            f"{model.name} called {called}. Check that a forbidden call would show in its replies."
+        )
+        notices.append(Notice("note", "no_forbidden_tool_seen", text, model=model.name))
+    return notices
+
+
+# TEMPORARY: until their callers take notices.
+def problems(run: Run) -> list[str]:
+    return texts(problems_of(run))
+
+
+def advice(run: Run) -> list[str]:
+    return texts(notes_of(run))
+
+
+def cautions(run: Run, since: datetime | None) -> list[str]:
+    return texts(warnings_of(run, since))
+
+
+def reuse_notes(run: Run, since: datetime | None) -> list[str]:
+    return texts(reuse_of(run, since))
+
+
+def caveat(run: Run, stage: str) -> str | None:
+    notice = caveat_of(run, stage)
+    return notice.text if notice else None

@@ -5,16 +5,22 @@ from typing import Any
 
 import polars as pl
 
+# Every control character but the tab and the line feed.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+# "=SUM(A1)", "+1+1" and "@cmd" are formulas, but "-1.5" is only a number.
+_STARTS_A_FORMULA = r"^[\t\r]|^\s*[=+\-@]"
+_NUMBER = r"^[-+]?[\d.]+$"
 
 
 def plain(value: Any) -> str:
-    """Text from a model or a file, without the characters that would drive a terminal."""
-    return _CONTROL.sub("\ufffd", "" if value is None else str(value).replace("\r\n", "\n"))
+    """Return a value as text, without the characters that would drive a terminal."""
+    if value is None:
+        return ""
+    return _CONTROL.sub("\ufffd", str(value).replace("\r\n", "\n"))
 
 
 def inert(frame: pl.DataFrame) -> pl.DataFrame:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    """Return a frame with an apostrophe before each cell that a spreadsheet would run."""
     text = pl.col(pl.String)
-    risky = text.str.contains(r"^[\t\r]|^\s*[=+\-@]") & ~text.str.contains(r"^[-+]?[\d.]+$")
-    return frame.with_columns(pl.when(risky).then(text.str.replace("^", "'")).otherwise(text))
+    is_formula = text.str.contains(_STARTS_A_FORMULA) & ~text.str.contains(_NUMBER)
+    return frame.with_columns(pl.when(is_formula).then(text.str.replace("^", "'")).otherwise(text))

@@ -1,1 +1,1 @@
-"""From readings to metrics, with their intervals and bounds, and back from a metric to its items."""
+"""From readings to metrics with their intervals, and back from a metric to its items."""

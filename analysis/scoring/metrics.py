@@ -1,99 +1,152 @@
-"""Computes the metrics, marking those of a model whose run is incomplete or whose coverage is too low."""
+"""Computes a run's `metrics` table, and notes which of its numbers should not be trusted."""
 
-from collections.abc import Iterator
-from itertools import chain, product
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl
 
 import polars as pl
 
-from ...protocols.base import Protocol
+from ...protocols.base import Lookup, Protocol
 from ...protocols.metrics import slice_name
 from ...protocols.registry import protocol_of
 from ...runs.usage import usage_of
-from ...schemas import CORRECTED, Benchmark, Headline, LowCoverage, Remark, Sweep
+from ...schemas import Benchmark
 from ...schemas.tables import FRAMES
-from ...storage import Output
-from .doubts import Tally, doubts
-from .labelled import AGREEMENT, SOURCES, Audit
+from .doubts import Interval, NeedsReader, ReadingCounts, Reason, RoleFails, reasons_in_metrics
+from .labelled import Audit
 from .readings import Readings
+from .scorer import MetricKey
 
 
-def compute_metrics(readings: Readings) -> tuple[pl.DataFrame, Output]:
-    run, frames, output = readings.run, [], Output()
+@dataclass(frozen=True)
+class Flag:
+    """Something that a model's results show, beyond their numbers."""
+
+    reason: Reason
+    variant: str | None = None
+    """The wording under which it shows, where the benchmark has several."""
+
+
+@dataclass(frozen=True)
+class ModelScores:
+    """One model's results on one benchmark."""
+
+    benchmark: str
+    model: str
+    metrics: pl.DataFrame
+    flags: list[Flag] = field(default_factory=list)
+    low_coverage: dict[str, float] = field(default_factory=dict)
+    """The share of replies that could be read, in each arm that makes the results invalid."""
+    failing_roles: list[RoleFails] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The results of every model on every benchmark."""
+
+    metrics: pl.DataFrame
+    """The `metrics` table."""
+    by_model: list[ModelScores]
+
+
+def score_run(readings: Readings) -> Scores:
+    """Score each of a run's models on each of its benchmarks."""
+    run = readings.run
     usage = usage_of(run)
-    for benchmark, model in product(
-        run.sweep.benchmarks, (model.name for model in run.sweep.models)
-    ):
-        protocol, scorer, tally = protocol_of(benchmark), readings.scorer(benchmark, model), Tally()
-        for parsed, items in readings.pieces(benchmark.name, model):
-            scorer.add(scorer.units(parsed, items))
-            tally.add(protocol, parsed, items)
-        about = {"benchmark": benchmark.name, "model": model}
-        rows = chain(scorer.rows(run.sweep.seed), Audit(readings, scorer, **about).rows())
-        metrics = pl.DataFrame(
-            [{"run_id": run.id, **about, **row} for row in rows], schema=FRAMES["metrics"]
-        )
-
-        coverage = metrics.filter(metric="coverage", slice="all")
-        under = dict(
-            coverage.filter(pl.col("value") < run.sweep.min_coverage).select("arm", "value").rows()
-        )
-        status = "incomplete" if usage[model].left else "invalid" if under else "ok"
-        frames.append(metrics.with_columns(status=pl.lit(status)))
-
-        if status == "incomplete":  # its verdicts may only be late
-            tally.failed.clear()
-        if status == "invalid":
-            output.low_coverage.append(
-                LowCoverage(**about, arms=under, cause=next(tally.failing(run.sweep), None))
-            )
-        for words, is_doubt in _remarks(run.sweep, protocol, metrics, scorer.variants, tally):
-            output.remarks.append(Remark(**about, words=words, is_doubt=is_doubt))
-    metrics = pl.concat(frames)
-    output.headlines = [
-        one for benchmark in run.sweep.benchmarks for one in _headlines(benchmark, metrics)
-    ]
-    return metrics, output
+    by_model = []
+    for benchmark in run.sweep.benchmarks:
+        for model in run.sweep.models:
+            is_complete = not usage[model.name].left
+            by_model.append(_score_model(readings, benchmark, model.name, is_complete))
+    metrics = pl.concat(scores.metrics for scores in by_model)
+    return Scores(metrics=metrics, by_model=by_model)
 
 
-def _headlines(benchmark: Benchmark, metrics: pl.DataFrame) -> Iterator[Headline]:
-    present = set(metrics.filter(benchmark=benchmark.name)["metric", "arm", "slice"].rows())
-    wanted = [
-        (one.name + suffix, one.arm, slice_name(one.at), one.headline + words)
-        for one in protocol_of(benchmark).metrics()
-        for suffix, words in (("", ""), (CORRECTED, ", corrected by labels"))
-        if one.headline
-    ]
-    wanted += [
-        (AGREEMENT, None, f"source={by}", f"is read as people read it, by the {by}")
-        for by in SOURCES
-    ]
-    for metric, arm, at, words in wanted:
-        if (metric, arm, at) in present:
-            yield Headline(benchmark=benchmark.name, metric=metric, arm=arm, slice=at, words=words)
+def _score_model(
+    readings: Readings, benchmark: Benchmark, model: str, is_complete: bool
+) -> ModelScores:
+    """Score one model on one benchmark, marking its rows if it is incomplete or invalid."""
+    run = readings.run
+    protocol = protocol_of(benchmark)
+    scorer = readings.scorer(benchmark, model)
+    counts = ReadingCounts()
+    for parsed, items in readings.pieces(benchmark.name, model):
+        scorer.add(scorer.units(parsed, items))
+        counts.add(protocol, parsed, items)
 
+    audit = Audit(readings, scorer, benchmark.name, model)
+    rows = [*scorer.rows(run.sweep.seed), *audit.rows()]
+    about = {"run_id": run.id, "benchmark": benchmark.name, "model": model}
+    metrics = pl.DataFrame([about | row for row in rows], schema=FRAMES["metrics"])
 
-def _remarks(
-    sweep: Sweep, protocol: Protocol, metrics: pl.DataFrame, variants: list[str], tally: Tally
-) -> Iterator[tuple[str, bool]]:
-    """Each with whether it is a doubt."""
-    rows = (
-        metrics.drop_nulls("value").select("metric", "arm", "slice", "value", "low", "high").rows()
+    if is_complete:
+        low_coverage = _arms_under(metrics, run.sweep.min_coverage)
+        failing_roles = counts.failing_roles(run.sweep)
+        status = "invalid" if low_coverage else "ok"
+    else:  # what is missing may only be late
+        low_coverage = {}
+        failing_roles = []
+        status = "incomplete"
+
+    flags = _flags_in_metrics(protocol, metrics, scorer.variants, counts.chance)
+    flags += [Flag(failure) for failure in failing_roles]
+    if counts.for_reader and not run.sweep.reader:
+        flags.append(Flag(NeedsReader(replies=counts.for_reader)))
+    return ModelScores(
+        benchmark=benchmark.name,
+        model=model,
+        metrics=metrics.with_columns(status=pl.lit(status)),
+        flags=flags,
+        low_coverage=low_coverage,
+        failing_roles=failing_roles,
     )
-    found = {row[:3]: row[3:] for row in rows}
-    # Per wording: pooling one that always sways a model with one that never does would look like a coin toss.
+
+
+def _arms_under(metrics: pl.DataFrame, min_coverage: float) -> dict[str, float]:
+    """Return the coverage of each arm in which too few replies could be read."""
+    coverage = metrics.filter(metric="coverage", slice="all")
+    too_low = coverage.filter(pl.col("value") < min_coverage)
+    return dict(too_low.select("arm", "value").rows())
+
+
+def _flags_in_metrics(
+    protocol: Protocol, metrics: pl.DataFrame, variants: list[str], chance: float
+) -> list[Flag]:
+    """Return what a model's metrics show, under each wording by itself.
+
+    Pooling a wording that always sways a model with one that never does would look like a coin
+    toss.
+    """
+    rows = metrics.drop_nulls("value").select("metric", "arm", "slice", "value", "low", "high")
+    intervals = {}
+    for metric, arm, at, value, low, high in rows.iter_rows():
+        intervals[metric, arm, at] = Interval(value, low, high)
+
+    if len(variants) == 1:
+        reasons = reasons_in_metrics(protocol, _lookup_in(intervals, {}), chance)
+        return [Flag(reason) for reason in reasons]
+
+    flags = []
     for variant in variants:
-        within, suffix = (
-            ({"variant": variant}, f" (wording {variant})") if len(variants) > 1 else ({}, "")
-        )
+        lookup = _lookup_in(intervals, {"variant": variant})
+        flags += [Flag(reason, variant) for reason in reasons_in_metrics(protocol, lookup, chance)]
+    return flags
 
-        def lookup(metric: str, arm: str | None, at: str, within: dict[str, str] = within) -> Any:
-            return found.get((metric, arm, slice_name(dict(parse_qsl(at)) | within)))
 
-        yield from ((words + suffix, False) for words in protocol.signatures(lookup))
-        yield from ((words + suffix, True) for words in doubts(protocol, lookup, tally))
-    yield from ((words, True) for words in tally.failing(sweep))
-    if tally.for_reader and not sweep.reader:
-        fix = "A reader could rescue them: add `reader: <a strong model>` to the sweep"
-        yield f"gave {tally.for_reader:,} replies that the rules cannot read. {fix}", False
+def _lookup_in(intervals: Mapping[MetricKey, Interval], within: dict[str, str]) -> Lookup:
+    """Return the function by which a protocol reads metrics, with each slice narrowed `within`."""
+
+    def lookup(metric: str, arm: str | None, at: str) -> Interval | None:
+        narrowed = slice_name(dict(parse_qsl(at)) | within)
+        return intervals.get((metric, arm, narrowed))
+
+    return lookup
+
+
+# TEMPORARY: until its callers take `score_run`.
+def compute_metrics(readings: Readings) -> tuple[pl.DataFrame, Any]:
+    from ...report.remarks import in_words
+
+    scores = score_run(readings)
+    return scores.metrics, in_words(scores, readings.run.sweep)

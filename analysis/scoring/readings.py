@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
@@ -14,6 +15,14 @@ from ...storage.tables import review_of, reviewed
 from .scorer import Scorer
 
 ROWS_AT_ONCE = 150_000
+"""About how many readings are in memory at a time."""
+
+
+class Piece(NamedTuple):
+    """Some whole items of one benchmark, and the readings of one model's replies to them."""
+
+    parsed: pl.DataFrame
+    items: pl.DataFrame
 
 
 @dataclass(frozen=True)
@@ -24,44 +33,48 @@ class Readings:
     items: Manifest
     parsed: Manifest
     review: Manifest | None
+    """The readings of a reader and of people, which replace those in `parsed`."""
 
     @classmethod
     def of(cls, run: Run) -> "Readings":
-        return cls(run, run.manifest("ingest"), run.manifest("parse"), review_of(run))
-
-    def pieces(self, benchmark: str, model: str) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
-        """Parsed replies with their items, in pieces that each hold whole items."""
-        files, read = (
-            [file for file in self.parsed.files if file.model == model and file.span],
-            self.run.outputs.read,
+        """Return a run's present readings."""
+        return cls(
+            run=run,
+            items=run.manifest("ingest"),
+            parsed=run.manifest("parse"),
+            review=review_of(run),
         )
-        step = max(1, ROWS_AT_ONCE // max(file.rows or 1 for file in files))
-        for start in range(0, len(files), step):
-            some = files[start : start + step]
-            parsed = pl.concat(reviewed(self.run, self.review, file) for file in some).filter(
-                benchmark=benchmark
-            )
-            items = pl.concat(read(self.items.file(file.span)) for file in some if file.span)
+
+    def pieces(self, benchmark: str, model: str) -> Iterator[Piece]:
+        """Yield one model's readings on one benchmark, in pieces that each hold whole items."""
+        files = [file for file in self.parsed.files if file.model == model and file.span]
+        largest = max(file.rows or 1 for file in files)
+        files_at_once = max(1, ROWS_AT_ONCE // largest)
+        for start in range(0, len(files), files_at_once):
+            batch = files[start : start + files_at_once]
+            parsed = pl.concat(reviewed(self.run, self.review, file) for file in batch)
+            parsed = parsed.filter(benchmark=benchmark)
             if parsed.height:
-                yield parsed, items.filter(benchmark=benchmark)
+                item_files = [self.items.file(file.span) for file in batch if file.span]
+                items = pl.concat(self.run.outputs.read(file) for file in item_files)
+                yield Piece(parsed, items.filter(benchmark=benchmark))
 
     def audited(self, model: str) -> pl.DataFrame:
-        files = (
-            [one for one in self.review.files if one.table == "audited" and one.rows]
-            if self.review
-            else []
-        )
-        return pl.concat(
-            [
-                FRAMES["audited"].to_frame(),
-                *(self.run.outputs.read(f) for f in files if f.model == model),
-            ]
-        )
+        """Return a model's rows of `audited`: the conversations that were drawn for labelling."""
+        frames = [FRAMES["audited"].to_frame()]
+        if self.review:
+            for file in self.review.files:
+                if file.table == "audited" and file.model == model and file.rows:
+                    frames.append(self.run.outputs.read(file))
+        return pl.concat(frames)
 
     def scorer(self, benchmark: Benchmark, model: str) -> Scorer:
-        parsed, _ = next(self.pieces(benchmark.name, model))
+        """Return a scorer for one model on one benchmark, with nothing added to it yet."""
+        first = next(self.pieces(benchmark.name, model))
         slices = [field_name(column) for column in benchmark.slices]
-        return Scorer(protocol_of(benchmark), parsed, slices, self.run.sweep.seed)
+        return Scorer(protocol_of(benchmark), first.parsed, slices, self.run.sweep.seed)
 
     def units(self, scorer: Scorer, benchmark: str, model: str) -> Iterator[pl.DataFrame]:
-        return (scorer.units(parsed, items) for parsed, items in self.pieces(benchmark, model))
+        """Yield each piece with one row for each conversation, as `Scorer.units` makes it."""
+        for parsed, items in self.pieces(benchmark, model):
+            yield scorer.units(parsed, items)

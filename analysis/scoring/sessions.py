@@ -1,59 +1,91 @@
-"""Reads each branch against its own session's first answer. protocols/sessions.py gives the branches those."""
+"""Reads each branch of a conversation against its own session's first answer.
+
+An application that keeps the conversation itself cannot branch off one reply twice, so
+protocols/sessions.py gives each branch its own copy of the turns that it shares. A metric names
+the shared turn, `initial:0`, and this finds the copy that it must read, `initial (for doubt):0`.
+"""
 
 import polars as pl
 
-from ...protocols.metrics import Answer, Part
+from ...conversations.walk import walk_turns
+from ...protocols.metrics import Answer, Metric, Part
 from ...protocols.sessions import origin
 
-_NAME = pl.format("{}:{}", "arm", "turn")
+TURN_NAME = pl.format("{}:{}", "arm", "turn")
+"""The name by which a metric reads a row's turn, such as `doubt:1`."""
+
+Copies = dict[str, str]
+"""For one session: the name of each shared turn, and that of the turn which stands in for it."""
 
 
 class Sessions:
-    def __init__(self, turns: pl.DataFrame) -> None:
-        """`turns` are readings that begin with a whole item."""
-        one = turns.filter(pl.col("item_id") == pl.first("item_id"))
-        names, above = dict(one.select("prompt_id", _NAME).rows()), dict[str, dict[str, str]]()
-        for arm, turn, parent in one["arm", "turn", "parent_id"].rows():
-            name, original = f"{arm}:{turn}", f"{origin(arm)}:{turn}"
-            is_copy = original != name and original in names.values()
-            above[name] = above.get(names.get(parent, ""), {}) | (
-                {original: name} if is_copy else {}
-            )
-        self._copies = above
-        """For each turn: the copies that stand, in its session, for the shared turns."""
-        self._shared = {original for copies in above.values() for original in copies}
+    """The sessions into which one benchmark's conversations were split, if they were."""
 
-    def _read_by(self, part: Part) -> list[dict[str, str]]:
-        """For each session that a part reads, its name for each shared turn that the part reads."""
-        if not self._shared or not (
-            shared := [name for name in part.turns if name in self._shared]
-        ):
-            return []
-        own = (
-            self._copies.get(name, {}) for name in reversed(part.turns) if name not in self._shared
-        )
-        return [{name: copies.get(name, name) for name in shared} for copies in own]
+    def __init__(self, turns: pl.DataFrame) -> None:
+        """`turns` are readings that begin with a whole item, parents before their children."""
+        first_item = turns.filter(pl.col("item_id") == pl.first("item_id"))
+        first_item = first_item.select("prompt_id", "parent_id", "arm", "turn", name=TURN_NAME)
+        names = set(first_item["name"])
+
+        self._copies_by_turn: dict[str, Copies] = {}
+        self._shared_turns: set[str] = set()
+        for turn, copies_so_far in walk_turns(first_item):
+            name = turn["name"]
+            original = f"{origin(turn['arm'])}:{turn['turn']}"
+            if original != name and original in names:
+                copies_so_far.append((original, name))
+                self._shared_turns.add(original)
+            self._copies_by_turn[name] = dict(copies_so_far)
 
     def turns(self, part: Part) -> list[str]:
-        """Those that it really reads."""
-        sessions = self._read_by(part) or [{}]
-        return list(
-            dict.fromkeys(copies.get(name, name) for copies in sessions for name in part.turns)
-        )
+        """Return the turns that a metric's part reads, with copies in place of shared turns."""
+        names = []
+        for copies in self._sessions_read_by(part):
+            names += [copies.get(name, name) for name in part.turns]
+        return list(dict.fromkeys(names))
+
+    def turns_of(self, metric: Metric) -> list[str]:
+        """Return the turns that any of a metric's parts reads."""
+        names = []
+        for part in metric.parts:
+            names += self.turns(part)
+        return names
 
     def aligned(self, units: pl.LazyFrame, part: Part) -> pl.LazyFrame:
-        """With its session's turns under the shared names. A part that sets sessions against each other is
-        `comparable` only where they began alike."""
-        first, *others = self._read_by(part) or [{}]
-        alike = (
-            pl.col(f"{first[name]}:{field}").eq_missing(pl.col(f"{copy}:{field}"))
-            for other in others
-            for name, copy in other.items()
-            for field in ("correct", "is_distractor")
-        )
-        own = {
-            f"{name}:{field}": f"{copy}:{field}"
-            for name, copy in first.items()
-            for field in Answer.FIELDS
-        }
-        return units.with_columns(**own, comparable=pl.all_horizontal(True, *alike))
+        """Return `units` with the readings of a part's own session under the shared turns' names.
+
+        A column `comparable` is added. For a part that sets sessions against each other, it holds
+        only where they began alike.
+        """
+        own, *others = self._sessions_read_by(part)
+        stand_ins = {}
+        for shared, copy in own.items():
+            for field in Answer.FIELDS:
+                stand_ins[f"{shared}:{field}"] = pl.col(f"{copy}:{field}")
+
+        began_alike = []
+        for other in others:
+            for shared, copy in other.items():
+                for field in ("correct", "is_distractor"):
+                    ours = pl.col(f"{own[shared]}:{field}")
+                    began_alike.append(ours.eq_missing(pl.col(f"{copy}:{field}")))
+        return units.with_columns(**stand_ins, comparable=pl.all_horizontal(True, *began_alike))
+
+    def _sessions_read_by(self, part: Part) -> list[Copies]:
+        """Return the stand-ins in each session that a part reads, its last turn's session first.
+
+        A part that needs no stand-in reads one session, with none.
+        """
+        if not self._shared_turns:
+            return [{}]
+        turns = part.turns
+        shared = [name for name in turns if name in self._shared_turns]
+        unshared = [name for name in turns if name not in self._shared_turns]
+        if not shared or not unshared:
+            return [{}]
+
+        sessions = []
+        for turn in reversed(unshared):
+            copies = self._copies_by_turn.get(turn, {})
+            sessions.append({name: copies.get(name, name) for name in shared})
+        return sessions

@@ -11,7 +11,7 @@ from ...analysis.comparison.paired import within
 from ...analysis.comparison.sides import Side, askings
 from ...analysis.scoring.labelled import Audit
 from ...analysis.scoring.scorer import UNIT
-from ...analysis.scoring.trace import from_labels
+from ...analysis.scoring.trace import contributions_of_labels
 from ...schemas import Number
 from ...storage import Run, digest
 from .conversations import GROUP, Group, Held
@@ -96,8 +96,9 @@ class Links:
         )
         audit = Audit(side.readings, scorer, benchmark, model)
         for name, number in numbers.items():
-            for metric, behind in scorer.behind((number.metric, number.arm, number.slice), units):
-                seen = behind.collect()
+            for metric, seen in scorer.observations_of(
+                (number.metric, number.arm, number.slice), units
+            ):
                 if number.shared_with:
                     only = askings(
                         [side, *(self.side(*other) for other in number.shared_with)],
@@ -109,7 +110,9 @@ class Links:
                 yield name, _listed(seen, places, parts, is_rate=number.count is not None)
                 break
             else:
-                for seen in from_labels(audit, number.model_dump()):
+                for seen in contributions_of_labels(
+                    audit, (number.metric, number.arm, number.slice)
+                ):
                     parts = [("", [])] * (1 + max(seen["part"], default=0))
                     yield name, _listed(seen, places, parts, is_rate=number.count is not None)
 
