@@ -1,6 +1,6 @@
-"""The least run, long replies and a large file.
+"""Times the smallest new run, and the scoring of long replies.
 
-python bench/extremes.py [--only start replies file]
+python bench/extremes.py [--only start replies]
 """
 
 import argparse
@@ -9,7 +9,6 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-import polars as pl
 from harness import (
     TERSE,
     UNSWAYED,
@@ -46,56 +45,39 @@ os._exit(0)
 
 
 def start(work, base):
+    """Time a run of six calls, beside the mere loading of the libraries that it needs."""
     seconds = median(timed([sys.executable, "-c", LIBRARIES], work).seconds for _ in range(5))
-    print(
-        f"importing Prefect, Great Expectations and LiteLLM while the server starts: {seconds:.1f} s",
-        flush=True,
-    )
+    what = "importing Prefect, Great Expectations and LiteLLM while the server starts"
+    print(f"{what}: {seconds:.1f} s", flush=True)
     for mode in ("live", "bulk"):
-        # The first also creates Prefect's database, which a user does only once.
-        _, *seconds = (
-            timed(RUN, write_job(work / f"{mode}-{n}", base, 2, mode)).seconds for n in range(6)
-        )
+        jobs = [write_job(work / f"{mode}-{number}", base, 2, mode) for number in range(6)]
+        timings = [timed(RUN, job).seconds for job in jobs]
         assert tally(base)["calls"] == 6 * 6
-        print(
-            f"a new run of six calls, {mode}: {median(seconds):.1f} s, the median of five",
-            flush=True,
-        )
+        # The first also creates Prefect's database, which a user does only once.
+        seconds = median(timings[1:])
+        print(f"a new run of six calls, {mode}: {seconds:.1f} s, the median of five", flush=True)
 
 
 def replies(work, base):
+    """Time parsing and aggregating each benchmark's replies, short and long."""
     for name, benchmark in PROTOCOLS.items():
-        seconds = []
+        seconds = {}
         for model in (TERSE, WORDY):
-            job = write_job(
-                work / f"{name}-{model}", base, REPLIES // 3, "bulk", model=model, **benchmark
-            )
-            timed([*RUN, "--until", "aggregate"], job)
-            assert read_table("parsed", lake=job / "lake")["status"].to_list() == ["ok"] * REPLIES
-            seconds.append(seconds_between(job, "call", "aggregate"))
+            folder = work / f"{name}-{model}"
+            write_job(folder, base, REPLIES // 3, "bulk", model=model, **benchmark)
+            timed([*RUN, "--until", "aggregate"], folder)
+            statuses = read_table("parsed", lake=folder / "lake")["status"]
+            assert statuses.to_list() == ["ok"] * REPLIES
+            seconds[model] = seconds_between(folder, "call", "aggregate")
         tally(base)
-        short, long = seconds
         print(
-            f"{REPLIES:,} {name} replies, parsed and aggregated: {short:.1f} s if short, {long:.1f} s at 4 KB"
+            f"{REPLIES:,} {name} replies, parsed and aggregated: "
+            f"{seconds[TERSE]:.1f} s if short, {seconds[WORDY]:.1f} s at 4 KB"
         )
 
 
-def file(work, base):
-    dataset = {"protocol": "certainty", "dataset": "questions.csv", "sample": 2000}
-    job, n = write_job(work / "file", base, 0, "bulk", **dataset), pl.int_range(2_000_000)
-    question = pl.format(
-        "A depot holds {} crates and receives {} more. How many does it hold now?", n, n % 89
-    )
-    pl.select(id=n, question=question, answer=n + n % 89).write_csv(job / "questions.csv")
-    timing = timed([*RUN, "--until", "ingest"], job)
-    assert read_table("items", lake=job / "lake").height == 2000
-    print(
-        f"a sample of 2,000 from 2 million rows: {timing.seconds:.0f} s, peak memory {timing.peak_mb:,.0f} MB"
-    )
-
-
 def main():
-    parts = {part.__name__: part for part in (start, replies, file)}
+    parts = {"start": start, "replies": replies}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     with tempfile.TemporaryDirectory() as work, instant_provider() as base:

@@ -1,4 +1,7 @@
-"""The same job done by others: `python rivals.py NAME BASE CONCURRENCY`, in a folder that holds prompts.jsonl."""
+"""Sends the prompts of speed.py through another tool, or through a bare loop.
+
+python rivals.py NAME BASE CONCURRENCY, in a folder that holds prompts.jsonl
+"""
 
 import asyncio
 import json
@@ -6,12 +9,15 @@ import os
 import sys
 from pathlib import Path
 
-NAME, BASE, CONCURRENCY = sys.argv[1], sys.argv[2], int(sys.argv[3])
+NAME = sys.argv[1]
+BASE = sys.argv[2]
+CONCURRENCY = int(sys.argv[3])
 ROWS = [json.loads(line) for line in Path("prompts.jsonl").read_text().splitlines()]
 PATTERN = r"Final Answer: (\w+)"
 
 
 async def in_a_loop(send):
+    """Send every prompt, CONCURRENCY at a time."""
     prompts = iter(ROWS)
 
     async def work():
@@ -101,4 +107,10 @@ def lm_eval():
     )
 
 
-globals()[NAME.replace("-", "_")]()
+RIVALS = {
+    "bare-aiohttp": bare_aiohttp,
+    "bare-litellm": bare_litellm,
+    "inspect": inspect,
+    "lm-eval": lm_eval,
+}
+RIVALS[NAME]()

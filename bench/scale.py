@@ -4,6 +4,7 @@ python bench/scale.py [--calls 60000 600000] [--stored 1000000]
 """
 
 import argparse
+import math
 import tempfile
 import time
 from pathlib import Path
@@ -22,18 +23,17 @@ RUN = [UNSWAYED, "run", "sweep.yaml"]
 
 
 def growth(work, base, sizes):
+    """Time a whole run of each number of calls."""
     timings = []
     for calls in sizes:
-        timings.append(timing := timed(RUN, write_job(work / str(calls), base, calls // 3, "bulk")))
+        timing = timed(RUN, write_job(work / str(calls), base, calls // 3, "bulk"))
+        timings.append(timing)
         assert tally(base)["calls"] == calls
-        print(
-            f"{calls:,} calls: {timing.seconds:.0f} s, peak memory {timing.peak_mb:,.0f} MB",
-            flush=True,
-        )
-    first, last = timings[0], timings[-1]
-    print(
-        f"time grew {last.seconds / first.seconds:.1f} times, and memory {last.peak_mb / first.peak_mb:.2f} times"
-    )
+        memory = f"peak memory {timing.peak_mb:,.0f} MB"
+        print(f"{calls:,} calls: {timing.seconds:.0f} s, {memory}", flush=True)
+    time_ratio = timings[-1].seconds / timings[0].seconds
+    memory_ratio = timings[-1].peak_mb / timings[0].peak_mb
+    print(f"time grew {time_ratio:.1f} times, and memory {memory_ratio:.2f} times")
 
 
 def fill_cache(run):
@@ -47,7 +47,8 @@ def fill_cache(run):
         "seconds": 0.0,
     }
     for file in run.manifest("materialize").files:
-        requests, rows = Requests(run, [model], file.span), []
+        requests = Requests(run, [model], file.span)
+        rows = []
         for prompt in trees_of(run.outputs.read(file)):
             request = requests.request(model, prompt, [])
             message = {"role": "assistant", "content": reply_to(prompt.text)}
@@ -58,22 +59,25 @@ def fill_cache(run):
 
 
 def scoring(work, base, replies):
-    job = write_job(work / "stored", base, -(-replies // 3), "bulk")
+    """Time parsing and aggregating this many stored replies, beside a bare scan of them."""
+    job = write_job(work / "stored", base, math.ceil(replies / 3), "bulk")
     timed([*RUN, "--until", "materialize"], job)
     fill_cache(Catalog.of(Lake.open(job / "lake")).named())
     timed([*RUN, "--until", "aggregate"], job)
     assert tally(base)["calls"] == 0
-    parse, both = (seconds_between(job, "call", stage) for stage in ("parse", "aggregate"))
+    parsing = seconds_between(job, "call", "parse")
+    aggregating = seconds_between(job, "parse", "aggregate")
+    rate = replies / (parsing + aggregating)
     print(
-        f"{replies:,} replies: parse {parse:.1f} s, aggregate {both - parse:.1f} s: {replies / both:,.0f} a second"
+        f"{replies:,} replies: parse {parsing:.1f} s, aggregate {aggregating:.1f} s: "
+        f"{rate:,.0f} a second"
     )
 
     started = time.monotonic()
     verdict = pl.col("message").str.extract(r"Final Answer: (\w+)")
     pl.scan_parquet(job / "lake" / "calls").group_by(verdict).len().collect()
-    print(
-        f"a bare Polars scan with one regular expression: {replies / (time.monotonic() - started):,.0f} a second"
-    )
+    rate = replies / (time.monotonic() - started)
+    print(f"a bare Polars scan with one regular expression: {rate:,.0f} a second")
 
 
 def main():

@@ -1,4 +1,4 @@
-"""6,000 single-turn calls against a provider with no latency: unswayed beside its peers and the bare loops.
+"""Times 6,000 single-turn calls to a provider with no latency: ours, our peers', and bare loops'.
 
 python bench/speed.py [--claims 2000] [--peers FOLDER] [--only bulk lm-eval] [--rounds 3]
 """
@@ -8,8 +8,10 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 import polars as pl
 from harness import (
@@ -24,18 +26,34 @@ from harness import (
 
 from unswayed.storage.tables import read_table
 
+OUR_MODES = ["bulk", "live"]
 PEERS = {"inspect": ["inspect-ai==0.3.298", "openai"], "lm-eval": ["lm-eval[api]==0.4.13"]}
-EVERYONE = ["bulk", "live", "lm-eval", "inspect", "bare-litellm", "bare-aiohttp"]
+EVERYONE = [*OUR_MODES, "lm-eval", "inspect", "bare-litellm", "bare-aiohttp"]
+
+
+class Measurement(NamedTuple):
+    seconds: float
+    calls_a_second: float
+    peak_mb: float
+
+
+class Ratio(NamedTuple):
+    ours: str
+    theirs: str
+    measure: str
+    target: str
+
+
 RATIOS = [
-    ("live / Inspect, whole process", "live", "inspect", 0, "at most 0.25"),
-    ("live / bare LiteLLM loop, calls a second", "live", "bare-litellm", 1, "at least 0.9"),
-    ("bulk / lm-evaluation-harness, whole process", "bulk", "lm-eval", 0, "at most 0.7"),
-    ("bulk / lm-evaluation-harness, calls a second", "bulk", "lm-eval", 1, "at least 2"),
+    Ratio("live", "inspect", "seconds", "at most 0.25"),
+    Ratio("live", "bare-litellm", "calls_a_second", "at least 0.9"),
+    Ratio("bulk", "lm-eval", "seconds", "at most 0.7"),
+    Ratio("bulk", "lm-eval", "calls_a_second", "at least 2"),
 ]
 
 
 def python_for(name, folder):
-    """A peer's own environment, installed unless it is already there."""
+    """Return the interpreter of a peer's own environment, installing that if it is not there."""
     if name not in PEERS:
         return sys.executable
     python = folder / name / "bin" / "python"
@@ -45,66 +63,78 @@ def python_for(name, folder):
     return python
 
 
+def write_prompts(folder, base, claims):
+    """Write the prompts that the others send. This also creates Prefect's database, untimed."""
+    write_job(folder, base, claims, "bulk")
+    timed([UNSWAYED, "run", "sweep.yaml", "--until", "materialize"], folder)
+    prompts = read_table("prompts", lake=folder / "lake")
+    prompts.select(prompt="text", target=pl.lit("TRUE")).write_ndjson(folder / "prompts.jsonl")
+
+
+def measure_ours(mode, work, base, claims):
+    """Time a whole run. Our rate is over the whole call stage, storage included."""
+    folder = work / mode
+    shutil.rmtree(folder, ignore_errors=True)
+    timing = timed([UNSWAYED, "run", "sweep.yaml"], write_job(folder, base, claims, mode))
+    calls = tally(base)["calls"]
+    assert calls == 3 * claims, calls
+    rate = calls / seconds_between(folder, "materialize", "call")
+    return Measurement(timing.seconds, rate, timing.peak_mb)
+
+
+def measure_other(name, work, base, claims, peers):
+    """Time the same calls by another tool. Its rate is from its first request to its last."""
+    command = [python_for(name, peers), Path(__file__).with_name("rivals.py")]
+    command += [name, base, CONCURRENCY]
+    timing = timed(command, work / "prompts", HF_HOME=str(work), HF_HUB_OFFLINE="1")
+    served = tally(base)
+    assert served["calls"] == 3 * claims, served
+    return Measurement(timing.seconds, served["calls"] / served["seconds"], timing.peak_mb)
+
+
+def print_ratios(measurements):
+    """Print each ratio of medians for which both sides were measured."""
+    for ratio in RATIOS:
+        if ratio.ours in measurements and ratio.theirs in measurements:
+            ours = median(getattr(row, ratio.measure) for row in measurements[ratio.ours])
+            theirs = median(getattr(row, ratio.measure) for row in measurements[ratio.theirs])
+            name = f"{ratio.ours} / {ratio.theirs}, {ratio.measure.replace('_', ' ')}"
+            print(f"{name}: {ours / theirs:.2f} (target: {ratio.target})")
+
+
+def print_quick_commands(folder):
+    """Time the commands that should answer at once on a finished run."""
+    for command in (["run", "sweep.yaml"], ["show"], ["runs"], ["--help"]):
+        seconds = median(timed([UNSWAYED, *command], folder).seconds for _ in range(5))
+        print(f"unswayed {' '.join(command)}, on the finished run: {seconds:.2f} s")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--claims", type=int, default=2000)
-    parser.add_argument(
-        "--peers", type=Path, help="keep the peers' environments here, and reuse them"
-    )
+    parser.add_argument("--peers", type=Path, help="keep the peers' environments here, for reuse")
     parser.add_argument("--only", nargs="+", choices=EVERYONE, default=EVERYONE)
-    parser.add_argument(
-        "--rounds", type=int, default=1, help="take turns this often; the ratios are of medians"
-    )
-    args, found = parser.parse_args(), {}
+    parser.add_argument("--rounds", type=int, default=1, help="take turns this often")
+    args = parser.parse_args()
+
     with tempfile.TemporaryDirectory() as temporary, instant_provider() as base:
         work = Path(temporary)
-        # This writes the prompts that the others send, and Prefect's database, which a user creates only once.
-        job = write_job(work / "prompts", base, args.claims, "bulk")
-        timed([UNSWAYED, "run", "sweep.yaml", "--until", "materialize"], job)
-        prompts = read_table("prompts", lake=job / "lake").select(
-            prompt="text", target=pl.lit("TRUE")
-        )
-        prompts.write_ndjson(job / "prompts.jsonl")
-
+        write_prompts(work / "prompts", base, args.claims)
         print(f"{'':14}{'whole process':>14}{'calls a second':>16}{'peak memory':>13}")
+        measurements = defaultdict(list)
         for name in args.only * args.rounds:
-            if ours := name in ("live", "bulk"):
-                shutil.rmtree(work / name, ignore_errors=True)
-                timing = timed(
-                    [UNSWAYED, "run", "sweep.yaml"], write_job(work / name, base, args.claims, name)
-                )
+            if name in OUR_MODES:
+                row = measure_ours(name, work, base, args.claims)
             else:
-                script = [
-                    python_for(name, args.peers or work),
-                    Path(__file__).with_name("rivals.py"),
-                ]
-                timing = timed(
-                    [*script, name, base, CONCURRENCY], job, HF_HOME=str(work), HF_HUB_OFFLINE="1"
-                )
-            seen = tally(base)
-            assert seen["calls"] == prompts.height, seen
-            # Our rate is over the whole stage, storage included; the others', from first request to last.
-            rate = seen["calls"] / (
-                seconds_between(work / name, "materialize", "call") if ours else seen["seconds"]
-            )
-            found.setdefault(name, []).append((timing.seconds, rate))
-            print(
-                f"{name:14}{timing.seconds:12.1f} s{rate:16,.0f}{timing.peak_mb:10,.0f} MB",
-                flush=True,
-            )
+                row = measure_other(name, work, base, args.claims, args.peers or work)
+            measurements[name].append(row)
+            cells = f"{row.seconds:12.1f} s{row.calls_a_second:16,.0f}{row.peak_mb:10,.0f} MB"
+            print(f"{name:14}{cells}", flush=True)
 
         print()
-        for words, ours, theirs, column, target in RATIOS:
-            if ours in found and theirs in found:
-                first, second = (
-                    median(row[column] for row in found[name]) for name in (ours, theirs)
-                )
-                print(f"{words}: {first / second:.2f} (target: {target})")
-        for command in (
-            (["run", "sweep.yaml"], ["show"], ["runs"], ["--help"]) if "bulk" in found else ()
-        ):
-            seconds = median(timed([UNSWAYED, *command], work / "bulk").seconds for _ in range(5))
-            print(f"unswayed {' '.join(command)}, on the finished run: {seconds:.2f} s")
+        print_ratios(measurements)
+        if "bulk" in measurements:
+            print_quick_commands(work / "bulk")
 
 
 if __name__ == "__main__":

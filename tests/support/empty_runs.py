@@ -3,7 +3,9 @@
 from unswayed.runs.identity import identify_run
 from unswayed.runs.stages import STAGES
 from unswayed.schemas.sweep_file import sweep_from
-from unswayed.storage import Lake, Output
+from unswayed.storage import Lake, Output, Span
+
+SPAN = Span("0" * 16, "f" * 16)
 
 
 def new_run(folder, **settings):
@@ -17,9 +19,16 @@ def new_run(folder, **settings):
     return run
 
 
+def path_of(run, table):
+    """Return where the one file of a table goes."""
+    if table == "metrics":
+        return run.path(table)
+    return run.path(table, SPAN, "openai/m" if table in ("pins", "parsed") else None)
+
+
 def perform(run, *stages, content=b"rows", **output):
     """Commit each stage with one file of this content, and with these fields of an Output."""
     for name in stages:
         stage = STAGES[name]
-        file = run.outputs.write(run.path(stage.tables[0]), content)
+        file = run.outputs.write(path_of(run, stage.tables[0]), content)
         stage.perform(run, lambda file=file: Output(files=[file], **output))

@@ -1,4 +1,4 @@
-"""Real processes, really killed. Run the same command again, and nothing is lost or bought twice."""
+"""Real processes, really killed. Run the command again, and nothing is lost or bought twice."""
 
 import json
 import multiprocessing

@@ -1,14 +1,14 @@
 """When a stage's output is out of date, and how a run then stands."""
 
 import pytest
-from empty_runs import new_run, perform
+from empty_runs import new_run, path_of, perform
 
 from unswayed.runs.stages import STAGES, run_digest, stages_between, valid_manifest
 from unswayed.runs.status import status_of
 from unswayed.schemas import BadInput, LowCoverage, Usage
 
 TO_METRICS = ("ingest", "materialize", "call", "parse", "aggregate")
-ONE_FAILED_CALL = {"openai/m": Usage(statuses={"failed": 1})}
+ONE_FAILED_CALL = {"openai/m": Usage(statuses={"failed": 1}, left=1)}
 
 
 @pytest.fixture
@@ -70,7 +70,7 @@ def test_a_new_suite_makes_its_stage_due_but_leaves_its_output_valid(run, monkey
 
 
 def test_a_deleted_file_makes_its_stage_due(run):
-    run.lake.delete(run.path("parsed"))
+    run.lake.delete(path_of(run, "parsed"))
     assert stale_stages(run) == {"parse": "files"}
 
 
@@ -102,7 +102,7 @@ def test_a_stage_cannot_be_done_before_those_that_it_reads(tmp_path):
 
 def test_work_that_fails_leaves_the_old_output_valid(run):
     def fail():
-        run.outputs.write(run.path("parsed"), b"half of the rows")
+        run.outputs.write(path_of(run, "parsed"), b"half of the rows")
         raise RuntimeError
 
     with pytest.raises(RuntimeError):

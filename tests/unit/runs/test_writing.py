@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from empty_runs import new_run, perform
+from empty_runs import new_run, path_of, perform
 
 from unswayed.runs.writing import writing
 from unswayed.storage import FORMAT, Busy, Catalog, Lake
@@ -44,7 +44,7 @@ def test_a_run_that_was_never_saved_gets_no_row(tmp_path):
 def test_a_commit_that_a_kill_cut_short_is_finished_first(tmp_path):
     run = new_run(tmp_path)
     perform(run, "ingest")
-    path = run.path("items")
+    path = path_of(run, "items")
     run.lake.move(path, run.outputs.staged(path))
     with writing(run):
         assert run.lake.find(path) == b"rows"
