@@ -15,6 +15,7 @@ import polars as pl
 from .. import storage
 from ..flows.launch import launch_rescore
 from ..report import notices
+from ..report.stored_conclusion import conclusion_of
 from ..runs.stages import STAGES, valid_manifest
 from ..runs.status import gate_of, headlines, remarks, report_of
 from ..runs.writing import writing
@@ -26,11 +27,11 @@ from .notes import showing_notes
 from .tables import Filter, scan
 
 if TYPE_CHECKING:
-    from ..analysis.scoring.trace import Trace
     from ..operations.pairs import Exported, Format
     from ..operations.planning import Plan
     from ..operations.verifying import Verification
     from ..report.comparing import Comparison, Rankings
+    from ..report.tracing import Trace
 
 
 def _table(name: str) -> property:
@@ -89,7 +90,7 @@ class Run:
     @property
     def conclusion(self) -> Conclusion:
         """The verdict in words, and a table of the models for each benchmark."""
-        return notices.conclusion_of(self._run)
+        return conclusion_of(self._run)
 
     @property
     def gate(self) -> GateResult | None:
@@ -99,17 +100,17 @@ class Run:
     @property
     def notes(self) -> list[str]:
         """What is worth knowing about the run, whatever its status."""
-        return list(notices.advice(self._run))
+        return notices.texts(notices.notes_of(self._run))
 
     @property
     def warnings(self) -> list[str]:
         """Why a status of `done` may say less than it seems to."""
-        return list(notices.cautions(self._run, self._began))
+        return notices.texts(notices.warnings_of(self._run, self._began))
 
     @property
     def reuse(self) -> list[str]:
         """How many of each participant's replies the command reused, and how old they are."""
-        return list(notices.reuse_notes(self._run, self._began))
+        return notices.texts(notices.reuse_of(self._run, self._began))
 
     @property
     def doubts(self) -> list[Remark]:
@@ -120,7 +121,8 @@ class Run:
         """Return why `parsed` or `metrics` is out of date, if it is."""
         if table not in ("parsed", "metrics"):
             return None
-        return notices.caveat(self._run, STAGE_OF[table])
+        notice = notices.caveat_of(self._run, STAGE_OF[table])
+        return notice.text if notice else None
 
     def command(self, *words: str) -> str:
         """Return a command on this run, to paste into a shell."""
@@ -163,15 +165,10 @@ class Run:
 
     def trace(self, target: str, version: str | None = None, **where: str | None) -> "Trace":
         """Return the items counted in a metric; or the exchanges of an item's or a call's id."""
-        from ..analysis.scoring.trace import trace
+        from ..report.tracing import trace
 
         given = {column: value for column, value in where.items() if value is not None}
-        traced = trace(self._run, target, version, {"slice": "all", **given})
-        is_of_metric = any(row is not None for row, _ in traced.parts)
-        caveat = self.caveat() if is_of_metric and not version else None
-        if caveat:
-            traced.notes.insert(0, caveat)
-        return traced
+        return trace(self._run, target, version, {"slice": "all", **given})
 
     def verify(self) -> "Verification":
         """Hash the run's files again, and recompute its metrics from the raw replies."""

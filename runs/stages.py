@@ -272,7 +272,7 @@ _DEPENDENCIES = {
         applies=_has_reader_or_labels,
     ),
     "aggregate": Dependencies(
-        code=("tasks/aggregate.py", *_SCORING_CODE),
+        code=("tasks/aggregate.py", *_SCORING_CODE, "report/remarks.py"),
         settings=_aggregate_settings,
         context=partial(suite_digest, table="metrics"),
     ),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from ..report.notices import problems
+from ..report.notices import problems_of, texts
 from ..runs.status import EXIT_CODES, Status, report_of, status_of
 from ..runs.usage import reuse_since, usage_of, usage_since
 from ..schemas import UnswayedError, total
@@ -59,7 +59,7 @@ def summarize(run: Run, since: datetime | None = None) -> Summary:
         calls_failed=sum(usage.failed for usage in whole),
         cost_usd=total(usage.spent_usd for usage in new),
         report=report_of(run),
-        problems=problems(run),
+        problems=texts(problems_of(run)),
         calls_lost=sum(usage.lost for usage in whole),
         maybe_billed_usd=total(usage.maybe_billed_usd for usage in whole),
         oldest_reused_at=oldest.isoformat(timespec="seconds") if oldest else None,

@@ -15,7 +15,7 @@ from prefect.artifacts import (
 from prefect.runtime import flow_run
 
 from ...report import markdown
-from ...report.notices import conclusion_of
+from ...report.stored_conclusion import conclusion_of
 from ...runs.stages import valid_manifest
 from ...storage import Run, slug
 from ...tasks.runner import Progress
