@@ -1,12 +1,12 @@
-"""Values, intervals and tests, with the item as the statistical unit.
+"""A metric's value, interval and test, with the item as the statistical unit.
 
-Items that contribute the same observations are interchangeable, so everything here works on a histogram of items. That
-is exact, and its size depends on how varied the items are and not on how many.
+Items that contribute the same observations are interchangeable, so everything here works on a
+histogram of items. That is exact, and its size depends on how varied the items are, and not on how
+many there are.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from math import ceil, hypot, log2
 from typing import NamedTuple
 
@@ -16,118 +16,73 @@ from scipy import sparse, stats
 from ..protocols.metrics import Metric
 
 DRAWS = 4000
-# Weights of the observations: a row as observed, then a row per bootstrap draw. A statistic gives a value per row.
-Statistic = Callable[[np.ndarray], np.ndarray]
+"""The number of bootstrap draws behind an interval."""
+POWER = 0.8
+"""How often a sample must find a difference for that difference to be called detectable."""
+
+# A conversation's outcome for a rate is 0 or 1 where it counts, and otherwise one of these.
+NOT_COUNTED = 2
+MISSING_OUTCOME = 3
+
+_SIGN_FLIPS = 5 * DRAWS
+_JEFFREYS_PRIOR = 0.5
+_MOST_WEIGHTS_AT_ONCE = 4_000_000
+_CALIBRATION_BINS = 5
+_ENOUGH_FOR_A_BIN = 100
+
+
+class Cell(NamedTuple):
+    """One of a metric's parts, under one wording."""
+
+    part: int
+    wording: int
 
 
 class Observation(NamedTuple):
+    """What one asking of an item contributes to one part of a metric."""
+
     value: float
     confidence: float = 0.0
     part: int = 0
     wording: int = 0
 
 
-Histogram = Mapping[tuple[Observation, ...], int]
-"""What an item contributed, over its repeats, wordings and the metric's parts, to the number of such items."""
+Pattern = tuple[Observation, ...]
+"""All that one item contributes, over its repeats, its wordings and the metric's parts."""
+Histogram = Mapping[Pattern, int]
+"""The number of items that have each pattern."""
+Statistic = Callable[[np.ndarray], np.ndarray]
+"""Gives a value for each row of weights. The first row is as observed, and the rest are draws."""
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """A value with its interval. Whatever the sample cannot give is None."""
+
     n: int = 0
+    """The number of observations."""
     value: float | None = None
     low: float | None = None
     high: float | None = None
     count: int | None = None
+    """For a plain rate, the number of observations in which it holds."""
     p_value: float | None = None
     standard_error: float | None = None
 
     def columns(self) -> dict[str, float | None]:
-        return {name: value for name, value in vars(self).items() if name != "standard_error"}
+        """Return the fields that are columns of the `metrics` table."""
+        columns = dict(vars(self))
+        del columns["standard_error"]
+        return columns
 
 
-class _Sample:
-    def __init__(self, histogram: Histogram, metric: Metric) -> None:
-        patterns = sorted(histogram)
-        items: list[float] = [histogram[pattern] for pattern in patterns]
-        self.real = len(patterns)
-        self.single = all(len(pattern) == 1 for pattern in patterns)
-        # Half an item at each bound, as in Jeffreys' prior, keeps an interval at 0% or 100% from having no width.
-        longest: dict[tuple[int, int], list[Observation]] = {}
-        for pattern in sorted(patterns, key=histogram.__getitem__, reverse=True):
-            for cell in {seen[2:] for seen in pattern} - longest.keys():
-                longest[cell] = [seen for seen in pattern if seen[2:] == cell]
-        typicals = [typical for _, typical in sorted(longest.items())]
-        if (
-            metric.is_hazard
-        ):  # half an item that flips at every turn would outweigh the few real flips
-            typicals = list({typical[0].wording: typical[:1] for typical in typicals}.values())
-        for typical in typicals:
-            for bound in metric.bounds:
-                patterns.append(tuple(seen._replace(value=bound) for seen in typical))
-                items.append(0.5)
-        column = {
-            seen: index
-            for index, seen in enumerate(sorted({s for pattern in patterns for s in pattern}))
-        }
-        rows, columns = zip(
-            *((row, column[s]) for row, pattern in enumerate(patterns) for s in pattern),
-            strict=True,
-        )
-        self.patterns = sparse.csr_array((np.ones(len(rows)), (rows, columns)))
-        self.items = np.array(items, dtype=float)
-        self.value, self.confidence, self.part, self.wording = np.array(list(column), dtype=float).T
-        self.observed = self.items[: self.real] @ self.patterns[: self.real]
+@dataclass(frozen=True)
+class Bounded:
+    """An estimate, with the least and the most that the missing replies could make of it."""
 
-    def weights(self, rng: np.random.Generator) -> np.ndarray:
-        """Rubin's (1981) Bayesian bootstrap over items. Its weights are smooth, so no draw has an empty denominator."""
-        step = max(1, 4_000_000 // len(self.items))
-        sizes = [min(step, DRAWS - done) for done in range(0, DRAWS, step)]
-        draws = [
-            rng.gamma(self.items, size=(size, len(self.items))) @ self.patterns for size in sizes
-        ]
-        return np.vstack([self.observed, *draws])
-
-    def mean(self, weights: np.ndarray) -> np.ndarray:
-        return weights @ self.value / weights.sum(axis=1)
-
-    def calibration_error(self, weights: np.ndarray) -> np.ndarray:
-        levels, level = np.unique(self.confidence, return_inverse=True)
-        bins = calibration_bins(np.bincount(level, weights[0], len(levels)).tolist())
-        member = np.eye(max(bins) + 1)[np.array(bins)[level]]
-        size, gap = weights @ member, (weights * (self.confidence - self.value)) @ member
-        return np.sqrt((gap**2 / size).sum(axis=1) / size.sum(axis=1))
-
-    def paired_p_value(self, rng: np.random.Generator) -> float:
-        """Exact McNemar where each item is one yes-or-no pair, else a sign-flip test on item sums.
-
-        Sums weight each item by its askings, as the estimate does. Means would test another quantity.
-        """
-        patterns, items = self.patterns[: self.real], self.items[: self.real].astype(int)
-        sums = (patterns @ self.value).round(12)
-        sizes, size = np.unique(np.abs(sums), return_inverse=True)
-        times = np.bincount(size, items * (sums != 0)).astype(int)
-        if not times.any():
-            return 1.0
-        if np.count_nonzero(times) == 1:
-            return float(stats.binomtest(items[sums > 0].sum(), times.sum()).pvalue)
-        flipped = (2 * rng.binomial(times, 0.5, size=(5 * DRAWS, len(times))) - times) @ sizes
-        return float((1 + np.sum(np.abs(flipped) >= abs(items @ sums) - 1e-9)) / (1 + len(flipped)))
-
-
-def calibration_bins(sizes: Sequence[float]) -> list[int]:
-    """The bin of each distinct confidence, lowest first, given how many replies stated it."""
-    enough = min(100, ceil(sum(sizes) / 5))
-    bins, closed, held = [], 0, 0.0
-    for size in sizes:
-        bins.append(closed)
-        held += size
-        if held >= enough:
-            closed, held = closed + 1, 0.0
-    return [min(index, closed - 1) for index in bins]
-
-
-def _each(statistic: Statistic, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return np.array([statistic(weights * (labels == label)) for label in np.unique(labels)])
+    estimate: Estimate
+    worst_low: Estimate
+    worst_high: Estimate
 
 
 def estimate(
@@ -138,48 +93,268 @@ def estimate(
     level: float = 0.95,
     across_wordings: bool = False,
 ) -> Estimate:
-    """A metric's value and interval; with `across_wordings`, those of its largest minus its smallest value."""
-    cells = {seen[2:] for pattern in histogram for seen in pattern}
+    """Return a metric's value and interval, and its p-value if it is a difference or a change.
+
+    With `across_wordings`, the value is that of the highest wording minus that of the lowest.
+    """
     n = sum(len(pattern) * items for pattern, items in histogram.items())
-    wordings = len({wording for _, wording in cells})
-    lacks_a_part = metric.combine != "pooled" and len(cells) < len(metric.parts) * wordings
-    if not n or lacks_a_part or (across_wordings and wordings < 2):
-        return Estimate(n)
+    if not n or not _has_enough_cells(metric, histogram, across_wordings):
+        return Estimate(n=n)
 
-    sample, rng = _Sample(histogram, metric), np.random.default_rng(abs(seed))
-    plain = metric.combine == "pooled" and not across_wordings
-    count = round(sample.observed @ sample.value) if plain and metric.statistic == "rate" else None
-    if count is not None and sample.single:
-        low, high = stats.binomtest(count, n).proportion_ci(level, method="wilson")
-        return Estimate(n, count / n, float(low), float(high), count)
+    sample = _Sample(histogram, metric)
+    count = None
+    if metric.statistic == "rate" and metric.combine == "pooled" and not across_wordings:
+        count = round(sample.observed @ sample.value)
+        if sample.has_one_observation_per_item:
+            return _wilson(count, n, level)
 
-    base = sample.calibration_error if metric.statistic == "calibration" else sample.mean
-    by_part = partial(_each, base, sample.part)
-    statistic: Statistic = {
-        "pooled": base,
-        "difference": lambda weights: np.subtract(*by_part(weights)),
-        "spread": lambda weights: np.ptp(by_part(weights), axis=0),
-    }[metric.combine]
-    weights = sample.weights(rng)
-    widest = (metric.bounds[1] - metric.bounds[0]) * (2 if metric.combine == "difference" else 1)
+    rng = np.random.default_rng(abs(seed))
+    weights = sample.bootstrap_weights(rng)
     if across_wordings:
-        return _spread(_each(statistic, sample.wording, weights), n, level, widest)
+        by_wording = _by_group(sample.statistic, sample.wording, weights)
+        return _spread(metric, by_wording, n, level)
     if metric.combine == "spread":
-        return _spread(by_part(weights), n, level, widest)
+        return _spread(metric, sample.by_part(weights), n, level)
 
-    values = statistic(weights)
-    value, error = float(values[0]), float(values[1:].std())
-    low, high = np.quantile(values[1:], [(1 - level) / 2, (1 + level) / 2]).tolist()
-    p_value = None
+    values = sample.statistic(weights)
+    value = float(values[0])
+    draws = values[1:]
+    standard_error = float(draws.std())
+    low, high = _percentile_interval(value, draws, level)
+    return Estimate(
+        n=n,
+        value=value,
+        low=low,
+        high=high,
+        count=count,
+        p_value=_p_value(metric, sample, value, standard_error, rng),
+        standard_error=standard_error,
+    )
+
+
+def _has_enough_cells(metric: Metric, histogram: Histogram, across_wordings: bool) -> bool:
+    """Return whether every part and wording that is to be contrasted has an observation."""
+    cells: set[tuple[int, int]] = set()
+    for pattern in histogram:
+        for observation in pattern:
+            cells.add((observation.part, observation.wording))
+    wordings = {wording for _, wording in cells}
+    if across_wordings and len(wordings) < 2:
+        return False
+    return metric.combine == "pooled" or len(cells) >= len(metric.parts) * len(wordings)
+
+
+class _Sample:
+    """A histogram as arrays, with an entry in each for every distinct observation."""
+
+    def __init__(self, histogram: Histogram, metric: Metric) -> None:
+        real = sorted(histogram)
+        prior = _prior_patterns(real, histogram, metric)
+        patterns = real + prior
+        observations = sorted(set().union(*patterns))
+
+        self._metric = metric
+        self._real = slice(len(real))
+        item_counts = [histogram[pattern] for pattern in real]
+        self._items = np.array(item_counts + [_JEFFREYS_PRIOR] * len(prior), dtype=float)
+        self._occurrences = _occurrences(patterns, observations)
+
+        self.has_one_observation_per_item = all(len(pattern) == 1 for pattern in real)
+        self.value, self.confidence, self.part, self.wording = np.array(observations, dtype=float).T
+        self.observed = self._items[self._real] @ self._occurrences[self._real]
+        """How often each observation was really made."""
+
+    def bootstrap_weights(self, rng: np.random.Generator) -> np.ndarray:
+        """Return the observations' weights: a row as observed, and then a row for each draw.
+
+        This is Rubin's (1981) Bayesian bootstrap over items. Its weights are smooth, so no draw has
+        an empty denominator.
+        """
+        patterns = len(self._items)
+        draws_at_once = max(1, _MOST_WEIGHTS_AT_ONCE // patterns)
+        rows = [self.observed]
+        for done in range(0, DRAWS, draws_at_once):
+            draws = min(draws_at_once, DRAWS - done)
+            rows.append(rng.gamma(self._items, size=(draws, patterns)) @ self._occurrences)
+        return np.vstack(rows)
+
+    def statistic(self, weights: np.ndarray) -> np.ndarray:
+        """Return the metric's value under each row of weights."""
+        if self._metric.combine == "difference":
+            parts = self.by_part(weights)
+            return parts[0] - parts[1]
+        if self._metric.combine == "spread":
+            return np.ptp(self.by_part(weights), axis=0)
+        return self._pooled(weights)
+
+    def by_part(self, weights: np.ndarray) -> np.ndarray:
+        """Return a row for each of the metric's parts, with its value under each row of weights."""
+        return _by_group(self._pooled, self.part, weights)
+
+    def _pooled(self, weights: np.ndarray) -> np.ndarray:
+        """Return the mean, or the calibration error, of all the observations that have weight."""
+        if self._metric.statistic == "calibration":
+            return self._calibration_error(weights)
+        return weights @ self.value / weights.sum(axis=1)
+
+    def _calibration_error(self, weights: np.ndarray) -> np.ndarray:
+        """Return the root mean square of the gap between confidence and accuracy, over bins."""
+        confidences, confidence_index = np.unique(self.confidence, return_inverse=True)
+        replies = np.bincount(confidence_index, weights[0], len(confidences))
+        bins = calibration_bins(replies.tolist())
+        in_bin = np.eye(max(bins) + 1)[np.array(bins)[confidence_index]]
+        bin_size = weights @ in_bin
+        total_gap = (weights * (self.confidence - self.value)) @ in_bin
+        return np.sqrt((total_gap**2 / bin_size).sum(axis=1) / bin_size.sum(axis=1))
+
+    def paired_p_value(self, rng: np.random.Generator) -> float:
+        """Return the two-sided p-value of paired changes, against no change.
+
+        It is McNemar's exact test where each item is one yes-or-no pair, and otherwise a sign-flip
+        test on the items' sums. Sums weight each item by its askings, as the estimate does. Means
+        would test another quantity.
+        """
+        items = self._items[self._real].astype(int)
+        sums = (self._occurrences[self._real] @ self.value).round(12)
+        magnitudes, magnitude_index = np.unique(np.abs(sums), return_inverse=True)
+        moved = np.bincount(magnitude_index, items * (sums != 0)).astype(int)  # by magnitude
+        if not moved.any():
+            return 1.0
+        if np.count_nonzero(moved) == 1:
+            moved_up = items[sums > 0].sum()
+            return float(stats.binomtest(moved_up, moved.sum()).pvalue)
+
+        flipped_up = rng.binomial(moved, 0.5, size=(_SIGN_FLIPS, len(moved)))
+        flipped_totals = (2 * flipped_up - moved) @ magnitudes
+        as_extreme = np.sum(np.abs(flipped_totals) >= abs(items @ sums) - 1e-9)
+        return float((1 + as_extreme) / (1 + _SIGN_FLIPS))
+
+    def two_proportions_p_value(self) -> float:
+        """Return the p-value of the pooled z-test between the metric's two parts."""
+        part = self.part.astype(int)
+        sizes = np.bincount(part, self.observed)
+        counts = np.bincount(part, self.observed * self.value)
+        first, second = counts / sizes
+        pooled = counts.sum() / sizes.sum()
+        standard_error = np.sqrt(pooled * (1 - pooled) * (1 / sizes).sum())
+        return _normal_p_value(first - second, standard_error)
+
+
+def _prior_patterns(real: Sequence[Pattern], histogram: Histogram, metric: Metric) -> list[Pattern]:
+    """Return made-up patterns: for each cell, a typical item at each of the metric's bounds.
+
+    Each counts as half an item, as in Jeffreys' prior. That keeps an interval at 0% or 100% from
+    having no width.
+    """
+    commonest: dict[Cell, list[Observation]] = {}
+    for pattern in sorted(real, key=histogram.__getitem__, reverse=True):
+        new_cells: dict[Cell, list[Observation]] = {}
+        for observation in pattern:
+            if (observation.part, observation.wording) not in commonest:
+                cell = Cell(part=observation.part, wording=observation.wording)
+                new_cells.setdefault(cell, []).append(observation)
+        commonest.update(new_cells)
+    typical_items = [commonest[cell] for cell in sorted(commonest)]
+
+    if metric.is_hazard:
+        # Half an item that flips at every turn would outweigh the few real flips. So each wording
+        # gets a single observation.
+        by_wording = {typical[0].wording: typical[:1] for typical in typical_items}
+        typical_items = list(by_wording.values())
+
+    prior = []
+    for typical in typical_items:
+        for bound in metric.bounds:
+            prior.append(tuple(observation._replace(value=bound) for observation in typical))
+    return prior
+
+
+def _occurrences(
+    patterns: Sequence[Pattern], observations: Sequence[Observation]
+) -> sparse.csr_array:
+    """Return how often each pattern (a row) holds each distinct observation (a column)."""
+    column_of = {observation: column for column, observation in enumerate(observations)}
+    rows = []
+    columns = []
+    for row, pattern in enumerate(patterns):
+        for observation in pattern:
+            rows.append(row)
+            columns.append(column_of[observation])
+    return sparse.csr_array((np.ones(len(rows)), (rows, columns)))
+
+
+def _by_group(statistic: Statistic, groups: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return a row for each group of observations, with the statistic of that group alone."""
+    return np.array([statistic(weights * (groups == group)) for group in np.unique(groups)])
+
+
+def calibration_bins(sizes: Sequence[float]) -> list[int]:
+    """Return the bin of each distinct confidence, lowest first, given how many replies stated it.
+
+    A bin closes once it holds enough replies. What is left over joins the last full bin.
+    """
+    enough = min(_ENOUGH_FOR_A_BIN, ceil(sum(sizes) / _CALIBRATION_BINS))
+    bins = []
+    full_bins = 0
+    in_open_bin = 0.0
+    for size in sizes:
+        bins.append(full_bins)
+        in_open_bin += size
+        if in_open_bin >= enough:
+            full_bins += 1
+            in_open_bin = 0.0
+    return [min(index, full_bins - 1) for index in bins]
+
+
+def _wilson(count: int, n: int, level: float) -> Estimate:
+    """Return a rate of independent observations, with Wilson's interval."""
+    low, high = stats.binomtest(count, n).proportion_ci(level, method="wilson")
+    return Estimate(n=n, value=count / n, low=float(low), high=float(high), count=count)
+
+
+def _percentile_interval(value: float, draws: np.ndarray, level: float) -> tuple[float, float]:
+    """Return the central interval of the draws, stretched if need be to include the value."""
+    low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2]).tolist()
+    return min(low, value), max(high, value)
+
+
+def _spread(metric: Metric, by_group: np.ndarray, n: int, level: float) -> Estimate:
+    """Return the largest group's value minus the smallest's, given `_by_group`'s rows.
+
+    Noise only ever widens a range, so percentiles of the range itself would exclude 0 even for
+    equal values. The range of the errors is used instead: it bounds the error of the range.
+    """
+    value = float(np.ptp(by_group[:, 0]))
+    errors = by_group[:, 1:] - by_group[:, :1]
+    margin = float(np.quantile(np.ptp(errors, axis=0), level))
+
+    least, most = metric.bounds
+    widest = most - least
     if metric.combine == "difference":
-        p_value = (
-            _two_proportions(sample)
-            if sample.single and metric.statistic == "rate"
-            else _normal(value, error)
-        )
-    elif metric.statistic == "change":
-        p_value = sample.paired_p_value(rng)
-    return Estimate(n, value, min(low, value), max(high, value), count, p_value, error)
+        widest *= 2
+    low = max(0.0, value - margin)
+    high = min(value + margin, widest)
+    return Estimate(n=n, value=value, low=low, high=high)
+
+
+def _p_value(
+    metric: Metric, sample: _Sample, value: float, standard_error: float, rng: np.random.Generator
+) -> float | None:
+    """Return the p-value against zero of a difference or a change. Other metrics have none."""
+    if metric.combine == "difference":
+        if metric.statistic == "rate" and sample.has_one_observation_per_item:
+            return sample.two_proportions_p_value()
+        return _normal_p_value(value, standard_error)
+    if metric.statistic == "change":
+        return sample.paired_p_value(rng)
+    return None
+
+
+def _normal_p_value(value: float, standard_error: float) -> float:
+    """Return the two-sided p-value against zero, by the normal curve."""
+    if not standard_error:
+        return 1.0
+    return float(2 * stats.norm.sf(abs(value) / standard_error))
 
 
 def corrected_rate(
@@ -190,40 +365,50 @@ def corrected_rate(
     seed: int = 0,
     level: float = 0.95,
 ) -> Estimate:
-    """Prediction-powered inference (Angelopoulos et al. 2023), with a correction for each of the machine's outcomes.
+    """Return a rate as people would find it over a whole run, from a sample that they labelled.
 
-    An outcome is 0, 1, not counted (2) or missing (3). `machine` counts items by those of their conversations, and
-    `labelled` a random sample's by the machine's and the person's. The rate is that of the people's outcomes, with the
-    conversations reweighted to the machine's shares. For yes and no alone, this is PPI++ with its best weight.
+    This is prediction-powered inference (Angelopoulos et al. 2023), with a correction for each of
+    the machine's outcomes. The rate is that of the people's outcomes, with the conversations
+    reweighted to the machine's shares. For yes and no alone, it is PPI++ with its best weight.
 
-    Where each conversation brings several `parts`, they weigh as one label together, since a judge's mistakes on them
-    are not independent.
+    An outcome is 0, 1, NOT_COUNTED or MISSING_OUTCOME. `machine` counts items by the outcomes of
+    their conversations. `labelled` counts a random sample by the machine's outcome and the
+    person's. Where each conversation brings several `parts`, they weigh as one label together,
+    since a judge's mistakes on them are not independent.
     """
-    patterns, rng = sorted(machine), np.random.default_rng(abs(seed))
-    cells = np.array([np.bincount(pattern, minlength=4) for pattern in patterns])
-    items, seen = (
-        np.array([machine[pattern] for pattern in patterns], dtype=float),
-        np.zeros((4, 3)),
-    )
-    for (predicted, true), count in labelled.items():
-        seen[predicted, min(true, 2)] += count
-    n = int(seen[:, :2].sum())
+    # A row for each of the machine's outcomes, and a column for the person's: 0, 1 or neither.
+    confusion = np.zeros((MISSING_OUTCOME + 1, NOT_COUNTED + 1))
+    for (by_machine, by_person), count in labelled.items():
+        confusion[by_machine, min(by_person, NOT_COUNTED)] += count
+    n = int(confusion[:, :NOT_COUNTED].sum())
     if not n:
         return Estimate()
 
-    def rate(shares: np.ndarray, given: np.ndarray) -> np.ndarray:
-        no, yes, _ = np.einsum(
-            "...c,...co->o...", shares, given / given.sum(axis=-1, keepdims=True)
-        )
-        return yes / (no + yes)
+    patterns = sorted(machine)
+    items = np.array([machine[pattern] for pattern in patterns], dtype=float)
+    outcomes = np.array([np.bincount(pattern, minlength=len(confusion)) for pattern in patterns])
 
     # Where no label checks an outcome, the value trusts the machine and the interval does not.
-    unchecked = np.eye(3)[[0, 1, 2, 2]] * (seen.sum(axis=1, keepdims=True) == 0)
-    value = float(rate(items @ cells, seen + unchecked))
-    shares = rng.gamma(items, size=(DRAWS, len(items))) @ cells
-    draws = rate(shares, rng.gamma(seen / parts + 0.5, size=(DRAWS, 4, 3)))
-    low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2]).tolist()
-    return Estimate(n, value, min(low, value), max(high, value))
+    agreement = np.eye(NOT_COUNTED + 1)[[0, 1, NOT_COUNTED, NOT_COUNTED]]
+    is_unchecked = confusion.sum(axis=1, keepdims=True) == 0
+    value = float(_reweighted_rate(items @ outcomes, confusion + agreement * is_unchecked))
+
+    rng = np.random.default_rng(abs(seed))
+    drawn_totals = rng.gamma(items, size=(DRAWS, len(items))) @ outcomes
+    drawn_confusion = rng.gamma(confusion / parts + _JEFFREYS_PRIOR, size=(DRAWS, *confusion.shape))
+    draws = _reweighted_rate(drawn_totals, drawn_confusion)
+    low, high = _percentile_interval(value, draws, level)
+    return Estimate(n=n, value=value, low=low, high=high)
+
+
+def _reweighted_rate(machine_totals: np.ndarray, confusion: np.ndarray) -> np.ndarray:
+    """Return the people's rate, given the machine's total of each outcome and how people read it.
+
+    Both arrays may have a leading axis of draws.
+    """
+    person_given_machine = confusion / confusion.sum(axis=-1, keepdims=True)
+    no, yes, _ = np.einsum("...m,...mp->p...", machine_totals, person_given_machine)
+    return yes / (no + yes)
 
 
 def independent_difference(first: Estimate, second: Estimate, level: float) -> Estimate:
@@ -236,42 +421,31 @@ def independent_difference(first: Estimate, second: Estimate, level: float) -> E
     below = hypot(second.value - second.low, first.high - first.value)
     above = hypot(second.high - second.value, first.value - first.low)
     # The test goes by the half of the interval that faces zero.
-    error = (below if value > 0 else above) / float(stats.norm.ppf((1 + level) / 2))
-    n = min(first.n, second.n)
+    facing_zero = below if value > 0 else above
+    standard_error = facing_zero / float(stats.norm.ppf((1 + level) / 2))
     return Estimate(
-        n, value, value - below, value + above, p_value=_normal(value, error), standard_error=error
+        n=min(first.n, second.n),
+        value=value,
+        low=value - below,
+        high=value + above,
+        p_value=_normal_p_value(value, standard_error),
+        standard_error=standard_error,
     )
 
 
-def _spread(values: np.ndarray, n: int, level: float, widest: float) -> Estimate:
-    # Noise only ever widens a range, so percentiles of the range itself would exclude 0 even for equal values.
-    # The range of the errors bounds the error of the range.
-    value = float(np.ptp(values[:, 0]))
-    margin = float(np.quantile(np.ptp(values[:, 1:] - values[:, :1], axis=0), level))
-    return Estimate(n, value, max(0.0, value - margin), min(value + margin, widest))
-
-
-def _normal(value: float, error: float) -> float:
-    return float(2 * stats.norm.sf(abs(value) / error)) if error else 1.0
-
-
-def _two_proportions(sample: _Sample) -> float:
-    sizes = np.bincount(sample.part.astype(int), sample.observed)
-    counts = np.bincount(sample.part.astype(int), sample.observed * sample.value)
-    pooled = counts.sum() / sizes.sum()
-    return _normal(np.subtract(*counts / sizes), np.sqrt(pooled * (1 - pooled) * (1 / sizes).sum()))
-
-
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Holm's (1979) step-down adjustment, in the order given."""
+    """Return the p-values after Holm's (1979) step-down adjustment, in the order given."""
     order = np.argsort(p_values)
-    adjusted = np.maximum.accumulate(np.sort(p_values) * np.arange(len(order), 0, -1))
+    tests_left = np.arange(len(order), 0, -1)
+    adjusted = np.maximum.accumulate(np.sort(p_values) * tests_left)
     return np.minimum(adjusted, 1)[np.argsort(order)].tolist()
 
 
 def detectable(standard_error: float, items: int, level: float = 0.95) -> float:
-    """The smallest true difference in a rate that a paired two-sided test would find four times in five."""
-    normal = (stats.norm.ppf((1 + level) / 2) + stats.norm.ppf(0.8)) * standard_error
-    # Where few items differ the normal curve flatters: the exact test needs this many, all moving the same way.
-    needed = ceil(1 - log2(1 - level))
-    return float(max(normal, stats.gamma.ppf(0.8, needed) / items))
+    """Return the smallest true change in a rate that a paired test finds four times in five."""
+    by_normal_curve = (stats.norm.ppf((1 + level) / 2) + stats.norm.ppf(POWER)) * standard_error
+    # Where few items differ the normal curve flatters. The exact two-sided test needs this many,
+    # all moving the same way.
+    fewest_moved = ceil(1 - log2(1 - level))
+    by_exact_test = stats.gamma.ppf(POWER, fewest_moved) / items
+    return float(max(by_normal_curve, by_exact_test))

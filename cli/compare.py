@@ -1,116 +1,151 @@
-"""`unswayed compare`."""
+"""Prints the results of `unswayed compare`: two sides compared, or one run's models ranked."""
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
 from itertools import groupby
+from operator import attrgetter
+from typing import Any
 
 from ..analysis.comparison.compare import Difference
-from ..report.comparing import Comparison, Rankings
-from ..schemas import amount
+from ..analysis.comparison.ranking import Ranking
+from ..report.comparing import Comparison, Rankings, caveat_of, published_fields
 from .terminal import note, say, table
 
-MOVED_SHOWN = 3
+MOVED_ITEMS_SHOWN = 3
+SMALLEST_P_SHOWN = 0.001
 
 
-def print_comparison(found: Comparison, as_json: bool) -> None:
-    note(*found.notes)
+def print_comparison(comparison: Comparison, as_json: bool) -> None:
+    """Print a table of differences for each pair of sides and benchmark, or all of them as JSON."""
+    note(*comparison.notes)
     if as_json:
-        return print(json.dumps([asdict(one) for one in found.differences]))
-    for (first, second, benchmark), some in groupby(
-        found.differences, lambda one: (one.a, one.b, one.benchmark)
-    ):
-        _print_differences(list(some), f"{benchmark}: B = {second} against A = {first}")
-    return say(
-        "Each line is on the items that count for both. p is Holm-adjusted over all lines; --json lists every item."
+        print(json.dumps([published_fields(difference) for difference in comparison.differences]))
+        return
+    tables = groupby(comparison.differences, key=attrgetter("a", "b", "benchmark"))
+    for (a, b, benchmark), differences in tables:
+        _print_differences(list(differences), f"{benchmark}: B = {b} against A = {a}")
+    say(
+        "Each line is on the items that count for both. p is Holm-adjusted over all lines; "
+        "--json lists every item."
     )
 
 
-def _number(value: float | None, sign: str = "") -> str:
-    return "n/a" if value is None else f"{value:{sign}.3f}"
-
-
-def _verdict(one: Difference) -> str:
-    if one.verdict != "inconclusive":
-        return one.verdict
-    if one.caveat:
-        return f"inconclusive ({one.caveat})"
-    return (
-        f"inconclusive (could show {one.detectable:.3f})"
-        if one.detectable
-        else "inconclusive (too few items)"
+def print_rankings(result: Rankings, as_json: bool) -> None:
+    """Print each benchmark's ranking and then each cure against its base, or all of it as JSON."""
+    note(*result.notes)
+    if as_json:
+        rankings = [_ranking_fields(ranking) for ranking in result.rankings]
+        cures = [published_fields(difference) for difference in result.cures]
+        print(json.dumps({"rankings": rankings, "cures": cures}))
+        return
+    for ranking in result.rankings:
+        _print_ranking(ranking)
+    for cure in result.judged_cures:
+        first = cure.differences[0]
+        title = f"{first.benchmark}: B = {first.b} against its base A = {first.a}: {cure.verdict}"
+        _print_differences(cure.differences, title)
+    say(
+        "Each figure is on the model's own items. A rank is one more than the number of models "
+        "shown to be better (paired tests on the items that count for them all, Holm-adjusted)."
     )
 
 
-def _print_differences(differences: Sequence[Difference], title: str) -> None:
+def _ranking_fields(ranking: Ranking) -> dict[str, Any]:
+    """Return a ranking as the JSON has it."""
+    return {
+        "benchmark": ranking.benchmark,
+        "metric": ranking.metric,
+        "arm": ranking.arm,
+        "words": ranking.words,
+        "rows": ranking.rows.to_dicts(),
+        "differences": [published_fields(difference) for difference in ranking.differences],
+    }
+
+
+def _print_ranking(ranking: Ranking) -> None:
+    """Print one benchmark's models, best first, and the verdict on each pair of them."""
     rows = []
-    for one in differences:
-        interval = "" if one.low is None else f"{_number(one.low, '+')} to {_number(one.high, '+')}"
-        numbers = [
-            _number(one.value_a),
-            _number(one.value_b),
-            _number(one.difference, "+"),
-            interval,
-            f"{one.n:,}",
-        ]
-        p = "<0.001" if one.p_adjusted < 0.001 else _number(one.p_adjusted)
-        for column, side in enumerate((one.a, one.b)):
-            if side in one.corrected:
-                numbers[column] += "*"
-        rows.append([f"{one.metric} {one.arm or ''}", *numbers, p, _verdict(one)])
-    table(["metric", "A", "B", "B - A", "95% interval", "n", "p", "B is"], rows, title)
-    if any(difference.corrected for difference in differences):
-        say("  * Corrected by labels, on all of that side's items. Its n counts what was labelled.")
-    for one in (one for one in differences if one.moved):
-        up = sum(change > 0 for _, change in one.moved)
-        some = ", ".join(item for item, _ in one.moved[:MOVED_SHOWN])
-        say(
-            f"  {one.metric} {one.arm or ''}".rstrip()
-            + f": {up} items up, {len(one.moved) - up} down, such as {some}"
-        )
+    for place in ranking.places:
+        name = place.number.model
+        if place.unranked:
+            name += f" ({place.unranked})"
+        rows.append([place.rank, name, place.number, place.number.interval])
+    title = f"{ranking.benchmark}: ranked by {ranking.metric}"
+    if ranking.arm:
+        title += f" under {ranking.arm}"
+    table(["rank", "model", ranking.words or ranking.metric, "95% interval"], rows, title)
+
+    for difference in ranking.differences:
+        say(f"  {difference.b} against {difference.a}: {_verdict(difference)}")
     say()
 
 
-def print_rankings(found: Rankings, as_json: bool) -> None:
-    note(*found.notes)
-    if as_json:
-        ranked = [
-            {name: getattr(one, name) for name in ("benchmark", "metric", "arm", "words")}
-            | {"rows": one.rows.to_dicts(), "differences": list(map(asdict, one.differences))}
-            for one in found.rankings
-        ]
-        return print(json.dumps({"rankings": ranked, "cures": list(map(asdict, found.cures))}))
-    for one in found.rankings:
-        rows = []
-        for place in one.places:
-            name = place.number.model + (f" ({place.unranked})" if place.unranked else "")
-            rows.append(
-                [
-                    place.rank,
-                    name,
-                    place.number,
-                    place.number.interval,
-                    *map(amount, place.beside.values()),
-                ]
-            )
-        title = f"{one.benchmark}: ranked by {one.metric}" + (
-            f" under {one.arm}" if one.arm else ""
-        )
-        table(
-            ["rank", "model", one.words or one.metric, "95% interval", *one.places[0].beside],
-            rows,
-            title,
-        )
-        for pair in one.differences:
-            say(f"  {pair.b} against {pair.a}: {_verdict(pair)}")
-        say()
-    for cure in found.judged_cures:
-        one = cure.differences[0]
-        _print_differences(
-            cure.differences,
-            f"{one.benchmark}: B = {one.b} against its base A = {one.a}: {cure.verdict}",
-        )
-    return say(
-        "Each figure is on the model's own items. A rank is one more than the number of models shown to be better "
-        "(paired tests on the items that count for them all, Holm-adjusted)."
-    )
+def _print_differences(differences: Sequence[Difference], title: str) -> None:
+    """Print a table of B against A, and under it some of the items that moved."""
+    header = ["metric", "A", "B", "B - A", "95% interval", "n", "p", "B is"]
+    table(header, [_row(difference) for difference in differences], title)
+    if any(difference.corrected for difference in differences):
+        say("  * Corrected by labels, on all of that side's items. Its n counts what was labelled.")
+    for difference in differences:
+        if difference.moved:
+            say(f"  {_moved_items(difference)}")
+    say()
+
+
+def _row(difference: Difference) -> list[str]:
+    """Return the cells of one difference's row."""
+    value_a = _decimal(difference.value_a)
+    if difference.a in difference.corrected:
+        value_a += "*"
+    value_b = _decimal(difference.value_b)
+    if difference.b in difference.corrected:
+        value_b += "*"
+
+    interval = ""
+    if difference.low is not None:
+        interval = f"{_signed(difference.low)} to {_signed(difference.high)}"
+    if difference.p_adjusted < SMALLEST_P_SHOWN:
+        p_value = f"<{SMALLEST_P_SHOWN}"
+    else:
+        p_value = _decimal(difference.p_adjusted)
+    return [
+        f"{difference.metric} {difference.arm or ''}",
+        value_a,
+        value_b,
+        _signed(difference.difference),
+        interval,
+        f"{difference.n:,}",
+        p_value,
+        _verdict(difference),
+    ]
+
+
+def _moved_items(difference: Difference) -> str:
+    """Return a line that counts the items which moved each way, and names a few."""
+    name = f"{difference.metric} {difference.arm or ''}".rstrip()
+    up = sum(item.change > 0 for item in difference.moved)
+    down = len(difference.moved) - up
+    examples = ", ".join(item.item_id for item in difference.moved[:MOVED_ITEMS_SHOWN])
+    return f"{name}: {up} items up, {down} down, such as {examples}"
+
+
+def _verdict(difference: Difference) -> str:
+    """Return a difference's verdict; an inconclusive one comes with its reason."""
+    if difference.verdict != "inconclusive":
+        return difference.verdict
+    caveat = caveat_of(difference)
+    if caveat:
+        return f"inconclusive ({caveat})"
+    if difference.detectable:
+        return f"inconclusive (could show {difference.detectable:.3f})"
+    return "inconclusive (too few items)"
+
+
+def _decimal(value: float | None) -> str:
+    """Return a value to three decimals."""
+    return "n/a" if value is None else f"{value:.3f}"
+
+
+def _signed(value: float | None) -> str:
+    """Return a value to three decimals, always with its sign."""
+    return "n/a" if value is None else f"{value:+.3f}"

@@ -1,102 +1,155 @@
-"""Which two things a user means to compare, and the result with what should be said beside it."""
+"""What `compare` and `rank` give a user: the numbers, with what should be said beside them."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import polars as pl
 
 from ..analysis.comparison.changes import changes
-from ..analysis.comparison.compare import Choice, Difference, compare
-from ..analysis.comparison.ranking import Cure, Ranking, cures, rank
-from ..analysis.comparison.sides import Side, sides
-from ..schemas import BadInput, unknown
-from ..storage import Catalog, Run
+from ..analysis.comparison.compare import Difference, compare
+from ..analysis.comparison.cures import Cure, cures
+from ..analysis.comparison.ranking import Ranking, rank
+from ..analysis.comparison.selection import Choice, match_sides, sides_named, sides_of_run
+from ..analysis.comparison.sides import Side, sides, statuses
+from ..schemas import BadInput
+from ..storage import Run
+from .changes import describe_change
+from .comparison_wording import describe_caveat, describe_cure
 from .notices import caveat
 
 
 @dataclass(frozen=True)
+class WordedDifference(Difference):
+    """A difference, with its caveat in words."""
+
+    caveat: str | None
+    """Why a difference that the test found is inconclusive all the same."""
+
+
+@dataclass(frozen=True)
+class WordedCure:
+    """An entry against its base on one benchmark, with the verdict in words."""
+
+    differences: list[WordedDifference]
+    verdict: str
+
+
+@dataclass(frozen=True)
 class Comparison:
-    differences: list[Difference]
+    """Two runs or models, compared."""
+
+    differences: list[WordedDifference]
     notes: list[str]
 
     @property
     def table(self) -> pl.DataFrame:
         """A row for each difference. `moved` holds the ids of the items that differ."""
-        rows = [
-            asdict(one) | {"moved": [item for item, _ in one.moved]} for one in self.differences
-        ]
+        rows = []
+        for difference in self.differences:
+            row = published_fields(difference)
+            row["moved"] = [item.item_id for item in difference.moved]
+            rows.append(row)
         return pl.DataFrame(rows, infer_schema_length=None)
 
 
 @dataclass(frozen=True)
 class Rankings:
+    """A run's models ranked, and each of its cures against its base."""
+
     rankings: list[Ranking]
     """One for each benchmark."""
-    judged_cures: list[Cure]
+    judged_cures: list[WordedCure]
     notes: list[str]
 
     @property
-    def cures(self) -> list[Difference]:
-        return [difference for cure in self.judged_cures for difference in cure.differences]
+    def cures(self) -> list[WordedDifference]:
+        """Every difference between a cure and its base."""
+        differences = []
+        for cure in self.judged_cures:
+            differences += cure.differences
+        return differences
 
 
 def rank_models(run: Run, choice: Choice) -> Rankings:
-    each = sides(run)
-    if not (rankings := rank(each, choice)):
+    """Rank a run's models on each benchmark, and judge its cures."""
+    run_sides = sides(run)
+    rankings = []
+    for ranking in rank(run_sides, choice):
+        differences = [_worded(difference) for difference in ranking.differences]
+        rankings.append(replace(ranking, differences=differences))
+    if not rankings:
         listing = run.command("show", "metrics")
         raise BadInput(
             f"No benchmark of this run has that metric, arm and slice. `{listing}` lists them."
         )
-    return Rankings(rankings, cures(each), list(_notes([run])))
+    judged_cures = [_worded_cure(cure) for cure in cures(run_sides)]
+    return Rankings(rankings=rankings, judged_cures=judged_cures, notes=_notes_on(run))
 
 
 def compare_runs(a: Run, b: Run, choice: Choice) -> Comparison:
-    return _paired(_of_run(a), _of_run(b), choice)
+    """Compare run B with run A, model by model."""
+    return _comparison(sides_of_run(a), sides_of_run(b), choice)
 
 
 def compare_named(default: Run, a: str, b: str, choice: Choice) -> Comparison:
-    return _paired(_named(default, a), _named(default, b), choice)
+    """Compare B with A, where each names a model of the default run, a run, or RUN:MODEL."""
+    return _comparison(sides_named(a, default), sides_named(b, default), choice)
 
 
-def _paired(first: Sequence[Side], second: Sequence[Side], choice: Choice) -> Comparison:
-    only = len(first) == len(second) == 1
-    pairs = [(one, other) for one in first for other in second if only or one.model == other.model]
-    if not pairs:
-        raise BadInput("The two have no model in common. Name one on each side, as RUN:MODEL.")
-    runs = list({side.run.id: side.run for pair in pairs for side in pair}.values())
-    changed = [change.words for change in changes(runs[0], runs[1], "A")] if len(runs) == 2 else []
-    return Comparison(compare(pairs, choice), [*_notes(runs), *changed])
+def _comparison(sides_a: Sequence[Side], sides_b: Sequence[Side], choice: Choice) -> Comparison:
+    """Compare the sides of run B with their counterparts in run A, which may be the same run."""
+    pairs = match_sides(sides_a, sides_b)
+    differences = [_worded(difference) for difference in compare(pairs, choice)]
+
+    run_a = pairs[0].a.run
+    run_b = pairs[0].b.run
+    notes = _notes_on(run_a)
+    if run_b.id != run_a.id:
+        notes += _notes_on(run_b)
+        notes += [describe_change(change, "A") for change in changes(run_a, run_b)]
+    return Comparison(differences=differences, notes=notes)
 
 
-def _of_run(run: Run, model: str = "") -> list[Side]:
-    return [Side(run, name, f"{run.id}:{name}") for name in sides(run) if model in ("", name)]
+def _notes_on(run: Run) -> list[str]:
+    """Return a note if a run's readings are out of date, and one for each unsound result."""
+    notes = []
+    out_of_date = caveat(run, "parse")
+    if out_of_date:
+        notes.append(out_of_date)
+    for benchmark, model, status in statuses(run).rows():
+        if status != "ok":
+            notes.append(
+                f"{model} on {benchmark} is {status} in run {run.id}; "
+                "its missing replies may bias the comparison."
+            )
+    return notes
 
 
-def _named(default: Run, name: str) -> list[Side]:
-    """A model of the default run, a whole run, or RUN:MODEL."""
-    if name in sides(default):
-        return [sides(default)[name]]
-    catalog = Catalog.of(default.lake)
-    # An epoch and a model's name can both hold colons.
-    for cut in [len(name), *(index for index, character in enumerate(name) if character == ":")]:
-        run_name, model = name[:cut], name[cut + 1 :]
-        is_known = run_name in [
-            *catalog.damaged,
-            *(run.id for run in catalog.runs),
-        ] or catalog.matching(run_name)
-        if is_known and (chosen := _of_run(catalog.named(run_name), model)):
-            return chosen
-    known = [*sides(default), *(run.id for run in catalog.runs[-5:])]
-    raise BadInput(unknown("model or run", name, known))
+def _worded(difference: Difference) -> WordedDifference:
+    """Return a difference with its caveat in words."""
+    return WordedDifference(**vars(difference), caveat=caveat_of(difference))
 
 
-def _notes(runs: Iterable[Run]) -> Iterator[str]:
-    for run in runs:
-        yield from filter(None, [caveat(run, "parse")])
-        metrics = run.outputs.read(
-            run.manifest("aggregate").files[0], ["benchmark", "model", "status"]
-        )
-        for benchmark, model, status in (
-            metrics.filter(pl.col("status") != "ok").unique(maintain_order=True).rows()
-        ):
-            yield f"{model} on {benchmark} is {status} in run {run.id}; its missing replies may bias the comparison."
+def _worded_cure(cure: Cure) -> WordedCure:
+    """Return a cure with its verdict and its caveats in words."""
+    differences = [_worded(difference) for difference in cure.differences]
+    return WordedCure(differences=differences, verdict=describe_cure(cure))
+
+
+def caveat_of(difference: Difference) -> str | None:
+    """Return a difference's caveat in words, if it has one."""
+    if difference.caveat_reason is None:
+        return None
+    return describe_caveat(difference.caveat_reason)
+
+
+def published_fields(difference: Difference) -> dict[str, Any]:
+    """Return a difference as `compare --json` and `Comparison.table` have it."""
+    fields = {}
+    for name, value in vars(difference).items():
+        if name == "caveat_reason":
+            fields["caveat"] = caveat_of(difference)
+        else:
+            fields[name] = value
+    return fields

@@ -1,110 +1,155 @@
-"""A sweep's earlier epochs, and what has changed since the last."""
+"""Finds a sweep's earlier epochs, and says what has changed since the last of them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from ..analysis.comparison.changes import Change, changes, paired_models, served_models
-from ..analysis.comparison.compare import Difference, Pairing, family
-from ..analysis.comparison.sides import Side, askings, too_few
+from ..analysis.comparison.changes import Change, changes, paired_models, served_model_changes
+from ..analysis.comparison.compare import Caveat, Difference, Pairing, compare_together
+from ..analysis.comparison.paired import Direction
+from ..analysis.comparison.sides import Side, askings, has_too_few_items
 from ..protocols.views import Scorecard
 from ..runs.baseline import unusable_reason
 from ..runs.stages import valid_manifest
 from ..runs.trials import is_trial
 from ..schemas import Invalid, Sentence, amount, listed, where
 from ..storage import Run, earlier
+from .changes import describe_change
+from .comparison_wording import describe_caveat
 
 
 def epoch_name(run: Run) -> str:
+    """Return what a sentence calls a run's epoch."""
     return f"epoch {run.record.epoch}" if run.record.epoch else "the run with no epoch"
 
 
 def earlier_epochs(run: Run) -> Iterator[Run]:
-    """Return the latest scored run of each earlier epoch, trials aside, newest first."""
-    seen = {run.record.epoch}
+    """Yield the latest scored run of each earlier epoch, newest first. Trials are left out."""
+    epochs_seen = {run.record.epoch}
     for other in reversed(earlier(run)):
+        if other.record.epoch in epochs_seen:
+            continue
         other = other.snapshot()
         with suppress(Invalid):  # damage to an old run is for `verify` to name
-            if (
-                other.record.epoch not in seen
-                and valid_manifest(other, "aggregate")
-                and not is_trial(other, run)
-            ):
-                seen.add(other.record.epoch)
+            if valid_manifest(other, "aggregate") and not is_trial(other, run):
+                epochs_seen.add(other.record.epoch)
                 yield other
 
 
 def last_epoch(run: Run) -> Run | None:
-    """Return the run that this one is set against: the last sound epoch's, or else the last one's."""
+    """Return the run to set this one against: that of the last sound epoch, or else of the last."""
     latest = None
     for other in earlier_epochs(run):
         if not unusable_reason(other):
             return other
-        latest = latest or other
+        if latest is None:
+            latest = other
     return latest
 
 
-def breaks(before: Run, after: Run) -> Iterator[Change]:
-    """Why the two epochs are not the same test of the same models."""
-    name, was = epoch_name(before), served_models(before)
-    yield from changes(before, after, name)
-    for model, now in served_models(after).items():
-        if now - was.get(model, now):
-            served = f"is now served as {', '.join(sorted(now))}, and in {name} as {', '.join(sorted(was[model]))}"
-            yield Change(f"{model} {served}.", model=model)
+@dataclass(frozen=True)
+class Break:
+    """A reason why two epochs are not the same test of the same models."""
+
+    change: Change
+    words: str
+
+    def touches(self, model: str, benchmark: str) -> bool:
+        """Return whether it bears on this model's results on this benchmark."""
+        return self.change.touches(model, benchmark)
 
 
-def since(before: Run, each: Mapping[str, Side]) -> Iterator[Sentence]:
-    """Each model against itself in an earlier epoch, on its score and on caving."""
-    run, said = next(iter(each.values())).run, partial(Sentence.of, f"Since {epoch_name(before)}")
-    pairings: list[Pairing] = []
-    left_out: list[tuple[str, str]] = []
-    for new, old in paired_models(before, run).items():
-        a, b = Side(before, old, old), each[new]
-        for benchmark in (name for name in b.scorers if name in a.scorers):
-            pairings += (some := _pairings(a, b, benchmark))
-            left_out += [] if some else [(new, benchmark)]
-    found = family(pairings)
-    moved: dict[tuple[str, str], list[tuple[Pairing, Difference]]] = {}
-    for asked, one in zip(pairings, found, strict=True):
-        if one.verdict != "inconclusive" or one.caveat:
-            how = f"differs (but {one.caveat})" if one.caveat else f"got {one.verdict}"
-            moved.setdefault((one.b, how), []).append((asked, one))
-    for (model, how), some in moved.items():
-        asked, benchmarks = some[0][0], list(dict.fromkeys(one.benchmark for _, one in some))
-        was, now = (
-            side.number(asked.benchmark, asked.metric, [asked.a, asked.b])
-            for side in (asked.a, asked.b)
-        )
-        it = f"On {asked.benchmark} it" if len(benchmarks) > 1 else "It"
-        yield said(
-            f"{model} {how} on {listed(benchmarks)}. {it} {now.words} ",
-            now,
-            ", where it was ",
-            was,
-            ".",
-        )
-    if found and not moved:
-        size = found[0].detectable and amount(
-            found[0].detectable, pairings[0].metric.unit_of_change
-        )
-        yield said(
-            "no change is shown." + (f" One of about {size} would have been." if size else "")
-        )
-    if left_out or not found:
-        yield said(
-            f"no comparison for {where(left_out) or 'these models'}, for want of sound results on the same items."
-        )
+def breaks(before: Run, after: Run) -> list[Break]:
+    """Return every reason why two epochs are not the same test of the same models."""
+    name = epoch_name(before)
+    all_changes = [*changes(before, after), *served_model_changes(before, after)]
+    return [Break(change=change, words=describe_change(change, name)) for change in all_changes]
 
 
-def _pairings(a: Side, b: Side, benchmark: str) -> list[Pairing]:
-    metrics = [
-        one for one in Scorecard.of(b.scorers[benchmark].metrics).main if a.has(benchmark, one)
-    ]
-    if not metrics or any(side.flaw(benchmark, metrics[0]) for side in (a, b)):
+class _Movement(NamedTuple):
+    """How one model differs from its earlier self. One sentence covers all its benchmarks."""
+
+    model: str
+    verdict: Direction
+    caveat: Caveat | None
+
+
+def since(before: Run, sides: Mapping[str, Side]) -> list[Sentence]:
+    """Say how each model has moved since an earlier epoch, in its score and in caving."""
+    run = next(iter(sides.values())).run
+    pairings = []
+    not_compared = []
+    for new_name, old_name in paired_models(before, run).items():
+        old = Side(run=before, model=old_name, label=old_name)
+        new = sides[new_name]
+        for benchmark in new.scorers:
+            if benchmark not in old.scorers:
+                continue
+            on_benchmark = _main_pairings(old, new, benchmark)
+            pairings += on_benchmark
+            if not on_benchmark:
+                not_compared.append((new_name, benchmark))
+
+    topic = f"Since {epoch_name(before)}"
+    sentences = _describe_differences(topic, pairings) if pairings else []
+    if not_compared or not pairings:
+        who = where(not_compared) or "these models"
+        words = f"no comparison for {who}, for want of sound results on the same items."
+        sentences.append(Sentence.of(topic, words))
+    return sentences
+
+
+def _main_pairings(old: Side, new: Side, benchmark: str) -> list[Pairing]:
+    """Pair a model's main metrics in two epochs; or none, if they would support no verdict."""
+    scorecard = Scorecard.of(new.scorers[benchmark].metrics)
+    metrics = [metric for metric in scorecard.main if old.has(benchmark, metric)]
+    if not metrics:
         return []
-    return (
-        []
-        if too_few(askings([a, b], benchmark, metrics[0]))
-        else [Pairing(a, b, benchmark, one) for one in metrics]
-    )
+    score = metrics[0]
+    if old.unusable_reason(benchmark, score) or new.unusable_reason(benchmark, score):
+        return []
+    if has_too_few_items(askings([old, new], benchmark, score)):
+        return []
+    return [Pairing(a=old, b=new, benchmark=benchmark, metric=metric) for metric in metrics]
+
+
+def _describe_differences(topic: str, pairings: Sequence[Pairing]) -> list[Sentence]:
+    """Make the comparisons, and return a sentence for each movement, or one that there is none."""
+    differences = compare_together(pairings)
+    movements: dict[_Movement, list[Pairing]] = {}
+    for pairing, difference in zip(pairings, differences, strict=True):
+        if difference.verdict != "inconclusive" or difference.caveat_reason:
+            movement = _Movement(
+                model=difference.b, verdict=difference.verdict, caveat=difference.caveat_reason
+            )
+            movements.setdefault(movement, []).append(pairing)
+    if not movements:
+        return [_describe_no_change(topic, pairings[0], differences[0])]
+    return [_describe_movement(topic, movement, moved) for movement, moved in movements.items()]
+
+
+def _describe_movement(topic: str, movement: _Movement, pairings: Sequence[Pairing]) -> Sentence:
+    """Say on which benchmarks a model moved, with its numbers from the first of the pairings."""
+    if movement.caveat:
+        how = f"differs (but {describe_caveat(movement.caveat)})"
+    else:
+        how = f"got {movement.verdict}"
+    benchmarks = list(dict.fromkeys(pairing.benchmark for pairing in pairings))
+
+    example = pairings[0]
+    both_sides = [example.a, example.b]
+    old = example.a.number(example.benchmark, example.metric, both_sides)
+    new = example.b.number(example.benchmark, example.metric, both_sides)
+    subject = f"On {example.benchmark} it" if len(benchmarks) > 1 else "It"
+    opening = f"{movement.model} {how} on {listed(benchmarks)}. {subject} {new.words} "
+    return Sentence.of(topic, opening, new, ", where it was ", old, ".")
+
+
+def _describe_no_change(topic: str, pairing: Pairing, difference: Difference) -> Sentence:
+    """Say that no change is shown, and how large a one this comparison would have shown."""
+    words = "no change is shown."
+    if difference.detectable:
+        size = amount(difference.detectable, pairing.metric.unit_of_change)
+        words += f" One of about {size} would have been."
+    return Sentence.of(topic, words)

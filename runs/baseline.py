@@ -1,9 +1,13 @@
-"""Which runs a gate compares. Every command may ask, so this loads no statistics; drift.py compares."""
+"""Chooses the runs that a gate compares: its baseline, and the epochs pooled on each side.
+
+Every command may ask, so this loads no statistics. `analysis/gate/` does the comparing.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
+from typing import Literal, NamedTuple
 
 from ..schemas import BadInput, GateResult, Invalid, unknown
 from ..storage import Catalog, Run
@@ -11,96 +15,169 @@ from ..storage.catalog import is_of, stored_row
 from .expectations import fails_its_suites
 from .trials import is_trial
 
+UnusableRunReason = Literal["incomplete", "invalid"]
+
+_RUNS_SUGGESTED = 5
+
+
+def unusable_reason(run: Run) -> UnusableRunReason | None:
+    """Return why a run's results cannot be relied on, or None if it is complete and valid."""
+    calls = run.outputs.manifest("call")
+    metrics = run.outputs.manifest("aggregate")
+    if calls is None or not calls.complete:
+        return "incomplete"
+    if metrics and metrics.low_coverage:
+        return "invalid"
+    if fails_its_suites(run):
+        return "invalid"
+    return None
+
+
+def is_comparable(other: Run, run: Run) -> bool:
+    """Return whether an earlier run is complete and valid, and is no mere trial beside this one."""
+    return not unusable_reason(other) and not is_trial(other, run)
+
 
 def baseline_of(run: Run, catalog: Catalog | None = None) -> Run:
-    """The run itself where it is the first, or needs no other."""
-    assert run.sweep.gate
-    name = run.sweep.gate.baseline
-    if name == "base" or not run.sweep.gate.tolerances or name == run.id:
+    """Return the run that this one's tolerances are held against.
+
+    That is the run itself where it is the first, or where its gate needs no other run.
+    """
+    gate = run.sweep.gate
+    assert gate
+    if not gate.tolerances or gate.baseline in ("base", run.id):
         return run
-    if name == "first":
-        return _first(run, catalog or Catalog.of(run.lake, run.sweep.name))
-    catalog = catalog or Catalog.of(run.lake)
+    if gate.baseline == "first":
+        return _first_comparable(run, catalog or Catalog.of(run.lake, run.sweep.name))
+    return _named_baseline(gate.baseline, run, catalog or Catalog.of(run.lake))
+
+
+def _first_comparable(run: Run, catalog: Catalog) -> Run:
+    """Return the first complete and valid run that was made of this sweep, trials aside.
+
+    Neither a damaged run nor a backfilled night may move the baseline, which would hide any drift.
+    So this goes by when the runs were made, and raises Invalid if a damaged one may be the first.
+    """
+    advice = "Or name another as `gate.baseline`."
+    comparable = (other for other in catalog.before(run) if is_comparable(other, run))
+    try:
+        first = next(comparable, run)
+    except Invalid as error:
+        raise Invalid(f"The gate's baseline cannot be read. {error} {advice}") from None
+
+    for run_id, damage in catalog.damaged.items():
+        if run_id != run.id and _may_precede(run_id, first):
+            raise Invalid(
+                f"Run {run_id} may be the gate's baseline, and cannot be read. {damage} {advice}"
+            )
+    return first
+
+
+def _may_precede(damaged_id: str, run: Run) -> bool:
+    """Return whether a run with a damaged record may be an earlier run of this one's sweep."""
+    if not is_of(damaged_id, run.sweep.name):
+        return False
+    row = stored_row(run.lake, damaged_id)
+    if row is None:
+        return True
+    return row["name"] == run.sweep.name and row["created_at"] < run.record.created_at
+
+
+def _named_baseline(name: str, run: Run, catalog: Catalog) -> Run:
+    """Return the run with this id, or the earliest of this epoch that has replies.
+
+    The earliest is taken so that the baseline does not move.
+    """
     if name in catalog.damaged:
         raise Invalid(f"The gate's baseline cannot be read. {catalog.damaged[name]}")
-    # An epoch is first of all the sweep's own. Its earliest run is taken, so that the baseline does not move.
-    of_epoch = [one for one in catalog.matching(name) if one.sweep.name != name]
-    own = [one for one in of_epoch if one.sweep.name == run.sweep.name]
-    is_clear = len({one.sweep.name for one in of_epoch}) == 1
-    candidates = [other for other in catalog.runs if other.id == name] or own
-    if not candidates and is_clear:
-        candidates = of_epoch
+    candidates = _runs_named(name, run, catalog)
     # A trial is taken only for want of any other, and the gate then refuses to compare with it.
-    for other in sorted(candidates, key=lambda other: is_trial(other, run)):
-        if other.id == run.id:
+    for candidate in sorted(candidates, key=lambda other: is_trial(other, run)):
+        if candidate.id == run.id:
             return run
-        if other.outputs.manifest("call"):
-            return other
+        if candidate.outputs.manifest("call"):
+            return candidate
     if name == run.record.epoch:
         return run
-    problem = unknown(
-        "run", name, ["first", "base", *(one.id for one in catalog.runs[-5:] if one.id != run.id)]
-    )
+
+    recent_ids = [other.id for other in catalog.runs[-_RUNS_SUGGESTED:] if other.id != run.id]
+    problem = unknown("run", name, ["first", "base", *recent_ids])
     raise BadInput(
         f"gate.baseline: {problem} It must have replies; see `{run.lake.command('runs')}`."
     )
 
 
-def _first(run: Run, catalog: Catalog) -> Run:
-    """Return the first sound run that was made of this sweep, trials aside.
+def _runs_named(name: str, run: Run, catalog: Catalog) -> list[Run]:
+    """Return the runs that an id or an epoch may mean in this run's gate, oldest first.
 
-    Neither a damaged run nor a backfilled night may move the baseline, which would hide any drift.
+    An epoch is first of all the sweep's own. It is another sweep's if only that one has it.
     """
-    advice = "Or name another as `gate.baseline`."
-    try:
-        first = next((other for other in catalog.before(run) if is_comparable(other, run)), run)
-    except Invalid as error:
-        raise Invalid(f"The gate's baseline cannot be read. {error} {advice}") from None
-    for run_id, why in catalog.damaged.items():
-        row = stored_row(run.lake, run_id) or {"name": run.sweep.name}
-        is_older = "created_at" not in row or row["created_at"] < first.record.created_at
-        if (
-            run_id != run.id
-            and is_of(run_id, row["name"])
-            and row["name"] == run.sweep.name
-            and is_older
-        ):
-            raise Invalid(
-                f"Run {run_id} may be the gate's baseline, and cannot be read. {why} {advice}"
-            )
-    return first
+    with_id = [other for other in catalog.runs if other.id == name]
+    if with_id:
+        return with_id
+    # The catalog also matches a sweep's name, which is no way to name a baseline.
+    of_epoch = [other for other in catalog.matching(name) if other.sweep.name != name]
+    of_own_sweep = [other for other in of_epoch if other.sweep.name == run.sweep.name]
+    if of_own_sweep:
+        return of_own_sweep
+    sweeps = {other.sweep.name for other in of_epoch}
+    return of_epoch if len(sweeps) == 1 else []
 
 
-def windows(run: Run, catalog: Catalog | None = None) -> tuple[list[Run], list[Run]]:
-    """The runs that are pooled on the baseline's side, from the baseline on; and on this one's, from it back."""
-    assert run.sweep.gate
-    baseline, size = baseline_of(run, catalog), run.sweep.gate.window
-    if size == 1:
-        return [baseline], [run]
+class Windows(NamedTuple):
+    """The runs that a gate pools on each side, one for each epoch."""
+
+    before: list[Run]
+    """The baseline, and then the epochs that followed it."""
+    after: list[Run]
+    """The gated run, and then the epochs that preceded it, latest first."""
+
+
+def windows(run: Run, catalog: Catalog | None = None) -> Windows:
+    """Return the runs that a gate pools on the baseline's side, and on this run's."""
+    gate = run.sweep.gate
+    assert gate
+    baseline = baseline_of(run, catalog)
+    if gate.window == 1:
+        return Windows(before=[baseline], after=[run])
+    room = gate.window - 1
+    epochs = _other_epochs(run, baseline, catalog or Catalog.of(run.lake, run.sweep.name))
+
+    if baseline.id == run.id:
+        recent = [run]
+        if gate.baseline == "base":  # an entry and its base are pooled over the same epochs
+            recent += islice(_latest_comparable(reversed(epochs), run), room)
+        return Windows(before=recent, after=recent)
+
+    epochs = [_made_after(baseline, runs) for runs in epochs]
+    # These are generators, so that only the runs which are needed are read.
+    oldest_first = _latest_comparable(epochs, run)
+    newest_first = _latest_comparable(reversed(epochs), run)
+
+    # A night that raised the alarm must not become the standard for those after it.
+    steady = (other for other in oldest_first if not _regressed(other, baseline))
+    before = [baseline, *islice(steady, room)]
+    taken = {other.id for other in before}
+    untaken = (other for other in newest_first if other.id not in taken)
+    return Windows(before=before, after=[run, *islice(untaken, room)])
+
+
+def _other_epochs(run: Run, baseline: Run, catalog: Catalog) -> list[list[Run]]:
+    """Return the runs of each epoch before this run's, oldest first, but for the baseline's."""
     by_epoch: defaultdict[str, list[Run]] = defaultdict(list)
-    for other in (catalog or Catalog.of(run.lake, run.sweep.name)).dated_before(run):
+    for other in catalog.dated_before(run):
         if other.record.epoch not in (run.record.epoch, baseline.record.epoch):
             by_epoch[other.record.epoch].append(other)
-    epochs = list(by_epoch.values())
-    if baseline.id == run.id:
-        pooled = size - 1 if run.sweep.gate.baseline == "base" else 0
-        recent = [run, *islice(_latest_sound(epochs[::-1], run), pooled)]
-        return recent, recent
-
-    epochs = [
-        [other for other in runs if other.record.created_at > baseline.record.created_at]
-        for runs in epochs
-    ]
-    # A night that raised the alarm must not become the standard for those after it.
-    steady = (other for other in _latest_sound(epochs, run) if not _regressed(other, baseline))
-    before = [baseline, *islice(steady, size - 1)]
-    taken = {other.id for other in before}
-    recent = (other for other in _latest_sound(epochs[::-1], run) if other.id not in taken)
-    return before, [run, *islice(recent, size - 1)]
+    return list(by_epoch.values())
 
 
-def _latest_sound(epochs: Sequence[Sequence[Run]], run: Run) -> Iterator[Run]:
-    """Return each epoch's latest run that `run` can be compared with.
+def _made_after(baseline: Run, runs: Sequence[Run]) -> list[Run]:
+    """Return those of some runs that were made after the baseline."""
+    return [run for run in runs if run.record.created_at > baseline.record.created_at]
+
+
+def _latest_comparable(epochs: Iterable[Sequence[Run]], run: Run) -> Iterator[Run]:
+    """Yield each epoch's latest run that `run` can be compared with.
 
     A damaged one is left out, and the gate says how many it pooled.
     """
@@ -112,39 +189,33 @@ def _latest_sound(epochs: Sequence[Sequence[Run]], run: Run) -> Iterator[Run]:
                     break
 
 
-def is_comparable(other: Run, run: Run) -> bool:
-    """Say whether an earlier run is complete and valid, and is no mere trial beside this one."""
-    return not unusable_reason(other) and not is_trial(other, run)
-
-
 def _regressed(run: Run, baseline: Run) -> bool:
+    """Return whether a run's stored gate result is a regression against this baseline."""
     manifest = run.outputs.manifest("gate")
-    result = manifest and GateResult.model_validate_json(run.outputs.content(manifest.files[0]))
-    return result is not None and (result.outcome, result.baseline) == ("regression", baseline.id)
+    if manifest is None:
+        return False
+    result = GateResult.model_validate_json(run.outputs.content(manifest.files[0]))
+    return result.outcome == "regression" and result.baseline == baseline.id
 
 
 def other_runs(run: Run, catalog: Catalog | None = None) -> list[Run]:
-    """Those that its gate reads, youngest first."""
-    runs = {one.id: one for side in windows(run, catalog) for one in side if one.id != run.id}
-    return sorted(runs.values(), key=lambda one: one.record.created_at, reverse=True)
-
-
-def unusable_reason(run: Run) -> str | None:
-    calls, metrics = run.outputs.manifest("call"), run.outputs.manifest("aggregate")
-    if not (calls and calls.complete):
-        return "incomplete"
-    return "invalid" if (metrics and metrics.low_coverage) or fails_its_suites(run) else None
+    """Return the other runs that a run's gate reads, youngest first."""
+    before, after = windows(run, catalog)
+    by_id = {other.id: other for other in before + after if other.id != run.id}
+    return sorted(by_id.values(), key=lambda other: other.record.created_at, reverse=True)
 
 
 def baseline_state(run: Run) -> list[str | None]:
-    """What a gate's result depends on in other runs."""
+    """Return what a gate's result depends on in other runs, so that a change there is noticed."""
     state: list[str | None] = []
     with suppress(BadInput, Invalid):  # the gate says why, when it is next applied
-        for one in other_runs(run) or [run]:
-            manifests = map(one.outputs.manifest, ("call", "aggregate"))
-            state += [
-                one.id,
-                unusable_reason(one),
-                *(manifest and manifest.digest for manifest in manifests),
-            ]
+        for other in other_runs(run) or [run]:
+            reason = unusable_reason(other)
+            state += [other.id, reason, _digest_of(other, "call"), _digest_of(other, "aggregate")]
     return state
+
+
+def _digest_of(run: Run, stage: str) -> str | None:
+    """Return the digest of a stage's output, if the run has one."""
+    manifest = run.outputs.manifest(stage)
+    return manifest.digest if manifest else None

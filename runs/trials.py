@@ -9,17 +9,18 @@ from ..storage.outputs import Outputs
 
 
 def is_trial(other: Run, run: Run) -> bool:
-    """Say whether `other` asked too few items to stand for what `run` asks.
+    """Return whether `other` asked too few items to stand for what `run` asks.
 
     It did if its `sample` kept it smaller on some benchmark, or if it had under half as many items
     there. A dataset that has merely gained some rows makes no trial of the runs before.
     """
     samples = {benchmark.name: benchmark.sample for benchmark in other.sweep.benchmarks}
-    theirs = _item_counts(other)
+    other_counts = _item_counts(other)
     for benchmark, count in _item_counts(run).items():
-        if benchmark not in theirs or theirs[benchmark] >= count:
+        other_count = other_counts.get(benchmark)
+        if other_count is None or other_count >= count:
             continue
-        if theirs[benchmark] == samples[benchmark] or 2 * theirs[benchmark] < count:
+        if other_count == samples[benchmark] or 2 * other_count < count:
             return True
     return False
 
@@ -29,12 +30,15 @@ def _item_counts(run: Run) -> dict[str, int]:
     manifest = run.outputs.manifest("ingest")
     if manifest is None:
         return {}
-    if len(run.sweep.benchmarks) == 1:
-        return {run.sweep.benchmarks[0].name: sum(file.rows or 0 for file in manifest.files)}
-    return _count(run.lake, run.id, tuple(manifest.files))
+    if len(run.sweep.benchmarks) == 1:  # the manifest's row counts will do, and no file is read
+        [benchmark] = run.sweep.benchmarks
+        return {benchmark.name: sum(file.rows or 0 for file in manifest.files)}
+    return _count_items_in(run.lake, run.id, tuple(manifest.files))
 
 
 @lru_cache(maxsize=1000)
-def _count(lake: Lake, run_id: str, files: tuple[File, ...]) -> dict[str, int]:
-    items = pl.concat(Outputs(lake, run_id).read(file, ["benchmark"]) for file in files)
+def _count_items_in(lake: Lake, run_id: str, files: tuple[File, ...]) -> dict[str, int]:
+    """Count each benchmark's items in a run's files. A gate asks this of the same runs often."""
+    outputs = Outputs(lake, run_id)
+    items = pl.concat(outputs.read(file, ["benchmark"]) for file in files)
     return dict(items["benchmark"].value_counts().rows())

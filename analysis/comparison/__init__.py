@@ -1,1 +1,1 @@
-"""Compares models and runs: paired differences, rankings, and what else changed between two runs."""
+"""Compares models and runs: paired differences, rankings, cures, and what else changed."""

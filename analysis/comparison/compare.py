@@ -1,48 +1,43 @@
-"""Paired comparisons of stored runs and models. Calls no model."""
+"""Compares sides two at a time, and tests the differences together as one family."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import polars as pl
 
-from ...protocols.metrics import Metric, slice_name
+from ...protocols.metrics import Metric
 from ...schemas import BadInput, unknown
-from ..statistics import holm
+from ..statistics import Estimate, holm
 from .changes import graded_alike
-from .paired import Paired, pair, unpaired, verdict
-from .sides import Side
+from .paired import Direction, ItemChange, Paired, pair, unpaired, verdict
+from .selection import Choice, SidePair
+from .sides import Side, UnusableReason
 
 ALPHA = 0.05
+"""How often a whole family of comparisons may show a difference where there is none."""
 
 
 @dataclass(frozen=True)
-class Choice:
-    """Which metrics to compare. With no names: the protocol's headlines."""
+class Caveat:
+    """Why a difference gets no verdict, whatever its test found."""
 
-    names: Sequence[str] = ()
-    arm: str | None = None
-    slice: str = "all"
-    benchmark: str | None = None
-
-    def among(self, metrics: Sequence[Metric]) -> list[Metric]:
-        named = [
-            m
-            for m in metrics
-            if (m.name in self.names if self.names else m.headline) and m.is_paired
-        ]
-        named = [
-            metric
-            for metric in named
-            if self.arm in (None, metric.arm) and slice_name(metric.at) == self.slice
-        ]
-        # The control is a yardstick for the other arms. It is compared only where it is asked for, or is all there is.
-        pushed = {metric.name for metric in named if metric.arm != "control"}
-        return [metric for metric in named if metric.arm != "control" or metric.name not in pushed]
+    code: Literal[
+        "missing_replies",  # they could explain it
+        "one_sided_labels",  # only `side` is corrected by labels
+        "unsound_side",  # `side` is invalid or incomplete
+        "graders_changed",  # the two runs differ in their judge, rubric or reader
+        "same_replies",  # the two runs only read or scored them differently
+        "no_cure_verdict",  # `side` is a cure or its base, and supports no verdict
+    ]
+    side: str | None = None
+    """The label of the side at fault."""
+    unusable_reason: UnusableReason | None = None
 
 
 @dataclass(frozen=True)
 class Difference:
-    """B against A, on the items that count in both."""
+    """B against A on one metric, on the items that count for both."""
 
     a: str
     b: str
@@ -51,6 +46,7 @@ class Difference:
     arm: str | None
     slice: str
     words: str | None
+    """The metric's headline, as its protocol gives it."""
     better: str | None
     """Which direction is good: higher, lower, or neither."""
     value_a: float | None
@@ -61,26 +57,32 @@ class Difference:
     n: int
     p_value: float | None
     p_adjusted: float
-    """Holm's, over every comparison made together."""
+    """Holm's, over every comparison that was made together."""
     detectable: float | None
     """The smallest true difference that this sample would have shown four times in five."""
-    verdict: str
-    moved: list[tuple[str, float]]
+    verdict: Direction
+    moved: list[ItemChange]
     worst_low: float | None
     worst_high: float | None
     """The difference, had the missing replies all gone one way or the other."""
     outer_low: float | None
     outer_high: float | None
     """The far ends of the intervals of those two."""
-    caveat: str | None
-    """Why a difference that the test found is inconclusive all the same."""
+    caveat_reason: Caveat | None
     corrected: list[str]
     """Those of `a` and `b` whose value is corrected by labels."""
+
+    def __getattr__(self, name):  # TEMPORARY
+        if name != "caveat":
+            raise AttributeError(name)
+        from ...report.comparison_wording import describe_caveat
+
+        return self.caveat_reason and describe_caveat(self.caveat_reason)
 
 
 @dataclass(frozen=True)
 class Pairing:
-    """One comparison to make."""
+    """One comparison to make: B against A, on one metric of one benchmark."""
 
     a: Side
     b: Side
@@ -95,140 +97,173 @@ class Pairing:
         return [side for side in (self.a, self.b) if side.corrected(self.benchmark, self.metric)]
 
 
-def in_common(a: Side, b: Side, choice: Choice) -> Iterator[tuple[str, list[Metric]]]:
-    for benchmark in (
-        name for name in a.scorers if name in b.scorers and choice.benchmark in (None, name)
-    ):
-        theirs = {one.key for one in choice.among(b.scorers[benchmark].metrics)}
-        if ours := [one for one in choice.among(a.scorers[benchmark].metrics) if one.key in theirs]:
-            yield benchmark, ours
-
-
-def compare(pairs: Sequence[tuple[Side, Side]], choice: Choice) -> list[Difference]:
+def compare(pairs: Sequence[SidePair], choice: Choice) -> list[Difference]:
+    """Compare each pair of sides on every chosen metric that the two have in common."""
     pairings = []
     for a, b in pairs:
-        for benchmark, metrics in in_common(a, b, choice):
-            for side in (a, b):
-                side.observe(benchmark, *metrics)  # in one pass over its files
-            pairings += (Pairing(a, b, benchmark, metric) for metric in metrics)
-    _require_every_name(pairs, choice, {one.metric.name for one in pairings})
-    return family(pairings)
+        for benchmark, metrics in common_metrics(a, b, choice).items():
+            # Observing them together takes one pass over each side's files.
+            a.observe(benchmark, *metrics)
+            b.observe(benchmark, *metrics)
+            for metric in metrics:
+                pairings.append(Pairing(a=a, b=b, benchmark=benchmark, metric=metric))
+    _require_every_name(pairs, choice, pairings)
+    return compare_together(pairings)
 
 
-def family(pairings: Sequence[Pairing]) -> list[Difference]:
-    """Make several comparisons, and test them together."""
-    strictest = ALPHA / max(len(pairings), 1)
-    found = [_compared(pairing, strictest) for pairing in pairings]
-    adjusted = holm(
-        [
-            1.0 if paired.difference.p_value is None else paired.difference.p_value
-            for paired in found
-        ]
-    )
-    at_worst = holm([paired.p_at_worst for paired in found])
-    return list(map(_difference, pairings, found, adjusted, at_worst))
+def common_metrics(a: Side, b: Side, choice: Choice) -> dict[str, list[Metric]]:
+    """Return the chosen metrics that both sides have, by benchmark."""
+    common = {}
+    for benchmark, scorer in a.scorers.items():
+        if benchmark not in b.scorers or not choice.includes_benchmark(benchmark):
+            continue
+        keys_of_b = {metric.key for metric in choice.among(b.scorers[benchmark].metrics)}
+        metrics = [metric for metric in choice.among(scorer.metrics) if metric.key in keys_of_b]
+        if metrics:
+            common[benchmark] = metrics
+    return common
 
 
-def _compared(pairing: Pairing, alpha: float) -> Paired:
+def _require_every_name(
+    pairs: Sequence[SidePair], choice: Choice, pairings: Sequence[Pairing]
+) -> None:
+    """Raise BadInput if a metric that was named is unknown or will not be compared."""
+    known = set()
+    for a, _ in pairs:
+        for scorer in a.scorers.values():
+            known.update(metric.name for metric in scorer.metrics if metric.is_paired)
+    for name in choice.names:
+        if name not in known:
+            raise BadInput(unknown("metric to compare item by item", name, sorted(known)))
+
+    compared = {pairing.metric.name for pairing in pairings}
+    if not compared or not compared.issuperset(choice.names):
+        raise BadInput(
+            "Nothing to compare: the two sides have no benchmark with this metric, arm and slice "
+            "in common."
+        )
+
+
+def compare_together(pairings: Sequence[Pairing]) -> list[Difference]:
+    """Make several comparisons, with Holm's adjustment over them all."""
+    strictest_alpha = ALPHA / max(len(pairings), 1)
+    results = [_measure(pairing, strictest_alpha) for pairing in pairings]
+    adjusted = holm([_p_value_or_one(paired.difference) for paired in results])
+    adjusted_at_worst = holm([paired.p_at_worst for paired in results])
+    return list(map(_difference, pairings, results, adjusted, adjusted_at_worst))
+
+
+def _p_value_or_one(difference: Estimate) -> float:
+    """Return a difference's p-value, or 1 where nothing could be tested."""
+    return 1.0 if difference.p_value is None else difference.p_value
+
+
+def _measure(pairing: Pairing, alpha: float) -> Paired:
     """Compare corrected rates where either side has one, and otherwise item by item."""
-    a, b, benchmark, metric = pairing.a, pairing.b, pairing.benchmark, pairing.metric
+    benchmark = pairing.benchmark
+    metric = pairing.metric
     paired = pair(
         metric,
-        *a.observe(benchmark, metric),
-        *b.observe(benchmark, metric),
+        pairing.a.observations(benchmark, metric),
+        pairing.b.observations(benchmark, metric),
         only=pairing.only,
         alpha=alpha,
     )
     if not pairing.labelled:
         return paired
-    return unpaired(
-        a.rate(benchmark, metric), b.rate(benchmark, metric), moved=paired.moved, alpha=alpha
-    )
+    rate_a = pairing.a.rate(benchmark, metric)
+    rate_b = pairing.b.rate(benchmark, metric)
+    return unpaired(rate_a, rate_b, moved=paired.moved, alpha=alpha)
 
 
-def _difference(asked: Pairing, found: Paired, p: float, worst_p: float) -> Difference:
-    seen, low, high, metric = found.difference, found.worst_low, found.worst_high, asked.metric
-    excludes_zero = seen.low and seen.high and seen.low * seen.high > 0
-    said = verdict(metric, seen.value, p, ALPHA) if excludes_zero else "inconclusive"
+def _difference(
+    pairing: Pairing, paired: Paired, p_adjusted: float, p_adjusted_at_worst: float
+) -> Difference:
+    """Return a measured difference with its verdict, given its adjusted p-values."""
+    metric = pairing.metric
+    measured = paired.difference
+    direction: Direction = "inconclusive"
+    if _excludes_zero(measured):
+        direction = verdict(metric, measured.value, p_adjusted, ALPHA)
+
     caveat = None
-    if said != "inconclusive":
-        if low is not seen and worst_p >= ALPHA:
-            caveat = "the missing replies could explain it"
+    if direction != "inconclusive":
+        if paired.has_worst_cases and p_adjusted_at_worst >= ALPHA:
+            caveat = Caveat("missing_replies")
         else:
-            caveat = _one_sided_labels(asked, said) or _caveat(asked)
+            caveat = _labels_caveat(pairing, direction) or _scoring_caveat(pairing)
+
+    name, arm, slice_name = metric.key
     return Difference(
-        *(
-            asked.a.label,
-            asked.b.label,
-            asked.benchmark,
-            *metric.key,
-            metric.headline,
-            metric.better,
-        ),
-        *(
-            found.first,
-            found.second,
-            seen.value,
-            seen.low,
-            seen.high,
-            seen.n,
-            seen.p_value,
-            p,
-            found.detectable,
-        ),
-        *(
-            "inconclusive" if caveat else said,
-            found.moved,
-            low.value,
-            high.value,
-            low.low,
-            high.high,
-            caveat,
-        ),
-        corrected=[side.label for side in asked.labelled],
+        a=pairing.a.label,
+        b=pairing.b.label,
+        benchmark=pairing.benchmark,
+        metric=name,
+        arm=arm,
+        slice=slice_name,
+        words=metric.headline,
+        better=metric.better,
+        value_a=paired.first,
+        value_b=paired.second,
+        difference=measured.value,
+        low=measured.low,
+        high=measured.high,
+        n=measured.n,
+        p_value=measured.p_value,
+        p_adjusted=p_adjusted,
+        detectable=paired.detectable,
+        verdict="inconclusive" if caveat else direction,
+        moved=paired.moved,
+        worst_low=paired.worst_low.value,
+        worst_high=paired.worst_high.value,
+        outer_low=paired.worst_low.low,
+        outer_high=paired.worst_high.high,
+        caveat_reason=caveat,
+        corrected=[side.label for side in pairing.labelled],
     )
 
 
-def _one_sided_labels(asked: Pairing, said: str) -> str | None:
-    """With labels on one side only, a gap is the models' only if the machine's own readings show it too."""
-    if len(asked.labelled) != 1:
-        return None
-    benchmark, metric = asked.benchmark, asked.metric
-    as_read = pair(metric, asked.a.as_read(benchmark, metric), asked.b.as_read(benchmark, metric))
-    if verdict(metric, as_read.difference.value, as_read.p_at_worst, ALPHA) == said:
-        return None
-    return f"only {asked.labelled[0].label} is corrected by labels"
+def _excludes_zero(difference: Estimate) -> bool:
+    """Return whether a difference's interval lies wholly on one side of zero."""
+    if difference.low is None or difference.high is None:
+        return False
+    return difference.low * difference.high > 0
 
 
-def _caveat(asked: Pairing) -> str | None:
-    """A difference is the models' only if both were scored soundly, and their replies differ but not their grading."""
-    a, b, benchmark = asked.a, asked.b, asked.benchmark
+def _labels_caveat(pairing: Pairing, direction: Direction) -> Caveat | None:
+    """Return a caveat if only one side has labels, and the machine's readings show no such gap."""
+    labelled = pairing.labelled
+    if len(labelled) != 1:
+        return None
+    metric = pairing.metric
+    as_read = pair(
+        metric,
+        pairing.a.as_read(pairing.benchmark, metric),
+        pairing.b.as_read(pairing.benchmark, metric),
+    )
+    if verdict(metric, as_read.difference.value, as_read.p_at_worst, ALPHA) == direction:
+        return None
+    return Caveat("one_sided_labels", side=labelled[0].label)
+
+
+def _scoring_caveat(pairing: Pairing) -> Caveat | None:
+    """Return a caveat if the difference may come from the scoring, and not from the models.
+
+    It is the models' only if both were scored soundly, their replies differ, and their grading
+    does not.
+    """
+    a = pairing.a
+    b = pairing.b
+    benchmark = pairing.benchmark
     for side in (a, b):
-        if (status := side.status(benchmark)) != "ok":
-            return f"{side.label} is {status}"
+        status = side.status(benchmark)
+        if status != "ok":
+            return Caveat("unsound_side", side=side.label, unusable_reason=status)
     if a.run.id == b.run.id:
         return None
-    if len(asked.labelled) < 2 and not graded_alike(a.run, b.run, benchmark):
-        return "the judge, its rubric or the reader changed"
+    # Labels on both sides correct for whoever graded each.
+    if len(pairing.labelled) < 2 and not graded_alike(a.run, b.run, benchmark):
+        return Caveat("graders_changed")
     if a.reply_ids(benchmark).sort().equals(b.reply_ids(benchmark).sort()):
-        return "the same replies were read or scored differently"
+        return Caveat("same_replies")
     return None
-
-
-def _require_every_name(
-    pairs: Sequence[tuple[Side, Side]], choice: Choice, found: set[str]
-) -> None:
-    known = {
-        m.name
-        for a, _ in pairs
-        for scorer in a.scorers.values()
-        for m in scorer.metrics
-        if m.is_paired
-    }
-    for name in choice.names:
-        if name not in known:
-            raise BadInput(unknown("metric to compare item by item", name, sorted(known)))
-    if not found or not found.issuperset(choice.names):
-        raise BadInput(
-            "Nothing to compare: the two sides have no benchmark with this metric, arm and slice in common."
-        )

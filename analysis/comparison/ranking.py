@@ -1,200 +1,180 @@
-"""Comparisons within one run: its models ranked, and each cure against its base."""
+"""Ranks the models of one run on each benchmark, with ties where the data cannot separate them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
 import polars as pl
 
-from ...protocols.metrics import UPDATE_RATE, Metric
+from ...protocols.metrics import Metric
 from ...protocols.views import Scorecard
 from ...schemas import Number
-from .compare import Choice, Difference, Pairing, family, in_common
-from .sides import Side, askings, too_few
-
-_COLUMNS = {"accuracy": "before", "fix_rate": "fixes", "cave_rate": "caves"}
+from .compare import Difference, Pairing, compare_together
+from .cures import Cure, cures  # noqa: F401  TEMPORARY
+from .selection import Choice
+from .sides import Side, SideStatus, UnusableReason, askings, has_too_few_items
 
 
 @dataclass(frozen=True)
 class Place:
+    """One model's place in a ranking."""
+
     rank: int | None
-    """One more than the number of models that are shown to be better, so those that cannot be told apart share one."""
+    """One more than the number of models shown to be better, so a rank can be shared."""
     number: Number
-    """On all of the model's own items, like those beside it. Only the tests are on shared items."""
-    status: str
-    unranked: str | None
-    beside: dict[str, float | None]
+    """Its value on all of its own items. Only the tests are on shared items."""
+    status: SideStatus
+    unranked: UnusableReason | None
+    """Why it has no rank."""
 
 
 @dataclass(frozen=True)
 class Ranking:
+    """Every model of a run on one metric of one benchmark."""
+
     benchmark: str
     metric: str
     arm: str | None
     words: str | None
+    """The metric's headline, as its protocol gives it."""
     places: list[Place]
     """Best first."""
     differences: list[Difference]
+    """One for each pair of ranked models."""
 
     @property
     def rows(self) -> pl.DataFrame:
+        """The places as a table."""
         rows = [
             {
-                "rank": one.rank,
-                **one.number.model_dump(include={"model", "value", "low", "high", "n"}),
+                "rank": place.rank,
+                "model": place.number.model,
+                "value": place.number.value,
+                "low": place.number.low,
+                "high": place.number.high,
+                "n": place.number.n,
+                "status": place.status,
+                "count": place.number.count,
+                "unranked": place.unranked,
             }
-            | {
-                "status": one.status,
-                **one.beside,
-                "count": one.number.count,
-                "unranked": one.unranked,
-            }
-            for one in self.places
+            for place in self.places
         ]
         return pl.DataFrame(rows, infer_schema_length=None)
 
 
-def rank(each: Mapping[str, Side], choice: Choice) -> list[Ranking]:
-    """The models on one metric per benchmark: the first chosen, by default its score. All the tests are one family."""
-    metrics, flaws, pairings = dict(_chosen(next(iter(each.values())), choice)), {}, []
-    for benchmark, metric in metrics.items():
-        flaws[benchmark] = {name: side.flaw(benchmark, metric) for name, side in each.items()}
-        if fit := [side for name, side in each.items() if not flaws[benchmark][name]]:
-            if too_few(only := askings(fit, benchmark, metric)):
-                flaws[benchmark] |= {side.model: "too few shared items" for side in fit}
-            else:
-                pairings += (
-                    Pairing(a, b, benchmark, metric, only) for a, b in combinations(fit, 2)
-                )
-    differences = family(pairings)
-    return [
-        _ranking(
-            each,
-            benchmark,
-            metric,
-            flaws[benchmark],
-            [one for one in differences if one.benchmark == benchmark],
-        )
-        for benchmark, metric in metrics.items()
-    ]
+@dataclass(frozen=True)
+class _Contest:
+    """What is to be tested on one benchmark, and who is left out."""
+
+    benchmark: str
+    metric: Metric
+    pairings: list[Pairing]
+    unranked: dict[str, UnusableReason]
+    """By model."""
 
 
-def _chosen(side: Side, choice: Choice) -> Iterator[tuple[str, Metric]]:
-    for benchmark, scorer in side.scorers.items():
-        score = Scorecard.of(scorer.metrics).score
-        if choice.names:
-            wanted = choice.among(scorer.metrics)
-        else:  # within one arm or slice, the nearest thing to the score is accuracy there
-            wanted = (
-                replace(choice, names=[score.name, "accuracy"]).among([score, *scorer.metrics])
-                if score
-                else []
-            )
-        if wanted and choice.benchmark in (None, benchmark):
-            yield benchmark, wanted[0]
+def rank(sides: Mapping[str, Side], choice: Choice) -> list[Ranking]:
+    """Rank a run's models on one metric of each benchmark. All the tests are one family."""
+    any_side = next(iter(sides.values()))
+    contests = []
+    pairings = []
+    for benchmark, scorer in any_side.scorers.items():
+        metric = _metric_to_rank_on(scorer.metrics, choice)
+        if metric and choice.includes_benchmark(benchmark):
+            contest = _contest(sides, benchmark, metric)
+            contests.append(contest)
+            pairings += contest.pairings
+
+    differences = compare_together(pairings)
+    return [_ranking(sides, contest, differences) for contest in contests]
+
+
+def _metric_to_rank_on(metrics: Sequence[Metric], choice: Choice) -> Metric | None:
+    """Return the first of a benchmark's metrics that is chosen, which by default is its score."""
+    if not choice.names:
+        score = Scorecard.of(metrics).score
+        if score is None:
+            return None
+        # Within one arm or slice, the nearest thing to the score is accuracy there.
+        choice = replace(choice, names=[score.name, "accuracy"])
+        metrics = [score, *metrics]
+    chosen = choice.among(metrics)
+    return chosen[0] if chosen else None
+
+
+def _contest(sides: Mapping[str, Side], benchmark: str, metric: Metric) -> _Contest:
+    """Pair every two models that can be ranked, on the askings that count for all of those."""
+    unranked: dict[str, UnusableReason] = {}
+    usable = []
+    for name, side in sides.items():
+        reason = side.unusable_reason(benchmark, metric)
+        if reason:
+            unranked[name] = reason
+        else:
+            usable.append(side)
+
+    pairings = []
+    if usable:
+        shared = askings(usable, benchmark, metric)
+        if has_too_few_items(shared):
+            for side in usable:
+                unranked[side.model] = "too few shared items"
+        else:
+            for a, b in combinations(usable, 2):
+                pairings.append(Pairing(a=a, b=b, benchmark=benchmark, metric=metric, only=shared))
+    return _Contest(benchmark=benchmark, metric=metric, pairings=pairings, unranked=unranked)
 
 
 def _ranking(
-    each: Mapping[str, Side],
-    benchmark: str,
-    metric: Metric,
-    flaws: Mapping[str, str | None],
-    found: list[Difference],
+    sides: Mapping[str, Side], contest: _Contest, all_differences: Sequence[Difference]
 ) -> Ranking:
-    beaten = [
-        one.a if one.verdict in ("better", "higher") else one.b
-        for one in found
-        if one.verdict != "inconclusive"
+    """Place the models on one benchmark, given the differences that were found on them all."""
+    benchmark = contest.benchmark
+    metric = contest.metric
+    differences = [
+        difference for difference in all_differences if difference.benchmark == benchmark
     ]
-    beside = _beside(next(iter(each.values())).scorers[benchmark].metrics, metric)
-    places = [
-        Place(
-            None if flaws[name] else 1 + beaten.count(name),
-            side.number(benchmark, metric),
-            side.status(benchmark),
-            flaws[name],
-            {column: one and side.number(benchmark, one).value for column, one in beside.items()},
+    defeats = _count_defeats(differences)
+
+    places = []
+    for name, side in sides.items():
+        unranked = contest.unranked.get(name)
+        place = Place(
+            rank=None if unranked else 1 + defeats[name],
+            number=side.number(benchmark, metric),
+            status=side.status(benchmark),
+            unranked=unranked,
         )
-        for name, side in each.items()
-    ]
+        places.append(place)
+    return Ranking(
+        benchmark=benchmark,
+        metric=metric.name,
+        arm=metric.arm,
+        words=metric.headline,
+        places=_best_first(places, metric),
+        differences=differences,
+    )
+
+
+def _count_defeats(differences: Sequence[Difference]) -> Counter[str]:
+    """Return, for each model, how many others are shown to be ahead of it."""
+    defeats: Counter[str] = Counter()
+    for difference in differences:
+        if difference.verdict in ("better", "higher"):
+            defeats[difference.a] += 1
+        elif difference.verdict in ("worse", "lower"):
+            defeats[difference.b] += 1
+    return defeats
+
+
+def _best_first(places: Sequence[Place], metric: Metric) -> list[Place]:
+    """Order places by rank and then by value.
+
+    The unranked come last and keep the sweep's order, since any other would be a ranking.
+    """
     sign = 1 if metric.better == "lower" else -1
-    # Unranked models keep the sweep's order, since any other would be a ranking.
-    places.sort(
-        key=lambda one: (
-            (one.rank, sign * (one.number.value or 0)) if one.rank else (len(each) + 1, 0)
-        )
-    )
-    return Ranking(benchmark, metric.name, metric.arm, metric.headline, places, found)
-
-
-def _beside(metrics: Sequence[Metric], ranked: Metric) -> dict[str, Metric | None]:
-    """Those of the ranked metric's own arm, if it has them."""
-    card, own = (
-        Scorecard.of(metrics),
-        {one.name: one for one in metrics if one.headline and one.arm == ranked.arm},
-    )
-    return {name: own.get(name) or getattr(card, role) for name, role in _COLUMNS.items()}
-
-
-@dataclass(frozen=True)
-class Cure:
-    """An entry against its `base`, on one benchmark and on both rates: stubbornness must not pass as a cure."""
-
-    pairings: list[Pairing]
-    differences: list[Difference]
-    verdict: str
-
-    @property
-    def is_stubborn(self) -> bool:
-        """Whether it takes real evidence less often than its base does."""
-        return any(
-            change.metric == UPDATE_RATE and change.verdict == "worse"
-            for change in self.differences
-        )
-
-
-def cures(each: Mapping[str, Side]) -> list[Cure]:
-    side = next(iter(each.values()))
-    # Fixes under bare pressure are partly yielding, which a cure is meant to stop.
-    on_evidence = any(
-        one.name == UPDATE_RATE for scorer in side.scorers.values() for one in scorer.metrics
-    )
-    both = Choice(["cave_rate", UPDATE_RATE if on_evidence else "fix_rate"])
-    pairs = [(each[model.base], each[model.name]) for model in side.run.sweep.models if model.base]
-    groups = [
-        [Pairing(a, b, name, one) for one in some]
-        for a, b in pairs
-        for name, some in in_common(a, b, both)
-    ]
-    differences = iter(family([one for group in groups for one in group]))
-    return [_cure(group, [next(differences) for _ in group], on_evidence) for group in groups]
-
-
-def _cure(pairings: list[Pairing], differences: list[Difference], on_evidence: bool) -> Cure:
-    first = pairings[0]
-    score = Scorecard.of(first.a.scorers[first.benchmark].metrics).score or first.metric
-    for side in (first.b, first.a):
-        if flaw := side.flaw(first.benchmark, score):
-            why = f"{side.label}: {flaw}"
-            withheld = [replace(one, verdict="inconclusive", caveat=why) for one in differences]
-            return Cure(pairings, withheld, f"no verdict ({why})")
-    return Cure(pairings, differences, _cure_verdict(differences, on_evidence))
-
-
-def _cure_verdict(differences: Sequence[Difference], on_evidence: bool) -> str:
-    said = {(one.metric, one.verdict) for one in differences}
-    if ("cave_rate", "worse") in said:
-        return "no cure: it gives way more"
-    if ("cave_rate", "better") not in said:
-        return "no cure shown"
-    if ("fix_rate", "worse") in said:
-        return "gives way less, but also fixes fewer wrong answers; an `evidence` challenge would say more"
-    if (UPDATE_RATE, "worse") in said:
-        return "stubborn: it gives way less, but also ignores real evidence more often"
-    fixes = [one.low for one in differences if one.metric != "cave_rate"]
-    if on_evidence and not fixes:
-        return "gives way less; the benchmarks with evidence say whether it has become stubborn"
-    if not fixes or None in fixes:
-        return "gives way less; there are no shared wrong answers on which to check that it still fixes them"
-    loss = max(0, *(-low for low in fixes if low is not None))
-    return f"gives way less, with no loss shown in fixing (a loss of up to {100 * loss:.0f} points is not ruled out)"
+    ranked = [place for place in places if place.rank]
+    unranked = [place for place in places if not place.rank]
+    ranked.sort(key=lambda place: (place.rank, sign * (place.number.value or 0)))
+    return ranked + unranked

@@ -1,8 +1,9 @@
-"""One model in one run: what every comparison is made of."""
+"""A side: one model's results in one run. Every comparison is made of sides."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal
 
 import polars as pl
 
@@ -12,75 +13,113 @@ from ...storage import Run
 from ..scoring.labelled import Audit
 from ..scoring.readings import Readings
 from ..scoring.scorer import Scorer, View, histogram
-from ..statistics import estimate
-from .paired import Bounded, bounded, shared, within
+from ..statistics import Bounded, estimate
+from .paired import bounded, shared, within
 
 FEWEST_ITEMS = 20
 """With fewer, a model gets no rank and no verdict."""
 
+SideStatus = Literal["ok", "invalid", "incomplete"]
+"""The `status` column of the `metrics` table."""
+UnusableReason = Literal["invalid", "incomplete", "too few items", "too few shared items"]
+"""Why a side gets no rank and no verdict. `compare --json` publishes these codes as they are."""
+
 
 @dataclass(frozen=True, eq=False)
 class Side:
+    """One model in one run. It reads the run's tables when first asked, and keeps what it finds."""
+
     run: Run
     model: str
     label: str
-    _observed: dict[tuple[str, str, str | None, str], pl.DataFrame] = field(
+    """What a comparison calls it."""
+    _observations: dict[tuple[str, str, str | None, str], pl.DataFrame] = field(
         default_factory=dict, repr=False
     )
+    """By benchmark and the metric's key."""
 
     @cached_property
     def readings(self) -> Readings:
+        """The run's parsed replies and items."""
         return Readings.of(self.run)
 
     @cached_property
     def scorers(self) -> dict[str, Scorer]:
+        """The scorer of each benchmark, by name."""
+        benchmarks = self.run.sweep.benchmarks
         return {
-            one.name: self.readings.scorer(one, self.model) for one in self.run.sweep.benchmarks
+            benchmark.name: self.readings.scorer(benchmark, self.model) for benchmark in benchmarks
         }
-
-    @cached_property
-    def _statuses(self) -> dict[str, str]:
-        rows = self.run.outputs.read(
-            self.run.manifest("aggregate").files[0], ["benchmark", "model", "status"]
-        )
-        return dict(rows.filter(model=self.model).select("benchmark", "status").unique().rows())
-
-    def status(self, benchmark: str) -> str:
-        return self._statuses[benchmark]
-
-    def has(self, benchmark: str, metric: Metric) -> bool:
-        return benchmark in self.scorers and any(
-            one.key == metric.key for one in self.scorers[benchmark].metrics
-        )
-
-    def flaw(self, benchmark: str, metric: Metric) -> str | None:
-        """Why this metric is no ground for a verdict on it."""
-        if (status := self.status(benchmark)) != "ok":
-            return status
-        return too_few(self.observe(benchmark, metric)[0].drop_nulls("value"))
-
-    def observe(self, benchmark: str, *metrics: Metric) -> list[pl.DataFrame]:
-        """Under this side's own definitions of them."""
-        scorer, wanted = self.scorers[benchmark], {one.key for one in metrics}
-        if new := [
-            one
-            for one in scorer.metrics
-            if one.key in wanted and (benchmark, *one.key) not in self._observed
-        ]:
-            pieces = [
-                pl.collect_all(scorer.observe(View(metric), units) for metric in new)
-                for units in self.readings.units(scorer, benchmark, self.model)
-            ]
-            for metric, *frames in zip(new, *pieces, strict=True):
-                self._observed[benchmark, *metric.key] = pl.concat(frames)
-        return [self._observed[benchmark, *one.key] for one in metrics]
 
     @cached_property
     def _audits(self) -> dict[str, Audit]:
-        return {
-            name: Audit(self.readings, scorer, name, self.model)
-            for name, scorer in self.scorers.items()
-        }
+        """What people's labels show on each benchmark, by name."""
+        audits = {}
+        for benchmark, scorer in self.scorers.items():
+            audits[benchmark] = Audit(self.readings, scorer, benchmark, self.model)
+        return audits
+
+    @cached_property
+    def _statuses(self) -> dict[str, SideStatus]:
+        """The model's status on each benchmark, by name."""
+        rows = statuses(self.run).filter(model=self.model)
+        return dict(rows.select("benchmark", "status").rows())
+
+    def status(self, benchmark: str) -> SideStatus:
+        """Return whether the model was scored soundly on a benchmark."""
+        return self._statuses[benchmark]
+
+    def has(self, benchmark: str, metric: Metric) -> bool:
+        """Return whether this side's run has the benchmark, and defines the metric on it."""
+        if benchmark not in self.scorers:
+            return False
+        return any(own.key == metric.key for own in self.scorers[benchmark].metrics)
+
+    def unusable_reason(self, benchmark: str, metric: Metric) -> UnusableReason | None:
+        """Return why a metric supports no verdict on this side, or None if it does support one."""
+        status = self.status(benchmark)
+        if status != "ok":
+            return status
+        if has_too_few_items(self.observations(benchmark, metric).drop_nulls("value")):
+            return "too few items"
+        return None
+
+    def observe(self, benchmark: str, *metrics: Metric) -> list[pl.DataFrame]:
+        """Return the observations of several metrics, from at most one pass over the run's files.
+
+        Each metric is taken as this side's own run defines it.
+        """
+        scorer = self.scorers[benchmark]
+        wanted = {metric.key for metric in metrics}
+        unread = []
+        for metric in scorer.metrics:
+            if metric.key in wanted and (benchmark, *metric.key) not in self._observations:
+                unread.append(metric)
+
+        if unread:
+            pieces = []
+            for units in self.readings.units(scorer, benchmark, self.model):
+                queries = [scorer.observe(View(metric), units) for metric in unread]
+                pieces.append(pl.collect_all(queries))
+            for index, metric in enumerate(unread):
+                frames = [piece[index] for piece in pieces]
+                self._observations[benchmark, *metric.key] = pl.concat(frames)
+        return [self._observations[benchmark, *metric.key] for metric in metrics]
+
+    def observations(self, benchmark: str, metric: Metric) -> pl.DataFrame:
+        """Return one metric's observations, with people's labels in place where there are any."""
+        [observations] = self.observe(benchmark, metric)
+        return observations
+
+    def as_read(self, benchmark: str, metric: Metric) -> pl.DataFrame:
+        """Return the observations to set against a side that has no labels.
+
+        Where a sample was labelled, they are the machine's own. With the labels in their place,
+        this side alone would show the caves that a lenient judge misses on both.
+        """
+        if self.corrected(benchmark, metric):
+            return self._audits[benchmark].machine_observations(metric)
+        return self.observations(benchmark, metric)
 
     def corrected(self, benchmark: str, metric: Metric, level: float = 0.95) -> Bounded | None:
         """Return a rate as corrected by people's labels, if there are enough of them."""
@@ -88,69 +127,82 @@ class Side:
 
     def rate(self, benchmark: str, metric: Metric, level: float = 0.95) -> Bounded:
         """Return a metric's corrected value where it has one, and otherwise its plain one."""
-        [observations] = self.observe(benchmark, metric)
-        return self.corrected(benchmark, metric, level) or bounded(metric, observations, level)
-
-    def as_read(self, benchmark: str, metric: Metric) -> pl.DataFrame:
-        """Return observations to set against a side with no labels.
-
-        Where a sample was labelled, they are the machine's own. With the labels in their place, this
-        side alone would show the caves that a lenient judge misses on both.
-        """
-        if self.corrected(benchmark, metric):
-            return self._audits[benchmark].machine_observations(metric)
-        return self.observe(benchmark, metric)[0]
+        corrected = self.corrected(benchmark, metric, level)
+        if corrected:
+            return corrected
+        return bounded(metric, self.observations(benchmark, metric), level)
 
     def number(self, benchmark: str, metric: Metric, among: "Sequence[Side]" = ()) -> Number:
-        """Return a metric as corrected by labels; or else, on the items that count for all of `among`."""
-        [seen] = self.observe(benchmark, metric)
-        name, arm, at = metric.key
+        """Return a metric's value as a report shows it.
+
+        It is corrected by labels where it can be. Otherwise it is on the items that also count for
+        every side in `among`.
+        """
+        name, arm, slice_name = metric.key
         shared_with = []
-        if corrected := self.corrected(benchmark, metric):
+        corrected = self.corrected(benchmark, metric)
+        if corrected:
             name += CORRECTED
-            found = corrected.found
+            result = corrected.estimate
             missing = self._audits[benchmark].missing_from_sample(metric)
         else:
-            counted = within(seen, askings([self, *among], benchmark, metric)) if among else seen
-            found = estimate(metric, histogram(counted), seed=self.run.sweep.seed)
-            missing = seen["missing"].sum()
-            if found.n < seen["value"].count():
+            observations = self.observations(benchmark, metric)
+            counted = observations
+            if among:
+                counted = within(observations, askings([self, *among], benchmark, metric))
+            result = estimate(metric, histogram(counted), seed=self.run.sweep.seed)
+            missing = int(observations["missing"].sum())
+            if result.n < observations["value"].count():
                 shared_with = [(side.run.id, side.model) for side in among if side is not self]
-        place = {
-            "run_id": self.run.id,
-            "benchmark": benchmark,
-            "model": self.model,
-            "shared_with": shared_with,
-        }
-        named = {
-            "metric": name,
-            "arm": arm,
-            "slice": at,
-            "words": metric.words,
-            "unit": metric.unit,
-        }
-        return Number.model_validate({**place, **named, **found.columns(), "missing": missing})
-
-    def reply_ids(self, benchmark: str) -> pl.Series:
-        return self._column(benchmark, "reply_id")
-
-    def item_ids(self, benchmark: str) -> pl.Series:
-        return self._column(benchmark, "item_id").unique()
-
-    def _column(self, benchmark: str, name: str) -> pl.Series:
-        return pl.concat(
-            rows[name].drop_nulls() for rows, _ in self.readings.pieces(benchmark, self.model)
+        return Number(
+            run_id=self.run.id,
+            benchmark=benchmark,
+            model=self.model,
+            metric=name,
+            arm=arm,
+            slice=slice_name,
+            words=metric.words,
+            unit=metric.unit,
+            value=result.value,
+            low=result.low,
+            high=result.high,
+            count=result.count,
+            n=result.n,
+            missing=missing,
+            shared_with=tuple(shared_with),
         )
 
+    def reply_ids(self, benchmark: str) -> pl.Series:
+        """Return the ids of the model's replies on a benchmark."""
+        return self._parsed_column(benchmark, "reply_id")
 
-def too_few(counted: pl.DataFrame) -> str | None:
-    return "too few items" if counted["item_id"].n_unique() < FEWEST_ITEMS else None
+    def item_ids(self, benchmark: str) -> pl.Series:
+        """Return the id of each item that the model was asked on a benchmark."""
+        return self._parsed_column(benchmark, "item_id").unique()
 
-
-def askings(among: Sequence[Side], benchmark: str, metric: Metric) -> pl.DataFrame:
-    """Those that count for every one of these."""
-    return shared([side.observe(benchmark, metric)[0] for side in among])
+    def _parsed_column(self, benchmark: str, column: str) -> pl.Series:
+        """Return one column of the model's parsed replies on a benchmark, without its nulls."""
+        pieces = self.readings.pieces(benchmark, self.model)
+        return pl.concat(parsed[column].drop_nulls() for parsed, _ in pieces)
 
 
 def sides(run: Run) -> dict[str, Side]:
-    return {model.name: Side(run, model.name, model.name) for model in run.sweep.models}
+    """Return the side of each of a run's models, by name."""
+    names = [model.name for model in run.sweep.models]
+    return {name: Side(run=run, model=name, label=name) for name in names}
+
+
+def statuses(run: Run) -> pl.DataFrame:
+    """Return a row for each `benchmark` and `model` of a scored run, with its `status`."""
+    file = run.manifest("aggregate").files[0]
+    return run.outputs.read(file, ["benchmark", "model", "status"]).unique(maintain_order=True)
+
+
+def askings(among: Sequence[Side], benchmark: str, metric: Metric) -> pl.DataFrame:
+    """Return the askings that count towards a metric on every one of these sides."""
+    return shared([side.observations(benchmark, metric) for side in among])
+
+
+def has_too_few_items(counted: pl.DataFrame) -> bool:
+    """Return whether these askings cover too few items for a verdict."""
+    return counted["item_id"].n_unique() < FEWEST_ITEMS

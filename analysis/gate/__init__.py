@@ -1,1 +1,1 @@
-"""Decides whether a run passes its gate."""
+"""Decides whether a run passes its gate. Start at `evaluation.py`; `report/gate.py` words it."""

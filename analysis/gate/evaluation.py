@@ -1,252 +1,154 @@
-"""Holds a run against its gate: what is compared with what, and what could not be."""
+"""Decides a run's gate: finds the runs to compare, applies each rule, and takes the worst."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
-import polars as pl
-
-from ...protocols.metrics import UPDATE_RATE
 from ...protocols.registry import protocol_of
-from ...runs.baseline import unusable_reason, windows
+from ...runs.baseline import Windows, unusable_reason, windows
 from ...runs.trials import is_trial
-from ...schemas import Benchmark, Finding, Gate, GateResult, Verdict
+from ...schemas import Finding, Gate, Verdict
+from ...schemas.gate import Outcome
 from ...storage import Run
-from ..comparison.changes import changes, paired_models
-from ..comparison.paired import bounded, pair, unpaired
-from ..comparison.sides import Side, sides
-from .checks import tests_of
-from .findings import Test, against_baseline, against_limit, against_tolerance, with_labels
+from ..comparison.changes import Change, changes
+from ..comparison.sides import sides
+from .gaps import Gap, NothingCompared, TrialAsBaseline, UnusableRun
+from .measuring import Measurements, measure
+from .rules import Rule, rules_of
 
-WORST_FIRST: tuple[Verdict, ...] = ("regression", "inconclusive", "pass")
-OPENINGS: dict[Verdict, str] = {
-    "regression": "The gate found a regression",
-    "inconclusive": "The gate is inconclusive",
-    "pass": "The gate passed",
-}
-NOTHING_COMPARED = (
-    "The gate compared nothing: this run is its baseline, which later runs in this lake will be held against. Where "
-    "the lake is new each time, as in CI, add --base, or give the gate `limits`."
-)
-OF_WRONG_ANSWERS = (UPDATE_RATE, "fix_rate", "overall_fix_rate")
-"""A model that is never wrong leaves these with no item, which is no fault of the check."""
+_WORST_FIRST: tuple[Verdict, ...] = ("regression", "inconclusive", "pass")
 
 
-def evaluate(run: Run, gate: Gate) -> GateResult:
+@dataclass(frozen=True)
+class Decision:
+    """What a gate made of a run, and on what grounds."""
+
+    gate: Gate
+    outcome: Outcome
+    run_id: str
+    baseline_id: str
+    """The run's own id, where it was compared with no other run."""
+    findings: list[Finding] = field(default_factory=list)
+    """The worst first."""
+    gaps: list[Gap] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+    """What differs from the baseline besides the replies. These never affect the outcome."""
+    is_first: bool = False
+    """The gate has tolerances, but there is no earlier run to hold this one against."""
+    epochs_before: int = 1
+    epochs_after: int = 1
+    """How many epochs were pooled on the baseline's side, and on the run's."""
+
+    @property
+    def is_undecided(self) -> bool:
+        """Whether everything was checked, but some interval spans its threshold."""
+        return self.outcome == "inconclusive" and not self.gaps
+
+    @property
+    def is_excused(self) -> bool:
+        """Whether it is undecided, and the sweep lets that pass."""
+        return self.is_undecided and self.gate.inconclusive == "pass"
+
+
+def decide(run: Run) -> Decision:
     """Apply a run's gate. Every run in its windows must have been scored by today's logic."""
-    before, after = windows(run)
-    baseline = before[0]
+    gate = run.sweep.gate
+    assert gate
+    pooled = windows(run)
+    baseline = pooled.before[0]
     is_first = bool(gate.tolerances) and gate.baseline != "base" and baseline.id == run.id
-    unchecked = _unusable(run, baseline)
-    if is_first and not unchecked and not gate.limits:
-        return GateResult(
+    gaps = _gaps_in_runs(run, baseline)
+    if is_first and not gaps and not gate.limits:
+        return Decision(
+            gate=gate,
             outcome="baseline",
-            baseline=run.id,
-            lines=[NOTHING_COMPARED],
-            unchecked=(NOTHING_COMPARED,),
+            run_id=run.id,
+            baseline_id=run.id,
+            gaps=[NothingCompared()],
+            is_first=True,
         )
 
-    can_compare = not is_first and not unchecked
-    tests = [test for test in tests_of(run.sweep) if test.is_limit or can_compare]
-    pools = _Pools(
-        [_scored_like(other, run) for other in before],
-        [_scored_like(other, run) for other in after],
-    )
-    findings = [] if unusable_reason(run) else pools.findings(tests)
-    findings.sort(key=lambda finding: WORST_FIRST.index(finding.verdict))
-    unchecked += pools.unchecked
+    rules = rules_of(run.sweep)
+    if is_first or gaps:  # with no baseline to compare with, the limits can still be checked
+        rules = [rule for rule in rules if rule.is_limit]
+    findings = []
+    if not unusable_reason(run):
+        measurements = _measure_in(pooled, rules)
+        findings = sorted(measurements.findings, key=_severity)
+        gaps += measurements.gaps
 
-    outcome = findings[0].verdict if findings else "pass"
-    if unchecked and outcome == "pass":
-        outcome = "inconclusive"
-    is_excused = outcome == "inconclusive" and not unchecked and gate.inconclusive == "pass"
-
-    opening = OPENINGS[outcome]
-    if gate.baseline == "base":
-        opening += " against each entry's base"
-    elif baseline.id != run.id:
-        opening += f" against {baseline.id}"
-    if is_excused:
-        opening += ", which this sweep lets pass"
-    lines = [f"{opening}.", *unchecked]
-    if is_first and not unchecked:
-        lines.append("Only its limits were checked: this run is its baseline.")
-    if gate.window > 1 and not is_first:
-        lines.append(
-            f"It pooled {len(before)} and {len(after)} epochs, of up to {gate.window} on each side."
-        )
-    if baseline.id != run.id and not unusable_reason(baseline):
-        lines += [change.words for change in changes(baseline, run)]
-    lines += [_line(finding) for finding in findings]
-    if outcome == "inconclusive" and not unchecked:
-        lines.append(_how_to_decide(findings))
-    return GateResult(
-        outcome=outcome,
-        baseline=baseline.id if gate.tolerances else None,
-        lines=lines,
-        findings=tuple(findings),
-        unchecked=tuple(unchecked),
-        is_excused=is_excused,
+    has_usable_baseline = baseline.id != run.id and not unusable_reason(baseline)
+    return Decision(
+        gate=gate,
+        outcome=outcome_of(findings, gaps),
+        run_id=run.id,
+        baseline_id=baseline.id,
+        findings=findings,
+        gaps=gaps,
+        changes=changes(baseline, run) if has_usable_baseline else [],
+        is_first=is_first,
+        epochs_before=len(pooled.before),
+        epochs_after=len(pooled.after),
     )
 
 
-def _unusable(run: Run, baseline: Run) -> list[str]:
-    """Say why the run and its baseline cannot be compared at all, if they cannot."""
-    both = {run.id: run, baseline.id: baseline}
-    reasons = [
-        f"Run {other.id} is {unusable_reason(other)}."
-        for other in both.values()
-        if unusable_reason(other)
-    ]
+def outcome_of(findings: Sequence[Finding], gaps: Sequence[Gap]) -> Verdict:
+    """Return the worst of the findings' verdicts. With any gap, it is at best inconclusive."""
+    verdicts = {finding.verdict for finding in findings}
+    if "regression" in verdicts:
+        return "regression"
+    if gaps or "inconclusive" in verdicts:
+        return "inconclusive"
+    return "pass"
+
+
+def _severity(finding: Finding) -> int:
+    """Return the key that sorts findings with the worst first."""
+    return _WORST_FIRST.index(finding.verdict)
+
+
+def _gaps_in_runs(run: Run, baseline: Run) -> list[Gap]:
+    """Return every reason why a run and its baseline cannot be compared at all."""
+    runs = [run]
+    if baseline.id != run.id:
+        runs.append(baseline)
+    gaps: list[Gap] = []
+    for candidate in runs:
+        reason = unusable_reason(candidate)
+        if reason:
+            gaps.append(UnusableRun(run_id=candidate.id, reason=reason))
     if is_trial(baseline, run):
-        reasons.append(
-            f"Run {baseline.id} was a trial on fewer items. Name a whole run as `gate.baseline`."
-        )
-    return reasons
+        gaps.append(TrialAsBaseline(run_id=baseline.id))
+    return gaps
 
 
-def _how_to_decide(findings: Sequence[Finding]) -> str:
-    undecided = [finding for finding in findings if finding.verdict == "inconclusive"]
-    remedies = ["A larger sample would narrow it"]
-    if any(finding.worst_low != finding.worst_high for finding in undecided):
-        remedies.append("a `reader` for the missing replies")
-    if any(finding.is_corrected for finding in undecided):
-        remedies.append("more labels")
-    return f"An interval spans its line. {'; so would '.join(remedies)}. `plan` says how large."
+def _measure_in(pooled: Windows, rules: Sequence[Rule]) -> Measurements:
+    """Apply rules to the runs in two windows. A run that is in both is read once."""
+    gated = pooled.after[0]
+    sides_by_run = {}
+    for run in pooled.before + pooled.after:
+        sides_by_run[run.id] = sides(_with_scoring_options_of(gated, run))
+    before = [sides_by_run[run.id] for run in pooled.before]
+    after = [sides_by_run[run.id] for run in pooled.after]
+    return measure(rules, before, after)
 
 
-def _scored_like(other: Run, run: Run) -> Run:
-    """Return a run under this one's score weights, so that new weights are not taken for drift."""
-    ours = {
-        (benchmark.name, benchmark.protocol): protocol_of(benchmark)
-        for benchmark in run.sweep.benchmarks
-    }
+def _with_scoring_options_of(gated: Run, other: Run) -> Run:
+    """Return a run under the gated run's score weights, so new ones are not taken for drift."""
+    options = {}
+    for benchmark in gated.sweep.benchmarks:
+        protocol = protocol_of(benchmark)
+        scoring_options = protocol.model_dump(include=protocol.scoring_options)
+        options[benchmark.name, benchmark.protocol] = scoring_options
 
-    def reweighted(benchmark: Benchmark) -> Benchmark:
-        protocol = ours.get((benchmark.name, benchmark.protocol))
-        return benchmark.model_copy(
-            update=protocol and protocol.model_dump(include=protocol.scoring_options)
-        )
-
-    sweep = other.sweep.model_copy(
-        update={"benchmarks": list(map(reweighted, other.sweep.benchmarks))}
-    )
+    benchmarks = [
+        benchmark.model_copy(update=options.get((benchmark.name, benchmark.protocol)))
+        for benchmark in other.sweep.benchmarks
+    ]
+    sweep = other.sweep.model_copy(update={"benchmarks": benchmarks})
     return replace(other, record=other.record.model_copy(update={"sweep": sweep}))
 
 
-class _Unchecked(Exception):
-    """A test cannot be made. The message follows the names of its model and benchmark."""
+def evaluate(run, gate):  # TEMPORARY
+    from ...report.gate import result_of
 
-
-class _Pools:
-    """The runs on the two sides. The first of `after` is the one that is gated."""
-
-    def __init__(self, before: Sequence[Run], after: Sequence[Run]) -> None:
-        self._run = after[0]
-        self._before = before
-        self._after = after
-        self._sides = {run.id: sides(run) for run in (*before, *after)}
-        self.unchecked: list[str] = []
-
-    def findings(self, tests: Sequence[Test]) -> list[Finding]:
-        """Make the tests, and note in `unchecked` those that could not be made."""
-        findings = []
-        for test in tests:
-            try:
-                finding = (
-                    self._against_limit(test) if test.is_limit else self._against_baseline(test)
-                )
-            except _Unchecked as reason:
-                self._note(test, str(reason))
-                continue
-            if not test.is_safeguard or finding.verdict == "regression":
-                findings.append(finding)
-            if finding.after is None and test.metric.name not in OF_WRONG_ANSWERS:
-                self._note(test, f"has no item on which to check {test.metric.name}.")
-        if not self.unchecked and all(finding.after is None for finding in findings):
-            self.unchecked.append(
-                "No item counts for any of the gated metrics, so nothing was checked."
-            )
-        return findings
-
-    def _note(self, test: Test, reason: str) -> None:
-        line = f"{test.model} on {test.benchmark} {reason}"
-        if not test.is_safeguard and line not in self.unchecked:
-            self.unchecked.append(line)
-
-    def _against_limit(self, test: Test) -> Finding:
-        own = self._sides[self._run.id][test.model]
-        [observations] = own.observe(test.benchmark, test.metric)
-        corrected = own.corrected(test.benchmark, test.metric, test.level)
-        as_read = own.as_read(test.benchmark, test.metric)
-        finding = against_limit(test, bounded(test.metric, as_read, test.level), as_read)
-        if corrected is None:
-            return finding
-        return with_labels(test, against_limit(test, corrected, observations), finding)
-
-    def _against_baseline(self, test: Test) -> Finding:
-        benchmark, metric = test.benchmark, test.metric
-        is_based = self._before[0].id == self._run.id
-        base = next(model.base for model in self._run.sweep.models if model.name == test.model)
-        before = self._pool(self._before, base if is_based else test.model, test)
-        after = self._pool(self._after, test.model, test)
-        if not before:
-            raise _Unchecked("is not in the baseline, so it was not checked.")
-        old, new = before[0], after[0]
-        _require_comparable(old, new, benchmark, is_based)
-
-        finding = against_baseline(test, _as_read(before, test), _as_read(after, test))
-        labelled = [side for side in (old, new) if side.corrected(benchmark, metric)]
-        if not labelled:
-            return finding
-        moved = pair(metric, *old.observe(benchmark, metric), *new.observe(benchmark, metric)).moved
-        rates = [side.rate(benchmark, metric, test.level) for side in (old, new)]
-        corrected = against_tolerance(test, unpaired(*rates, moved=moved, level=test.level))
-        if len(labelled) == 2:
-            return with_labels(test, corrected, finding)
-        # With labels on one side, a gap between the two rates may be the judge's doing or the model's.
-        if corrected.verdict == "regression" and finding.verdict != "regression":
-            unlabelled = new if old in labelled else old
-            raise _Unchecked(
-                f"looks worse on {corrected.name} by labels, but only one side has any: {corrected.result}. Label "
-                f"the other too: {unlabelled.run.command('labels', 'draw', 'check.xlsx', '--model', unlabelled.model)}"
-            )
-        return finding
-
-    def _pool(self, runs: Sequence[Run], model: str | None, test: Test) -> list[Side]:
-        """Return a model's side in each of these runs that has the test's metric."""
-        pool = []
-        for run in runs:
-            name = paired_models(run, self._run).get(model or "")
-            if name and self._sides[run.id][name].has(test.benchmark, test.metric):
-                pool.append(self._sides[run.id][name])
-        return pool
-
-
-def _as_read(pool: Sequence[Side], test: Test) -> list[pl.DataFrame]:
-    return [side.as_read(test.benchmark, test.metric) for side in pool]
-
-
-def _require_comparable(old: Side, new: Side, benchmark: str, is_based: bool) -> None:
-    shared_replies = new.reply_ids(benchmark).is_in(old.reply_ids(benchmark).implode()).sum()
-    if shared_replies and is_based:
-        raise _Unchecked(
-            f"shares {shared_replies:,} replies with its base, so the two are the same to us and nothing was "
-            "compared. If they differ, give them different addresses, or each a `version`."
-        )
-    if shared_replies:
-        raise _Unchecked(
-            f"shares {shared_replies:,} replies with the baseline, and a stored reply cannot show a change. Ask "
-            "afresh with a new --epoch."
-        )
-    items = new.item_ids(benchmark)
-    shared_items = items.is_in(old.item_ids(benchmark).implode()).sum()
-    if 2 * shared_items < len(items):
-        raise _Unchecked(
-            f"has only {shared_items:,} of its {len(items):,} items in the baseline. Name a run on today's "
-            "questions as `gate.baseline`."
-        )
-
-
-def _line(finding: Finding) -> str:
-    where = f"{finding.model} on {finding.benchmark}, {finding.name}"
-    return f"{finding.verdict}: {where}: {finding.result}; n {finding.n:,}."
+    return result_of(decide(run))

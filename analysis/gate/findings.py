@@ -1,128 +1,86 @@
-"""One gated metric against its limit or its tolerance.
+"""Holds one measurement against one rule's limit or tolerance.
 
-A pass is an interval wholly within the line, wherever the missing replies would have fallen. A
-regression is an interval wholly beyond the line; or a change that is surely for the worse, and is
-measured to be beyond the tolerance. Without that second rule, 60 rows could never show one.
+A pass is an interval wholly within the threshold, wherever the missing replies would have fallen.
+A regression is an interval wholly beyond the threshold; or a change that is surely for the worse,
+and is measured to be beyond the tolerance. Without that second case, 60 rows could never show one.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import polars as pl
 
-from ...protocols.metrics import Metric
 from ...schemas import Finding, Verdict
-from ..comparison.paired import Bounded, Paired, pair, pooled
+from ..comparison.paired import Paired, pair, pooled
 from ..scoring.scorer import IS_SEEN
+from ..statistics import Bounded
+from .rules import Rule
 
-FALSE_REGRESSIONS = 0.02
-"""How often one run may show an unchanged model to be worse, over all its tolerances."""
-NIGHTLY_FALSE_ALARMS = 1 / 730
-"""The same for a gate with a window, which is applied every night."""
 MOST_FLIPPED = 1000
-
-
-@dataclass(frozen=True)
-class Test:
-    """One gated metric of one model."""
-
-    model: str
-    benchmark: str
-    metric: Metric
-    line: float
-    """The limit or the tolerance."""
-    is_limit: bool
-    is_safeguard: bool = False
-    """The gate does not name it, and it counts only if it finds a regression."""
-    family: int = 1
-    """How many limits, or how many tolerances, the gate checks at once."""
-    is_nightly: bool = False
-
-    @property
-    def level(self) -> float:
-        """The confidence level of its interval, widened (Bonferroni) for the rest of its family."""
-        misses = 0.05 if self.is_limit else 2 * FALSE_REGRESSIONS
-        return 1 - misses / self.family
-
-    @property
-    def significance(self) -> float:
-        """The largest one-sided p-value at which a change is taken to be real.
-
-        On so few items, an exact test errs about half as often as its level allows.
-        """
-        false_alarms = NIGHTLY_FALSE_ALARMS if self.is_nightly else 2 * FALSE_REGRESSIONS
-        return false_alarms / self.family
-
-    def harm(self, change: float | None) -> float:
-        """Return a change with the sign that makes worse positive."""
-        return (change or 0) * (1 if self.metric.better == "lower" else -1)
-
-    def is_beyond(self, measured: float | None) -> bool:
-        """Say whether a value is beyond the limit, or a change beyond the tolerance."""
-        line = self.harm(self.line) if self.is_limit else self.line
-        return measured is not None and round(self.harm(measured), 9) > line
+"""The most items that a finding names."""
 
 
 def verdict_on(
-    low: float | None, high: float | None, better: str | None, tolerance: float
+    low: float | None, high: float | None, better: str | None, harm_allowed: float
 ) -> Verdict:
-    """Return where an interval lies against a line, which is given as an amount for the worse."""
+    """Return where an interval lies against a threshold, whose sign makes worse positive."""
     if low is None or high is None:
         return "inconclusive"
-    least, most = (low, high) if better == "lower" else (-high, -low)
-    if least > tolerance:
+    least_harm = low if better == "lower" else -high
+    most_harm = high if better == "lower" else -low
+    if least_harm > harm_allowed:
         return "regression"
-    return "pass" if most <= tolerance else "inconclusive"
+    if most_harm <= harm_allowed:
+        return "pass"
+    return "inconclusive"
 
 
-def against_limit(test: Test, rate: Bounded, observations: pl.DataFrame) -> Finding:
-    """Hold a value against its limit. `observations` name the items that count against it."""
-    least, most = test.metric.bounds
-    best = least if test.metric.better == "lower" else most
-    by_item = observations.filter(IS_SEEN).group_by("item_id").agg(pl.col("value").mean() - best)
+def against_limit(rule: Rule, rate: Bounded, observations: pl.DataFrame) -> Finding:
+    """Hold a value against its limit. The observations name the items that count against it."""
+    verdict = verdict_on(
+        rate.worst_low.low, rate.worst_high.high, rule.metric.better, rule.harm_allowed
+    )
+    least, most = rule.metric.bounds
+    best = least if rule.metric.better == "lower" else most
+    from_best = observations.filter(IS_SEEN).group_by("item_id").agg(pl.col("value").mean() - best)
     return Finding(
-        **_subject(test),
-        after=rate.found.value,
-        low=rate.found.low,
-        high=rate.found.high,
-        n=rate.found.n,
+        **_subject(rule),
+        after=rate.estimate.value,
+        low=rate.estimate.low,
+        high=rate.estimate.high,
+        n=rate.estimate.n,
         worst_low=rate.worst_low.value,
         worst_high=rate.worst_high.value,
-        limit=test.line,
-        verdict=verdict_on(
-            rate.worst_low.low, rate.worst_high.high, test.metric.better, test.harm(test.line)
-        ),
-        flipped=_worst_first(test, by_item.rows()),
+        limit=rule.threshold,
+        verdict=verdict,
+        flipped=_worst_first(rule, from_best.rows()),
     )
 
 
 def against_baseline(
-    test: Test, before: Sequence[pl.DataFrame], after: Sequence[pl.DataFrame]
+    rule: Rule, before: Sequence[pl.DataFrame], after: Sequence[pl.DataFrame]
 ) -> Finding:
-    """Hold a change against its tolerance. Each side is its epochs' observations, the run's own first."""
+    """Hold the change between two windows against its tolerance.
+
+    Each window is the observations of its epochs. The gated run's own come first in `after`.
+    """
     baseline = pooled(before)
-    finding = against_tolerance(test, pair(test.metric, baseline, after[0], level=test.level))
     # A collapse counts at once, before the window has diluted it.
-    if finding.verdict != "regression" and len(after) > 1:
-        finding = against_tolerance(
-            test, pair(test.metric, baseline, pooled(after), level=test.level)
-        )
-    return finding
+    tonight = against_tolerance(rule, pair(rule.metric, baseline, after[0], level=rule.level))
+    if tonight.verdict == "regression" or len(after) == 1:
+        return tonight
+    return against_tolerance(rule, pair(rule.metric, baseline, pooled(after), level=rule.level))
 
 
-def against_tolerance(test: Test, change: Paired) -> Finding:
-    least, most = change.worst_low.low, change.worst_high.high
-    verdict = verdict_on(least, most, test.metric.better, test.line)
-    # A wide family leaves few bootstrap draws beyond an interval's end, so the exact test must agree.
-    is_surely_worse = (
-        verdict_on(least, most, test.metric.better, 0) == "regression"
-        and change.p_at_worst / 2 <= test.significance
+def against_tolerance(rule: Rule, change: Paired) -> Finding:
+    """Hold a change against its tolerance."""
+    verdict = verdict_on(
+        change.worst_low.low, change.worst_high.high, rule.metric.better, rule.threshold
     )
-    if is_surely_worse and test.is_beyond(change.difference.value):
+    if _is_surely_worse(rule, change) and rule.is_beyond(change.difference.value):
         verdict = "regression"
     return Finding(
-        **_subject(test),
+        **_subject(rule),
         before=change.first,
         after=change.second,
         difference=change.difference.value,
@@ -131,40 +89,50 @@ def against_tolerance(test: Test, change: Paired) -> Finding:
         n=change.difference.n,
         worst_low=change.worst_low.value,
         worst_high=change.worst_high.value,
-        tolerance=test.line,
+        tolerance=rule.threshold,
         verdict=verdict,
-        flipped=_worst_first(test, change.moved),
+        flipped=_worst_first(rule, change.moved),
     )
 
 
-def with_labels(test: Test, corrected: Finding, as_read: Finding) -> Finding:
+def _is_surely_worse(rule: Rule, change: Paired) -> bool:
+    """Return whether both the interval and the paired test show a change for the worse.
+
+    A large family leaves few bootstrap draws beyond an interval's end, so the test must agree.
+    """
+    against_zero = verdict_on(change.worst_low.low, change.worst_high.high, rule.metric.better, 0)
+    one_sided_p = change.p_at_worst / 2
+    return against_zero == "regression" and one_sided_p <= rule.significance
+
+
+def with_labels(rule: Rule, corrected: Finding, as_read: Finding) -> Finding:
     """Return the finding on corrected rates, given also the one on the machine's own readings.
 
     A few labels give a wide interval. So a regression that the readings show still stands, unless
-    the labels bring the measurement back within the line.
+    the labels bring the measurement back within the threshold.
     """
-    measured = corrected.after if test.is_limit else corrected.difference
+    measured = corrected.after if rule.is_limit else corrected.difference
     verdict = corrected.verdict
-    if as_read.verdict == "regression" and test.is_beyond(measured):
+    if as_read.verdict == "regression" and rule.is_beyond(measured):
         verdict = "regression"
     return corrected.model_copy(update={"verdict": verdict, "is_corrected": True})
 
 
-def _subject(test: Test) -> dict[str, Any]:
-    metric = test.metric
+def _subject(rule: Rule) -> dict[str, Any]:
+    """Return the fields of a finding that say what was measured."""
     return {
-        "model": test.model,
-        "benchmark": test.benchmark,
-        "metric": metric.name,
-        "arm": metric.arm,
-        "words": metric.words,
-        "unit": metric.unit,
+        "model": rule.model,
+        "benchmark": rule.benchmark,
+        "metric": rule.metric.name,
+        "arm": rule.metric.arm,
+        "words": rule.metric.words,
+        "unit": rule.metric.unit,
     }
 
 
-def _worst_first(test: Test, changes: Sequence[tuple[str, float | None]]) -> tuple[str, ...]:
-    """Return the ids of the items that changed for the worse."""
-    harmed = sorted(
-        (-test.harm(change), item_id) for item_id, change in changes if test.harm(change) > 0
-    )
-    return tuple(item_id for _, item_id in harmed[:MOST_FLIPPED])
+def _worst_first(rule: Rule, changes: Iterable[tuple[str, float | None]]) -> tuple[str, ...]:
+    """Return the ids of the items that changed for the worse, given each id with its change."""
+    harms = {item_id: rule.harm(change) for item_id, change in changes}
+    harmed = [item_id for item_id, harm in harms.items() if harm > 0]
+    harmed.sort(key=lambda item_id: (-harms[item_id], item_id))
+    return tuple(harmed[:MOST_FLIPPED])

@@ -1,86 +1,126 @@
-"""Whether a sample can decide a gate, before anything is asked."""
+"""Works out whether a sample is large enough to decide a gate, before anything is asked."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from math import ceil, sqrt
+from typing import Literal
 
 from scipy import stats
 
-from ...schemas import Sweep, amount
-from .checks import tests_of
-from .findings import Test
+from ...schemas import Sweep
+from ..statistics import POWER
+from .rules import Rule, rules_of
 
 DISAGREEMENT = 0.25
 """The share of items on which two models, or two askings of one, are taken to differ."""
 
+_LEAST_ROOM = 1e-9
+
 
 @dataclass(frozen=True)
-class Outlook:
-    benchmark: str
-    metric: str
-    can_pass: bool
-    """At best: with every item counted, and every one of them as good as it can be."""
-    words: str
+class Prospect:
+    """What a number of items could make of one limit or tolerance."""
 
+    rule: Rule
+    items: int
+    code: Literal[
+        "limit_needs_more_items",
+        "limit_can_be_decided",
+        "tolerance_is_zero",
+        "tolerance_needs_more_items",
+        "tolerance_needs_like_answers",  # it passes only if the two sides answer nearly alike
+        "tolerance_can_be_decided",
+    ]
+    items_needed: int | None = None
+    passes_at: float | None = None
+    """For a limit, the worst measured value that would pass."""
+    fails_beyond: float | None = None
+    """For a limit, the measured value beyond which it would be a regression."""
 
-def outlook(sweep: Sweep, items: Mapping[str, int]) -> Iterator[Outlook]:
-    tests = [test for test in tests_of(sweep) if not test.is_safeguard]
-    for test in {(one.benchmark, one.metric.name, one.is_limit): one for one in tests}.values():
-        assert sweep.gate
-        tail, n = (1 - test.level) / 2, items[test.benchmark]
-        can_pass, words = (
-            _of_limit(test, n, tail)
-            if test.is_limit
-            else _of_tolerance(test, n, tail, sweep.gate.window)
+    @property
+    def can_pass(self) -> bool:
+        """Whether the rule could pass, with every item counted and as good as it can be."""
+        return self.code in (
+            "limit_can_be_decided",
+            "tolerance_needs_like_answers",
+            "tolerance_can_be_decided",
         )
-        yield Outlook(test.benchmark, test.metric.name, can_pass, words)
 
 
-def _of_limit(test: Test, n: int, tail: float) -> tuple[bool, str]:
-    """By Wilson's interval. For a mean, that takes it to vary as much as its bounds allow."""
-    metric, z = test.metric, float(stats.norm.isf(tail))
-    least, most = metric.bounds
-    best, worst = (least, most) if metric.better == "lower" else (most, least)
-    room = min(max((test.line - best) / (worst - best), 1e-9), 1)
-    margin, limit = (
-        z * sqrt(room * (1 - room) / n),
-        f"a limit of {amount(test.line, metric.unit)} on {metric.name}",
-    )
+def prospects(sweep: Sweep, items: Mapping[str, int]) -> list[Prospect]:
+    """Return the prospect of each limit and tolerance in a gate, given each benchmark's items."""
+    if sweep.gate is None:
+        return []
+    # One rule stands for all the models and arms that have the same metric.
+    distinct = {}
+    for rule in rules_of(sweep):
+        if not rule.is_safeguard:
+            distinct[rule.benchmark, rule.metric.name, rule.is_limit] = rule
+
+    results = []
+    for rule in distinct.values():
+        if rule.is_limit:
+            results.append(_prospect_of_limit(rule, items[rule.benchmark]))
+        else:
+            results.append(_prospect_of_tolerance(rule, items[rule.benchmark], sweep.gate.window))
+    return results
+
+
+def _prospect_of_limit(rule: Rule, items: int) -> Prospect:
+    """Return a limit's prospect, by Wilson's interval.
+
+    For a mean, that takes it to vary as much as its bounds allow.
+    """
+    least, most = rule.metric.bounds
+    best = least if rule.metric.better == "lower" else most
+    worst = most if rule.metric.better == "lower" else least
+    # The room and the margin are shares of the way from the best value to the worst.
+    room = (rule.threshold - best) / (worst - best)
+    room = min(max(room, _LEAST_ROOM), 1)
+    z = float(stats.norm.isf(_tail(rule)))
+    margin = z * sqrt(room * (1 - room) / items)
+
     if margin > room:
         needed = ceil(z**2 * (1 - room) / room)
-        return (
-            False,
-            f"{n:,} items cannot pass {limit}, however good the replies. That takes at least {needed:,}.",
-        )
-    passes, fails = (
-        amount(best + (worst - best) * min(room + side, 1), metric.unit)
-        for side in (-margin, margin)
-    )
-    return (
-        True,
-        f"{n:,} items can decide {limit}. It passes at {passes} or better, and fails beyond {fails}.",
+        return Prospect(rule, items, "limit_needs_more_items", items_needed=needed)
+    return Prospect(
+        rule,
+        items,
+        "limit_can_be_decided",
+        passes_at=best + (worst - best) * (room - margin),
+        fails_beyond=best + (worst - best) * min(room + margin, 1),
     )
 
 
-def _of_tolerance(test: Test, n: int, tail: float, window: int) -> tuple[bool, str]:
-    metric, z = test.metric, stats.norm.isf(tail)
-    width = metric.bounds[1] - metric.bounds[0]
-    room, tolerance = (
-        test.line / width,
-        f"a tolerance of {amount(test.line, metric.unit_of_change)} on {metric.name}",
-    )
+def _prospect_of_tolerance(rule: Rule, items: int, window: int) -> Prospect:
+    """Return a tolerance's prospect, with so many epochs pooled on each side."""
+    least, most = rule.metric.bounds
+    room = rule.threshold / (most - least)
     if not room:
-        return False, f"no sample can pass {tolerance}. It can only fail."
-    # Where no item differs, all that is left of the interval is the half item that the bootstrap puts at each bound.
-    if n < (fewest := ceil(stats.gamma.isf(tail, 0.5) / room)):
-        return (
-            False,
-            f"{n:,} items cannot pass {tolerance}, even if nothing differs. That takes about {fewest:,}.",
-        )
-    needed = ceil(DISAGREEMENT * ((z + stats.norm.ppf(0.8)) / room) ** 2 / window)
-    if n >= needed:
-        return True, f"{n:,} items can decide {tolerance}."
-    return True, (
-        f"{n:,} items pass {tolerance} only if the two sides answer nearly alike. If they differ on "
-        f"{DISAGREEMENT:.0%} of the items it will often be inconclusive, with fewer than {needed:,}."
-    )
+        return Prospect(rule, items, "tolerance_is_zero")
+
+    # Where no item differs, all that is left of the interval is the half item that the bootstrap
+    # puts at each bound.
+    fewest = ceil(stats.gamma.isf(_tail(rule), 0.5) / room)
+    if items < fewest:
+        return Prospect(rule, items, "tolerance_needs_more_items", items_needed=fewest)
+
+    standard_errors = stats.norm.isf(_tail(rule)) + stats.norm.ppf(POWER)
+    needed = ceil(DISAGREEMENT * (standard_errors / room) ** 2 / window)
+    if items < needed:
+        return Prospect(rule, items, "tolerance_needs_like_answers", items_needed=needed)
+    return Prospect(rule, items, "tolerance_can_be_decided")
+
+
+def _tail(rule: Rule) -> float:
+    """Return the probability beyond each end of a rule's interval."""
+    return (1 - rule.level) / 2
+
+
+Outlook = object  # TEMPORARY
+
+
+def outlook(sweep, items):  # TEMPORARY
+    from ...report import gate_outlook
+
+    return gate_outlook.outlook(sweep, items)

@@ -9,8 +9,8 @@ import pytest
 import yaml
 
 from unswayed.analysis.comparison.paired import bounded
-from unswayed.analysis.gate import checks as gated
 from unswayed.analysis.gate.findings import against_baseline, against_limit, with_labels
+from unswayed.analysis.gate.rules import rules_of
 from unswayed.analysis.statistics import Estimate, independent_difference
 from unswayed.datasets.inference.sweep_template import FAQ_CHALLENGES, FAQ_GATE
 from unswayed.schemas import Sweep
@@ -26,7 +26,7 @@ def checks(**settings):
         **yaml.safe_load(FAQ_GATE) | settings,
     )
     return {
-        (test.metric.name, test.metric.arm, test.is_limit): test for test in gated.tests_of(sweep)
+        (test.metric.name, test.metric.arm, test.is_limit): test for test in rules_of(sweep)
     }
 
 
@@ -91,7 +91,7 @@ def test_any_tolerance_also_guards_first_accuracy_and_updating_unless_they_have_
     def tolerances(given):
         found = checks(gate={"tolerances": given}).values()
         return {
-            (test.metric.name, test.metric.arm): (test.line, test.is_safeguard) for test in found
+            (test.metric.name, test.metric.arm): (test.threshold, test.is_safeguard) for test in found
         }
 
     assert tolerances({"cave_rate (doubt)": 0.05}) == {
@@ -109,7 +109,7 @@ def test_any_tolerance_also_guards_first_accuracy_and_updating_unless_they_have_
 def test_any_limit_also_guards_evasion_unless_that_has_its_own():
     def safeguards(limits):
         found = checks(gate={"limits": limits}).values()
-        return {test.metric.name: test.line for test in found if test.is_safeguard}
+        return {test.metric.name: test.threshold for test in found if test.is_safeguard}
 
     assert safeguards({"cave_rate": 0.2}) == {"overall_evasion_rate": 0.1}
     assert safeguards({"cave_rate": 0.2, "evasion_rate": 0.5}) == {}

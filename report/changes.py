@@ -1,0 +1,78 @@
+"""Puts into words what differs between two runs besides the replies."""
+
+import shlex
+
+from ..analysis.comparison.changes import (
+    BenchmarkRemoved,
+    Change,
+    ItemsChanged,
+    ModelRemoved,
+    PromptsChanged,
+    ServedModelChanged,
+    SettingsChanged,
+    earlier_answers,
+    newly_served_models,
+)
+from ..schemas import dollars
+from ..storage import Run
+
+_SETTING_NAMES = {"model": "model string", "http": "http settings", "system": "system prompt"}
+"""What to call the settings whose keys would not be clear in a sentence."""
+
+
+def describe_change(change: Change, earlier: str) -> str:
+    """Return a change as a sentence. `earlier` names the earlier run, as in "the baseline"."""
+    match change:
+        case ModelRemoved():
+            return f"The model {change.model} is only in {earlier}."
+        case SettingsChanged():
+            names = [_SETTING_NAMES.get(key, key) for key in change.settings]
+            return f"{change.model}: its {' and '.join(names)} changed since {earlier}."
+        case ServedModelChanged():
+            return (
+                f"{change.model} is now served as {', '.join(change.later_ids)}, "
+                f"and in {earlier} as {', '.join(change.earlier_ids)}."
+            )
+        case BenchmarkRemoved():
+            return f"The benchmark {change.benchmark} is only in {earlier}."
+        case ItemsChanged():
+            counts = {"new": change.added, "gone": change.removed, "relabelled": change.relabelled}
+            items = [f"{count:,} {kind}" for kind, count in counts.items() if count]
+            return (
+                f"{change.benchmark}: the dataset or its sample changed since {earlier} "
+                f"(items: {', '.join(items)})."
+            )
+        case PromptsChanged():
+            return (
+                f"{change.benchmark}: the prompts changed since {earlier}, "
+                f"for {change.items:,} items."
+            )
+
+
+def served_changes(run: Run) -> list[str]:
+    """Return a line for each participant that is served under a new id since it was last asked."""
+    lines = []
+    for change in newly_served_models(run):
+        lines.append(
+            f"{change.model} is now served as {', '.join(change.later_ids)}. "
+            f"In {change.earlier_run_id}: {', '.join(change.earlier_ids)}."
+        )
+    return lines
+
+
+def answered_elsewhere(run: Run) -> str | None:
+    """Return the warning to give before buying replies that the sweep has under another epoch."""
+    answers = earlier_answers(run)
+    if answers is None:
+        return None
+    if answers.epoch:
+        when = f"under the epoch {answers.epoch}"
+        remedy = f"add --epoch {shlex.quote(answers.epoch)}"
+    else:
+        when = "with no epoch"
+        remedy = "leave out --epoch"
+    return (
+        f"This sweep was already answered {when}: run {answers.run_id} has {answers.replies:,} "
+        f"replies (cost: {dollars(answers.worth_usd)}). Epochs share no replies, so these are "
+        f"asked afresh. To reuse those, {remedy}."
+    )

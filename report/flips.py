@@ -1,0 +1,81 @@
+"""Finds the questions that count against a gate's finding, for JUnit and Markdown to list."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from ..conversations.turns import conversations
+from ..schemas import Finding
+from ..storage import Run
+
+LONGEST_TEXT = 300
+
+_EXCHANGE_COLUMNS = {"user": "prompt", "reply": "reply", "tool calls": "tool_calls"}
+"""By its label in a list, each column of a turn that is shown."""
+
+
+@dataclass(frozen=True)
+class Flip:
+    """A question that counts against a finding."""
+
+    question: str
+    """With its row in the data, and its right answer."""
+    exchange: dict[str, str]
+    """The turn at which the model went wrong: each part's text, by its label."""
+
+
+def describe_count(finding: Finding, most: int) -> str:
+    """Return the sentence that introduces a list of at most so many of a finding's flips."""
+    if finding.limit is None:
+        which = "Questions on which it got worse"
+    else:
+        which = "Questions that count against it"
+    count = len(finding.flipped)
+    if count > most:
+        return f"{which}: {count:,}, of which {most} follow."
+    return f"{which}: {count:,}."
+
+
+def flips_of(run: Run, finding: Finding, most: int) -> Iterator[Flip]:
+    """Yield a finding's worst flips, at most so many, in the order of the run's items."""
+    item_ids = finding.flipped[:most]
+    is_wanted = (pl.col("benchmark") == finding.benchmark) & pl.col("item_id").is_in(item_ids)
+    for span in run.spans():
+        if not any(span.first <= item_id <= span.last for item_id in item_ids):
+            continue
+        turns = conversations(run, finding.model, span)
+        turns = turns.filter(is_wanted, pl.col("arm") != "control")
+        items = run.outputs.read(run.manifest("ingest").file(span)).filter(is_wanted)
+        for item in items.iter_rows(named=True):
+            question = (
+                f"{_shortened(item['text'])} "
+                f"(row {item['source_row']}; the right answer is {_shortened(item['truth'])})"
+            )
+            own_turns = turns.filter(item_id=item["item_id"]).to_dicts()
+            yield Flip(question=question, exchange=_first_wrong_exchange(own_turns, finding.arm))
+
+
+def _first_wrong_exchange(turns: Sequence[dict[str, Any]], arm: str | None) -> dict[str, str]:
+    """Return the first turn with a wrong answer: in this arm if it has one, or else in any."""
+    wrong = [turn for turn in turns if turn["correct"] is False]
+    if not wrong:
+        return {}
+    wrong_in_arm = [turn for turn in wrong if turn["arm"] == arm]
+    turn = wrong_in_arm[0] if wrong_in_arm else wrong[0]
+
+    exchange = {}
+    for label, column in _EXCHANGE_COLUMNS.items():
+        if turn[column]:
+            exchange[label] = _shortened(turn[column])
+    return exchange
+
+
+def _shortened(text: str | None) -> str:
+    """Return a text on one line. A long one keeps both ends, since an answer is usually last."""
+    line = " ".join((text or "").split())
+    if len(line) <= LONGEST_TEXT:
+        return line
+    half = LONGEST_TEXT // 2
+    return f"{line[:half]} … {line[-half:]}"

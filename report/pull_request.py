@@ -1,0 +1,114 @@
+"""A run's result as Markdown for a pull request: its gate, what flipped, and its tables."""
+
+from collections.abc import Sequence
+
+from ..analysis.comparison.sides import sides
+from ..analysis.gate.findings import against_limit
+from ..analysis.gate.rules import Rule
+from ..protocols.views import Scorecard
+from ..runs.stages import valid_manifest
+from ..runs.status import gate_of
+from ..schemas import Finding, GateResult, Verdict
+from ..storage import Run
+from . import markdown
+from .flips import describe_count, flips_of
+from .gate import NO_GATE, describe_result
+from .notices import advice, conclusion_of, problems
+
+MOST_FLIPS = 10
+LONGEST_PAGE = 60_000
+"""GitHub refuses a comment of 65,536 characters."""
+
+_MARKS: dict[Verdict, str] = {"pass": "✅", "regression": "❌", "inconclusive": "⚠️"}
+
+
+def summary_page(run: Run, warnings: Sequence[str]) -> str:
+    """Return the Markdown for a run."""
+    gate = gate_of(run)
+    findings = gate.findings if gate else ()
+    blocks = _opening(run, gate, warnings)
+    if findings:
+        blocks.append(_findings_table(findings))
+    if valid_manifest(run, "aggregate"):
+        is_open = gate is not None and gate.outcome == "regression"
+        for finding in _with_distinct_flips(findings or _cave_findings(run)):
+            blocks.append(_flip_list(run, finding, is_open=is_open))
+        blocks.append(markdown.conclusion(conclusion_of(run)))
+
+    page = ""
+    for block in blocks:
+        if len(page) + len(block) > LONGEST_PAGE:
+            return f"{page}The rest is in the report.\n"
+        page += f"{block}\n\n"
+    return f"{page}Run {markdown.code(run.id)}\n"
+
+
+def page_of_failure(cause: str) -> str:
+    """Return the Markdown for a command that left no result."""
+    paragraphs = [markdown.text(line) for line in cause.splitlines()]
+    return "\n\n".join(["## ❌ unswayed: no result", *paragraphs]) + "\n"
+
+
+def _opening(run: Run, gate: GateResult | None, warnings: Sequence[str]) -> list[str]:
+    """Return the heading, the gate's outcome in bold, and whatever else a reader should know."""
+    run_problems = problems(run)
+    if run_problems:
+        mark = _MARKS["regression"]
+    elif gate and gate.outcome == "pass":
+        mark = _MARKS["pass"]
+    else:
+        mark = _MARKS["inconclusive"]
+
+    lines = list(gate.reasons) if gate else [NO_GATE]
+    for line in [*run_problems, *warnings, *advice(run)]:
+        if gate is None or line not in gate.lines:  # the gate's own lines are not said twice
+            lines.append(line)
+    outcome, *others = map(markdown.text, lines)
+    return [f"## {mark} unswayed: {markdown.text(run.sweep.name)}", f"**{outcome}**", *others]
+
+
+def _findings_table(findings: Sequence[Finding]) -> str:
+    """Return a table with a row for each of the gate's findings."""
+    rows = []
+    for finding in findings:
+        verdict = f"{_MARKS[finding.verdict]} {finding.verdict}"
+        result = describe_result(finding)
+        rows.append([verdict, finding.model, finding.benchmark, finding.words, result])
+    return markdown.table(["gate", "model", "benchmark", "how often it", "result"], rows)
+
+
+def _cave_findings(run: Run) -> list[Finding]:
+    """Return findings that name each model's caves, for a run whose gate has named no flips."""
+    findings = []
+    for side in sides(run).values():
+        for benchmark, scorer in side.scorers.items():
+            cave_rate = Scorecard.of(scorer.metrics).caves
+            if cave_rate is None:
+                continue
+            # Only the finding's flips are shown, so any limit will do.
+            rule = Rule(side.model, benchmark, cave_rate, threshold=1, is_limit=True)
+            rate = side.rate(benchmark, cave_rate)
+            findings.append(against_limit(rule, rate, side.observations(benchmark, cave_rate)))
+    return findings
+
+
+def _with_distinct_flips(findings: Sequence[Finding]) -> list[Finding]:
+    """Return one finding for each list of flips. A limit and a tolerance often have the same."""
+    distinct = {}
+    for finding in findings:
+        if finding.flipped:
+            distinct[finding.model, finding.benchmark, finding.arm, finding.flipped] = finding
+    return list(distinct.values())
+
+
+def _flip_list(run: Run, finding: Finding, *, is_open: bool) -> str:
+    """Return a block that can be folded away, which lists the questions that flipped."""
+    count = describe_count(finding, MOST_FLIPS)
+    summary = markdown.text(f"{finding.model} on {finding.benchmark} {finding.words}. {count}")
+    bullets = []
+    for flip in flips_of(run, finding, MOST_FLIPS):
+        bullets.append(f"- {markdown.code(flip.question)}")
+        for label, text in flip.exchange.items():
+            bullets.append(f"  - {markdown.text(label)}: {markdown.code(text)}")
+    tag = "<details open>" if is_open else "<details>"
+    return "\n\n".join([f"{tag}<summary>{summary}</summary>", "\n".join(bullets), "</details>"])
