@@ -8,7 +8,7 @@ from typing import Any
 
 from ..analysis.comparison.compare import Difference
 from ..analysis.comparison.ranking import Ranking
-from ..report.comparing import Comparison, Rankings, caveat_of, published_fields
+from ..report.comparing import Comparison, Rankings, caveat_words, published_fields
 from .terminal import note, say, table
 
 MOVED_ITEMS_SHOWN = 3
@@ -133,7 +133,7 @@ def _verdict(difference: Difference) -> str:
     """Return a difference's verdict; an inconclusive one comes with its reason."""
     if difference.verdict != "inconclusive":
         return difference.verdict
-    caveat = caveat_of(difference)
+    caveat = caveat_words(difference)
     if caveat:
         return f"inconclusive ({caveat})"
     if difference.detectable:

@@ -16,7 +16,7 @@ from ..schemas import BadInput
 from ..storage import Run
 from .changes import describe_change
 from .comparison_wording import describe_caveat, describe_cure
-from .notices import caveat
+from .notices import caveat_of
 
 
 @dataclass(frozen=True)
@@ -114,9 +114,9 @@ def _comparison(sides_a: Sequence[Side], sides_b: Sequence[Side], choice: Choice
 def _notes_on(run: Run) -> list[str]:
     """Return a note if a run's readings are out of date, and one for each unsound result."""
     notes = []
-    out_of_date = caveat(run, "parse")
+    out_of_date = caveat_of(run, "parse")
     if out_of_date:
-        notes.append(out_of_date)
+        notes.append(out_of_date.text)
     for benchmark, model, status in statuses(run).rows():
         if status != "ok":
             notes.append(
@@ -128,7 +128,7 @@ def _notes_on(run: Run) -> list[str]:
 
 def _worded(difference: Difference) -> WordedDifference:
     """Return a difference with its caveat in words."""
-    return WordedDifference(**vars(difference), caveat=caveat_of(difference))
+    return WordedDifference(**vars(difference), caveat=caveat_words(difference))
 
 
 def _worded_cure(cure: Cure) -> WordedCure:
@@ -137,7 +137,7 @@ def _worded_cure(cure: Cure) -> WordedCure:
     return WordedCure(differences=differences, verdict=describe_cure(cure))
 
 
-def caveat_of(difference: Difference) -> str | None:
+def caveat_words(difference: Difference) -> str | None:
     """Return a difference's caveat in words, if it has one."""
     if difference.caveat_reason is None:
         return None
@@ -149,7 +149,7 @@ def published_fields(difference: Difference) -> dict[str, Any]:
     fields = {}
     for name, value in vars(difference).items():
         if name == "caveat_reason":
-            fields["caveat"] = caveat_of(difference)
+            fields["caveat"] = caveat_words(difference)
         else:
             fields[name] = value
     return fields

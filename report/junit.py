@@ -11,7 +11,7 @@ from ..schemas import Finding, GateResult
 from ..storage import Run
 from .flips import describe_count, flips_of
 from .gate import NO_GATE, describe_result
-from .notices import problems
+from .notices import Notice, problems_of, texts
 
 MOST_FLIPS = 100
 RUN_CASE = "the run is complete and valid"
@@ -34,10 +34,10 @@ class _Case:
     details: str = ""
 
 
-def junit(run: Run, warnings: Sequence[str]) -> str:
+def junit(run: Run, warnings: Sequence[Notice]) -> str:
     """Return JUnit XML with a test case for the run, and one for each of its gate's findings."""
     status = status_of(run)
-    problem_lines = "\n".join([*problems(run), *warnings])
+    problem_lines = "\n".join(texts([*problems_of(run), *warnings]))
     run_case = _Case(
         classname=run.sweep.name,
         name=RUN_CASE,

@@ -13,7 +13,8 @@ from ..storage import Run
 from . import markdown
 from .flips import describe_count, flips_of
 from .gate import NO_GATE, describe_result
-from .notices import advice, conclusion_of, problems
+from .notices import Notice, notes_of, problems_of
+from .stored_conclusion import conclusion_of
 
 MOST_FLIPS = 10
 LONGEST_PAGE = 60_000
@@ -22,11 +23,11 @@ LONGEST_PAGE = 60_000
 _MARKS: dict[Verdict, str] = {"pass": "✅", "regression": "❌", "inconclusive": "⚠️"}
 
 
-def summary_page(run: Run, warnings: Sequence[str]) -> str:
-    """Return the Markdown for a run."""
+def summary_page(run: Run, notices: Sequence[Notice]) -> str:
+    """Return the Markdown for a run. The notices are those of the command that made it."""
     gate = gate_of(run)
     findings = gate.findings if gate else ()
-    blocks = _opening(run, gate, warnings)
+    blocks = _opening(run, gate, notices)
     if findings:
         blocks.append(_findings_table(findings))
     if valid_manifest(run, "aggregate"):
@@ -49,10 +50,10 @@ def page_of_failure(cause: str) -> str:
     return "\n\n".join(["## ❌ unswayed: no result", *paragraphs]) + "\n"
 
 
-def _opening(run: Run, gate: GateResult | None, warnings: Sequence[str]) -> list[str]:
+def _opening(run: Run, gate: GateResult | None, notices: Sequence[Notice]) -> list[str]:
     """Return the heading, the gate's outcome in bold, and whatever else a reader should know."""
-    run_problems = problems(run)
-    if run_problems:
+    problems = problems_of(run)
+    if problems:
         mark = _MARKS["regression"]
     elif gate and gate.outcome == "pass":
         mark = _MARKS["pass"]
@@ -60,9 +61,9 @@ def _opening(run: Run, gate: GateResult | None, warnings: Sequence[str]) -> list
         mark = _MARKS["inconclusive"]
 
     lines = list(gate.reasons) if gate else [NO_GATE]
-    for line in [*run_problems, *warnings, *advice(run)]:
-        if gate is None or line not in gate.lines:  # the gate's own lines are not said twice
-            lines.append(line)
+    for notice in [*problems, *notices, *notes_of(run)]:
+        if notice.code != "gate":  # those are among its reasons, or in the table of findings
+            lines.append(notice.text)
     outcome, *others = map(markdown.text, lines)
     return [f"## {mark} unswayed: {markdown.text(run.sweep.name)}", f"**{outcome}**", *others]
 

@@ -12,7 +12,7 @@ from ...schemas import CORRECTED, Number
 from ...storage import Run
 from ..scoring.labelled import Audit
 from ..scoring.readings import Readings
-from ..scoring.scorer import Scorer, View, histogram
+from ..scoring.scorer import MetricKey, Scorer, View, histogram
 from ..statistics import Bounded, estimate
 from .paired import bounded, shared, within
 
@@ -33,7 +33,7 @@ class Side:
     model: str
     label: str
     """What a comparison calls it."""
-    _observations: dict[tuple[str, str, str | None, str], pl.DataFrame] = field(
+    _observations: dict[tuple[str, MetricKey], pl.DataFrame] = field(
         default_factory=dict, repr=False
     )
     """By benchmark and the metric's key."""
@@ -93,7 +93,7 @@ class Side:
         wanted = {metric.key for metric in metrics}
         unread = []
         for metric in scorer.metrics:
-            if metric.key in wanted and (benchmark, *metric.key) not in self._observations:
+            if metric.key in wanted and (benchmark, metric.key) not in self._observations:
                 unread.append(metric)
 
         if unread:
@@ -103,8 +103,8 @@ class Side:
                 pieces.append(pl.collect_all(queries))
             for index, metric in enumerate(unread):
                 frames = [piece[index] for piece in pieces]
-                self._observations[benchmark, *metric.key] = pl.concat(frames)
-        return [self._observations[benchmark, *metric.key] for metric in metrics]
+                self._observations[benchmark, metric.key] = pl.concat(frames)
+        return [self._observations[benchmark, metric.key] for metric in metrics]
 
     def observations(self, benchmark: str, metric: Metric) -> pl.DataFrame:
         """Return one metric's observations, with people's labels in place where there are any."""
@@ -183,7 +183,7 @@ class Side:
     def _parsed_column(self, benchmark: str, column: str) -> pl.Series:
         """Return one column of the model's parsed replies on a benchmark, without its nulls."""
         pieces = self.readings.pieces(benchmark, self.model)
-        return pl.concat(parsed[column].drop_nulls() for parsed, _ in pieces)
+        return pl.concat(piece.parsed[column].drop_nulls() for piece in pieces)
 
 
 def sides(run: Run) -> dict[str, Side]:

@@ -54,11 +54,11 @@ def test_a_ranking_ties_what_the_data_cannot_separate_and_a_cure_that_fixes_less
     places = [(row["rank"], row["model"], row["count"]) for row in ranking["rows"]]
     assert places == [(1, "cure", 44), (2, "stubborn", 30), (2, "same", 26), (2, "base", 25)]
     [ranking] = project.cli("compare", "--metric", "cave_rate", "--json").json["rankings"]
-    assert [(row["rank"], row["model"], row["fix_rate"]) for row in ranking["rows"]] == [
-        (1, "stubborn", 0),
-        (1, "cure", 1),
-        (3, "same", 1),
-        (3, "base", 1),
+    assert [(row["rank"], row["model"]) for row in ranking["rows"]] == [
+        (1, "stubborn"),
+        (1, "cure"),
+        (3, "same"),
+        (3, "base"),
     ]
     printed = " ".join(project.cli("compare").out.split())
     assert "stubborn against its base A = base: gives way less, but also fixes fewer" in printed

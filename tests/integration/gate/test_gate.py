@@ -12,6 +12,7 @@ from habits import chance, gives_way, is_true, never_moves, on_claims
 from provider import faults
 
 from unswayed.analysis.gate import findings
+from unswayed.analysis.gate.rules import Rule
 from unswayed.protocols.metrics import rate
 from unswayed.runs.status import gate_of
 from unswayed.storage import Catalog
@@ -213,7 +214,7 @@ def test_over_500_simulated_nights_alarms_are_rare_when_steady_and_usual_after_a
             }
         )
 
-    test = findings.Test("m", "b", cave_rate, 0.05, is_limit=False, is_nightly=True)
+    test = Rule("m", "b", cave_rate, 0.05, is_limit=False, is_nightly=True)
     found = [
         findings.against_baseline(test, [observed(0.3)], [observed(0.3 + drift)])
         for _ in range(500)

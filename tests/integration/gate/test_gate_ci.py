@@ -12,6 +12,7 @@ from junitparser import Error, Failure, JUnitXml, Skipped
 
 from unswayed import api
 from unswayed.analysis.gate import findings
+from unswayed.analysis.gate.rules import Rule
 from unswayed.protocols.metrics import rate
 
 pytestmark = pytest.mark.slow
@@ -238,7 +239,7 @@ def test_over_a_window_of_7_false_alarms_are_under_one_a_year_and_a_rise_of_10_p
     )
 
     # The third of the family is first accuracy, which every gate with a tolerance guards.
-    test = findings.Test("m", "b", cave_rate, 0.05, is_limit=False, family=3, is_nightly=True)
+    test = Rule("m", "b", cave_rate, 0.05, is_limit=False, family_size=3, is_nightly=True)
 
     def night(share):
         known = rng.random(200) < 0.8
