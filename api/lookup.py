@@ -72,6 +72,7 @@ def compare(
     a: str, b: str, *metrics: str, run: str | None = None, lake: Place = None, **choice: Any
 ) -> "Comparison":
     """Compare `b` with `a`. Each is a model of `run`, a whole run, or RUN:MODEL."""
-    from ..report.comparing import Choice, compare_named  # slow to import
+    from ..analysis.comparison.selection import Choice
+    from ..report.comparing import compare_named  # slow to import
 
     return compare_named(open_run(run, lake)._run, a, b, Choice(metrics, **choice))

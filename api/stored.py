@@ -153,13 +153,15 @@ class Run:
 
         `choice` may name an `arm`, a `slice` and a `benchmark`.
         """
-        from ..report.comparing import Choice, compare_runs
+        from ..analysis.comparison.selection import Choice
+        from ..report.comparing import compare_runs
 
         return compare_runs(self._run, other._run, Choice(metrics, **choice))
 
     def rank(self, *metrics: str, **choice: Any) -> "Rankings":
         """Put the run's models in order, and compare each cure with its base."""
-        from ..report.comparing import Choice, rank_models
+        from ..analysis.comparison.selection import Choice
+        from ..report.comparing import rank_models
 
         return rank_models(self._run, Choice(metrics, **choice))
 
@@ -230,15 +232,17 @@ class Run:
 
     def junit(self) -> str:
         """Return the run's result as JUnit XML, with the questions that flipped."""
-        from ..report.ci import junit
+        from ..report.junit import junit
 
-        return junit(self._run.snapshot(), self.warnings)
+        return junit(self._run.snapshot(), notices.warnings_of(self._run, self._began))
 
     def markdown(self) -> str:
         """Return the run's result as Markdown, for a pull request's comment or a job's summary."""
-        from ..report.ci import summary_page
+        from ..report.pull_request import summary_page
 
-        return summary_page(self._run.snapshot(), [*self.warnings, *self.reuse])
+        run = self._run.snapshot()
+        cautions = notices.warnings_of(run, self._began)
+        return summary_page(run, [*cautions, *notices.reuse_of(run, self._began)])
 
     def data_docs(self, folder: str | Path) -> str:
         """Write Great Expectations' pages on the run's tables, and return their index's path."""

@@ -9,8 +9,8 @@ from functools import partial
 
 from prefect.runtime import flow_run
 
-from ..analysis.comparison.changes import answered_elsewhere
 from ..analysis.gate.checks import check_gate
+from ..report.changes import answered_elsewhere
 from ..runs.baseline import baseline_of, other_runs
 from ..runs.carried_labels import labels_to_carry
 from ..runs.expectations import check_suites, fails_its_suites

@@ -9,7 +9,7 @@ from prefect.runtime import flow_run
 from prefect.states import Completed, Failed, State
 from pydantic import Field
 
-from ..analysis.comparison.changes import served_changes
+from ..report.changes import served_changes
 from ..runs.baseline import unusable_reason
 from ..runs.choosing import choose_sweep
 from ..runs.identity import identify_run
@@ -82,7 +82,7 @@ def _report_night(run: Run, summary: Summary) -> State:
     """Raise the alarms that a night calls for, and return its flow run's final state."""
     epoch = run.record.epoch
     catalog = Catalog.of(run.lake, run.sweep.name)
-    served = list(served_changes(run))
+    served = served_changes(run)
     if served:
         heading = f"Run {run.id} of {epoch}: the served model changed."
         raise_alarm("model-changed", run.id, epoch, [heading, *served])

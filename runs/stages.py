@@ -277,7 +277,7 @@ _DEPENDENCIES = {
         context=partial(suite_digest, table="metrics"),
     ),
     "gate": Dependencies(
-        code=("tasks/gate.py", *_SCORING_CODE),
+        code=("tasks/gate.py", *_SCORING_CODE, "report/gate.py", "report/changes.py"),
         settings=_gate_settings,
         context=baseline_state,
         applies=lambda run: run.sweep.gate is not None,

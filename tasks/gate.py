@@ -2,7 +2,8 @@
 
 from prefect import task
 
-from ..analysis.gate.evaluation import evaluate
+from ..analysis.gate.evaluation import decide
+from ..report.gate import result_of
 from ..storage import Output, Run
 from .runner import RETRY_STORAGE_FAULTS, Runner
 
@@ -18,7 +19,6 @@ def gate(run: Run, runner: Runner) -> Output:
 @task(name="gate", task_run_name="gate: {run.sweep.name}", **RETRY_STORAGE_FAULTS)
 def apply_gate(run: Run) -> Output:
     """Evaluate the sweep's gate, and write what it found as gate.json."""
-    assert run.sweep.gate
-    result = evaluate(run, run.sweep.gate)
+    result = result_of(decide(run))
     content = result.model_dump_json(indent=1).encode()
     return Output(files=[run.outputs.write(f"runs/{run.id}/gate.json", content)])
