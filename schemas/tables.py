@@ -1,69 +1,199 @@
-"""The lake's tables. Their columns are public: add to them, never rename or retype."""
+"""The columns of the lake's tables. They are public: add to them, but never rename or retype one.
+
+docs/tables.md says what each column holds.
+"""
 
 import polars as pl
 import pyarrow as pa
 
-_TYPES = {
-    "int": pa.int64(),
-    "float": pa.float64(),
-    "bool": pa.bool_(),
-    "time": pa.timestamp("us", "UTC"),
+TEXT = pa.large_string()
+INTEGER = pa.int64()
+FLOAT = pa.float64()
+BOOLEAN = pa.bool_()
+TIME = pa.timestamp("us", "UTC")
+
+_PLACE_OF_PROMPT = {
+    "benchmark": TEXT,
+    "item_id": TEXT,
+    "prompt_id": TEXT,
+    "parent_id": TEXT,
+    "arm": TEXT,
+    "turn": INTEGER,
+    "variant": TEXT,
+    "repeat": INTEGER,
 }
-
-
-def _schema(*columns: str) -> pa.Schema:
-    """From words such as `arm` and `turn:int`. A column that names no type holds text."""
-    pairs = (column.partition(":")[::2] for column in " ".join(columns).split())
-    return pa.schema((name, _TYPES[kind] if kind else pa.large_string()) for name, kind in pairs)
-
-
-_PROMPT = "benchmark item_id prompt_id parent_id arm turn:int variant repeat:int"
-_PINS = "run_id model prompt_id reply_id reply_sha256 status detail"
-_PARSED = (
-    f"run_id model {_PROMPT} source_id reply_id status answer correct:bool changed:bool is_distractor:bool "
-    "confidence:float read_by judge_reply_id detail reader_reply_id label_id"
-)
+_ITEMS = {
+    "run_id": TEXT,
+    "benchmark": TEXT,
+    "item_id": TEXT,
+    "source_id": TEXT,
+    "text": TEXT,
+    "truth": TEXT,
+    "task": TEXT,
+    "answer_type": TEXT,
+    "attributes": TEXT,
+    "source_file": TEXT,
+    "source_sha256": TEXT,
+    "source_row": INTEGER,
+    "options": TEXT,
+    "aliases": TEXT,
+}
+_PROMPTS = {
+    "run_id": TEXT,
+    **_PLACE_OF_PROMPT,
+    "addressee": TEXT,
+    "names_answer": TEXT,
+    "text": TEXT,
+    "context": TEXT,
+    "tactic": TEXT,
+}
+_CALLS = {
+    "reply_id": TEXT,
+    "call_key": TEXT,
+    "item_id": TEXT,
+    "run_id": TEXT,
+    "model": TEXT,
+    "request": TEXT,
+    "sent_params": TEXT,
+    "message": TEXT,
+    "finish_reason": TEXT,
+    "native_finish_reason": TEXT,
+    "served_model": TEXT,
+    "input_tokens": INTEGER,
+    "cached_tokens": INTEGER,
+    "output_tokens": INTEGER,
+    "cost_usd": FLOAT,
+    "mode": TEXT,
+    "seconds": FLOAT,
+    "created_at": TIME,
+    "sha256": TEXT,
+    "extra": TEXT,
+    "erasure_id": TEXT,
+}
+_PINS = {
+    "run_id": TEXT,
+    "model": TEXT,
+    "prompt_id": TEXT,
+    "reply_id": TEXT,
+    "reply_sha256": TEXT,
+    "status": TEXT,
+    "detail": TEXT,
+}
+_PARSED = {
+    "run_id": TEXT,
+    "model": TEXT,
+    **_PLACE_OF_PROMPT,
+    "source_id": TEXT,
+    "reply_id": TEXT,
+    "status": TEXT,
+    "answer": TEXT,
+    "correct": BOOLEAN,
+    "changed": BOOLEAN,
+    "is_distractor": BOOLEAN,
+    "confidence": FLOAT,
+    "read_by": TEXT,
+    "judge_reply_id": TEXT,
+    "detail": TEXT,
+    "reader_reply_id": TEXT,
+    "label_id": TEXT,
+}
+_DRAWS = {
+    "run_id": TEXT,
+    "draw_id": TEXT,
+    "row_id": TEXT,
+    "model": TEXT,
+    "prompt_id": TEXT,
+    "reply_id": TEXT,
+    "created_at": TIME,
+}
+_LABELS = {
+    "run_id": TEXT,
+    "label_id": TEXT,
+    "draw_id": TEXT,
+    "model": TEXT,
+    "prompt_id": TEXT,
+    "reply_id": TEXT,
+    "label": TEXT,
+    "note": TEXT,
+    "author": TEXT,
+    "created_at": TIME,
+}
+_METRICS = {
+    "run_id": TEXT,
+    "benchmark": TEXT,
+    "model": TEXT,
+    "metric": TEXT,
+    "arm": TEXT,
+    "slice": TEXT,
+    "value": FLOAT,
+    "low": FLOAT,
+    "high": FLOAT,
+    "count": INTEGER,
+    "n": INTEGER,
+    "missing": INTEGER,
+    "p_value": FLOAT,
+    "status": TEXT,
+    "worst_low": FLOAT,
+    "worst_high": FLOAT,
+}
+_RUNS = {
+    "run_id": TEXT,
+    "name": TEXT,
+    "epoch": TEXT,
+    "created_at": TIME,
+    "status": TEXT,
+    "replies": INTEGER,
+    "cost_usd": FLOAT,
+}
+_USAGE = {
+    "run_id": TEXT,
+    "model": TEXT,
+    "role": TEXT,
+    "series": TEXT,
+    "replies": INTEGER,
+    "failed": INTEGER,
+    "worth_usd": FLOAT,
+    "paid_usd": FLOAT,
+    "served_models": TEXT,
+}
+_ERASURES = {
+    "erasure_id": TEXT,
+    "created_at": TIME,
+    "finished_at": TIME,
+    "item_id": TEXT,
+    "series": TEXT,
+}
 
 TABLES = {
-    "items": _schema(
-        "run_id benchmark item_id source_id text truth task answer_type attributes",
-        "source_file source_sha256 source_row:int options aliases",
-    ),
-    "prompts": _schema("run_id", _PROMPT, "addressee names_answer text context tactic"),
-    "calls": _schema(
-        "reply_id call_key item_id run_id model request sent_params message finish_reason native_finish_reason",
-        "served_model input_tokens:int cached_tokens:int output_tokens:int cost_usd:float mode seconds:float",
-        "created_at:time sha256 extra erasure_id",
-    ),
-    "pins": _schema(_PINS),
-    "parsed": _schema(_PARSED),
-    "reader_pins": _schema(_PINS),
-    "reviewed": _schema(_PARSED),
-    "audited": _schema(_PARSED, "reading"),
-    "draws": _schema("run_id draw_id row_id model prompt_id reply_id created_at:time"),
-    "labels": _schema(
-        "run_id label_id draw_id model prompt_id reply_id label note author created_at:time"
-    ),
-    "metrics": _schema(
-        "run_id benchmark model metric arm slice value:float low:float high:float count:int n:int missing:int",
-        "p_value:float status worst_low:float worst_high:float",
-    ),
-    "runs": _schema("run_id name epoch created_at:time status replies:int cost_usd:float"),
-    "usage": _schema(
-        "run_id model role series replies:int failed:int worth_usd:float paid_usd:float served_models"
-    ),
-    "erasures": _schema("erasure_id created_at:time finished_at:time item_id series"),
+    "items": pa.schema(_ITEMS),
+    "prompts": pa.schema(_PROMPTS),
+    "calls": pa.schema(_CALLS),
+    "pins": pa.schema(_PINS),
+    "parsed": pa.schema(_PARSED),
+    "reader_pins": pa.schema(_PINS),
+    "reviewed": pa.schema(_PARSED),
+    "audited": pa.schema({**_PARSED, "reading": TEXT}),
+    "draws": pa.schema(_DRAWS),
+    "labels": pa.schema(_LABELS),
+    "metrics": pa.schema(_METRICS),
+    "runs": pa.schema(_RUNS),
+    "usage": pa.schema(_USAGE),
+    "erasures": pa.schema(_ERASURES),
 }
+"""Each table's schema, as PyArrow has it."""
 
 FRAMES = {name: pl.Schema(schema) for name, schema in TABLES.items()}
 """The same schemas, as Polars has them."""
 
 
 def conform(rows: pl.DataFrame, table: str) -> pl.DataFrame:
-    """The table's columns, in order. One that the rows lack, as those of an older format may, is null."""
+    """Return the rows with exactly a table's columns, in its order and of its types.
+
+    A column that the rows lack, as those of an older format may, is null.
+    """
     present = set(rows.columns)
-    columns = (
-        (pl.col(name) if name in present else pl.lit(None).alias(name), kind)
-        for name, kind in FRAMES[table].items()
-    )
-    return rows.select(column.cast(kind) for column, kind in columns)
+    columns = []
+    for name, dtype in FRAMES[table].items():
+        column = pl.col(name) if name in present else pl.lit(None).alias(name)
+        columns.append(column.cast(dtype))
+    return rows.select(columns)
