@@ -1,30 +1,40 @@
-"""Whether failures belong to their prompts or to the whole model. What else succeeds decides, not an error's words."""
+"""Tells whether failures are the fault of their prompts, or of the whole model.
+
+It goes by whether other calls succeed meanwhile, and never by the words of an error.
+"""
 
 from collections import defaultdict
 from collections.abc import Hashable
 
-from .base import CallFailed
+from .base import CallFailed, FailureKind
 
 SEVERAL = 5
+"""How many items must fail in a row before the model is blamed, and not the items."""
 
 
-class Evidence:
-    """The items that have failed since the model last answered."""
+class CircuitBreaker:
+    """Trips when several items in a row have failed in the same way, with no answer in between."""
 
     def __init__(self) -> None:
-        self._failed: defaultdict[str, set[Hashable]] = defaultdict(set)
-        self._enough = SEVERAL
-        self.against_model: str | None = None
-        """The cause, once several have failed alike. An answer to a call that is still in flight withdraws it."""
+        self.cause: str | None = None
+        """Why it has tripped, if it has. An answer to a call that was still in flight resets it."""
+        self._failed_items: defaultdict[FailureKind, set[Hashable]] = defaultdict(set)
+        self._threshold = SEVERAL
 
-    def answered(self) -> None:
-        if self._failed:
-            # A model that does answer after so many failures must show a longer run of them to be taken for broken.
-            self._enough = max(self._enough, SEVERAL + 2 * max(map(len, self._failed.values())))
-            self._failed.clear()
-            self.against_model = None
+    def record_failure(self, item: Hashable, failure: CallFailed) -> None:
+        """Count an item as failed. It counts once, however many of its prompts fail."""
+        failed_alike = self._failed_items[failure.kind]
+        failed_alike.add(item)
+        if len(failed_alike) >= self._threshold:
+            cause = f"{len(failed_alike)} items in a row failed alike ({failure.cause})."
+            self.cause = f"{cause} {failure.advice}".strip()
 
-    def failed(self, item: Hashable, failure: CallFailed) -> None:
-        (alike := self._failed[failure.kind]).add(item)
-        if len(alike) >= self._enough:
-            self.against_model = f"{len(alike)} items in a row failed alike ({failure.cause}). {failure.advice}".strip()
+    def record_success(self) -> None:
+        """Reset the count, since the model has answered."""
+        if not self._failed_items:
+            return
+        # This model does answer after so many failures, so only a longer streak shows it broken.
+        streak = max(len(items) for items in self._failed_items.values())
+        self._threshold = max(self._threshold, SEVERAL + 2 * streak)
+        self._failed_items.clear()
+        self.cause = None

@@ -1,7 +1,12 @@
-"""A user's own Great Expectations suites. Each sees its whole table, so that counts, means and uniqueness hold."""
+"""Applies a user's own Great Expectations suites, and finds their failures in a run's manifests.
+
+A suite sees its whole table, not a shard at a time, so that counts, means and uniqueness hold.
+Great Expectations takes seconds to import, so it is imported only for a sweep that has suites.
+"""
 
 import json
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -9,75 +14,115 @@ from ..schemas import BadInput, Check, Sweep, unknown
 from ..schemas.tables import FRAMES
 from ..storage import STAGE_OF, File, Output, Run, digest
 
-YOURS = "your suite on "
+if TYPE_CHECKING:
+    from ..schemas.suites import Suite
 
 
 def suite_digest(run: Run, table: str) -> str | None:
-    return digest(suite) if (suite := run.sweep.expectations.get(table)) else None
+    """Return the digest of the user's suite on a table, or None if there is none."""
+    saved = run.sweep.expectations.get(table)
+    return digest(saved) if saved else None
 
 
 def check_suites(sweep: Sweep) -> None:
-    """Find a suite that could never pass, before any call."""
+    """Raise BadInput for a suite that could never pass, before any call is made."""
+    if not sweep.expectations:
+        return
+    from ..schemas.validation import COLUMN_ARGUMENTS, users_suite
+
     for table, saved in sweep.expectations.items():
-        from ..schemas.validation import users_suite
-
-        named = (
-            getattr(one, key, None)
-            for one in users_suite(table, saved)
-            for key in ("column", "column_A", "column_B")
-        )
-        # On `items` a suite may also name the dataset's own columns, and it runs before any call.
-        if table != "items" and (
-            column := next((one for one in named if one and one not in FRAMES[table]), None)
-        ):
-            raise BadInput(
-                f"expectations.{table}: {unknown('column', column, list(FRAMES[table]))}"
-            )
-
-
-def rows_for(run: Run, table: str, files: Iterable[File]) -> pl.DataFrame:
-    """Only the columns that the suite names, since texts are bulky."""
-    said = json.dumps(run.sweep.expectations[table], ensure_ascii=False)
-    wanted = [
-        name
-        for name in FRAMES[table]
-        if name in said or "expect_table_column" in said or name == "run_id"
-    ]
-    frames = []
-    for rows in (run.outputs.read(file) for file in files if file.table == table):
-        own = [json.loads(one) for one in rows["attributes"]] if table == "items" else []
-        names = {
-            name for one in own for name in one if json.dumps(name, ensure_ascii=False) in said
-        } - {*rows.columns}
-        added = (
-            pl.Series(name, [one.get(name) or None for one in own], pl.String)
-            for name in sorted(names)
-        )
-        frames.append(rows.select(wanted).with_columns(added))
-    return pl.concat(frames, how="diagonal")
+        expectations = users_suite(table, saved)
+        if table == "items":
+            continue  # it may also name the dataset's own columns, and it runs before any call
+        known = list(FRAMES[table])
+        for expectation in expectations:
+            for argument in COLUMN_ARGUMENTS:
+                column = getattr(expectation, argument, None)
+                if column and column not in known:
+                    raise BadInput(f"expectations.{table}: {unknown('column', column, known)}")
 
 
 def with_users_checks(run: Run, output: Output) -> Output:
-    """A failure is recorded with the stage's output, which is kept so that the user can look at it."""
-    for table in {file.table for file in output.files} & run.sweep.expectations.keys():
-        from ..schemas.validation import users_suite, validate
+    """Add the results of the user's suites to the output of the stage that wrote their tables.
 
-        suite = users_suite(table, run.sweep.expectations[table])
-        output.checks += validate(YOURS + table, rows_for(run, table, output.files), suite)
+    A failure raises nothing, so that the table is kept for the user to look at.
+    """
+    written = {file.table for file in output.files}
+    for table in run.sweep.expectations:
+        if table in written:
+            from ..schemas.validation import validate
+
+            suite = suite_of_run(run, table, output.files)
+            output.checks += validate(f"your suite on {table}", *suite)
     return output
 
 
+def suite_of_run(run: Run, table: str, files: Iterable[File]) -> "Suite":
+    """Return the user's suite on a table, with the rows in these files."""
+    from ..schemas.suites import Suite
+    from ..schemas.validation import users_suite
+
+    # A sweep with a suite of Great Expectations 0.x is refused. But an earlier release stored such
+    # suites with their runs, which an erasure or a gate must still be able to score again.
+    saved = run.sweep.expectations[table]
+    entries = []
+    for entry in saved["expectations"]:
+        entries.append({**entry, "type": entry.get("type") or entry.get("expectation_type")})
+    expectations = users_suite(table, {**saved, "expectations": entries})
+    return Suite(_rows_for_suite(run, table, files), expectations)
+
+
 def failures(run: Run, *tables: str) -> Iterator[Check]:
-    """Of the suites as the sweep has them now: on these tables, or on all."""
-    for table in (table for table in run.sweep.expectations if table in tables or not tables):
+    """Yield the failed checks of the user's suites on these tables, or on all if none is named.
+
+    A check counts only if it came from the suite as the sweep has it now.
+    """
+    for table in run.sweep.expectations:
+        if tables and table not in tables:
+            continue
         manifest = run.outputs.manifest(STAGE_OF[table])
-        if manifest and manifest.context == suite_digest(run, table):
-            yield from (
-                check
-                for check in manifest.checks
-                if check.subject == YOURS + table and not check.success
-            )
+        if manifest is None or manifest.context != suite_digest(run, table):
+            continue
+        shipped_suites = (table, "coverage")
+        for check in manifest.checks:
+            if not check.success and check.subject not in shipped_suites:
+                yield check
 
 
 def fails_its_suites(run: Run, *tables: str) -> bool:
+    """Return whether a run fails a critical expectation of the user's, on these tables or any."""
     return any(check.is_critical for check in failures(run, *tables))
+
+
+def _rows_for_suite(run: Run, table: str, files: Iterable[File]) -> pl.DataFrame:
+    """Return a whole table, with only the columns that its suite names, since texts are bulky."""
+    # A name may be in any argument, or inside a row condition, so the suite is searched as text.
+    suite_text = json.dumps(run.sweep.expectations[table], ensure_ascii=False)
+    columns = list(FRAMES[table])
+    is_about_columns = "expect_table_column" in suite_text
+    if not is_about_columns:
+        # `run_id` always stays, since a frame with no columns has no rows to count.
+        columns = [name for name in columns if name in suite_text or name == "run_id"]
+
+    frames = []
+    for file in files:
+        if file.table != table:
+            continue
+        rows = run.outputs.read(file)
+        frame = rows.select(columns)
+        if table == "items":
+            frame = frame.with_columns(_dataset_columns(rows, suite_text))
+        frames.append(frame)
+    return pl.concat(frames, how="diagonal")
+
+
+def _dataset_columns(items: pl.DataFrame, suite_text: str) -> list[pl.Series]:
+    """Return the dataset's own columns that a suite names, from the items' `attributes`."""
+    attributes = [json.loads(text) for text in items["attributes"]]
+    names = set().union(*attributes) - set(items.columns)
+    columns = []
+    for name in sorted(names):
+        if json.dumps(name, ensure_ascii=False) in suite_text:
+            values = [row.get(name) or None for row in attributes]
+            columns.append(pl.Series(name, values, pl.String))
+    return columns

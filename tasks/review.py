@@ -1,60 +1,69 @@
-"""Gets the reader's verdicts through the call stage's own tasks, then writes the readings that changed."""
+"""The review stage: gets the reader's verdicts, and writes the readings that they or labels change.
+
+The reader is called through the call stage's own tasks.
+"""
 
 from dataclasses import dataclass
 
 from prefect import task
 
-from ..conversations.opinions import review_shard, unsure_prompts
-from ..conversations.requests import Prompt
+from ..conversations.opinions import review_shard
 from ..schemas import suites
 from ..schemas.validation import require
 from ..storage import File, Output, Run
-from .call.job import Workload
 from .call.stage import get_replies
+from .call.workload import REVIEW
 from .runner import RETRY_STORAGE_FAULTS, CallOptions, Runner, Shard
 
 
 @dataclass(frozen=True, kw_only=True)
 class Review(Shard):
+    """One model's readings in one shard."""
+
     pins: File | None
+    """Their file of `reader_pins`, or None if the sweep has no reader."""
 
 
 def review(run: Run, runner: Runner, options: CallOptions) -> Output:
-    unsure = {
-        (file.model, file.span): run.outputs.read(file, ["status"]).filter(status="unparsed").height
-        for file in run.manifest("parse").files
-        if file.model and file.span
-    }
-    asked = Output()
+    """Ask the reader, if there is one, and then write `reviewed` and `audited`."""
+    output = Output()
     if run.sweep.reader:
-        asked = get_replies(
-            run, runner, options, Workload("review", "reader_pins", ("reader",), _trees), unsure
-        )
+        output = _ask_reader(run, runner, options)
         runner.begin_stage()
-    pins, models = (
-        {(file.model, file.span): file for file in asked.files},
-        {one.name: one for one in run.sweep.models},
-    )
-    shards = (
-        Review(run, span, [models[name]], pins=pins.get((name, span))) for name, span in unsure
-    )
+
+    pins = {(file.model, file.span): file for file in output.files}
+    models = {model.name: model for model in run.sweep.models}
+    shards = []
+    for file in run.manifest("parse").files:
+        assert file.model and file.span
+        shard_pins = pins.get((file.model, file.span))
+        shards.append(Review(run, file.span, [models[file.model]], pins=shard_pins))
     written = Output.of(runner.each(review_readings, shards))
-    return asked.model_copy(update={"files": asked.files + written.files, "checks": written.checks})
-
-
-def _trees(shard: Shard) -> dict[str, list[Prompt]]:
-    return {model.name: unsure_prompts(shard.run, model.name, shard.span) for model in shard.models}
+    output.files += written.files
+    output.checks += written.checks
+    return output
 
 
 @task(name="review", task_run_name="review: {shard}", **RETRY_STORAGE_FAULTS)
 def review_readings(shard: Review) -> Output:
-    run, span, model = shard.run, shard.span, shard.models[0].name
-    tables = review_shard(run, run.manifest("parse").file(span, model), shard.pins)
-    checks = (
-        require("reviewed", *suites.readings(tables["reviewed"]))
-        if tables["reviewed"].height
-        else []
-    )
-    return Output(
-        files=[run.write(name, rows, span, model) for name, rows in tables.items()], checks=checks
-    )
+    """Read one model's replies in one shard again, with the reader's verdicts and the labels."""
+    run = shard.run
+    [model] = shard.models
+    parsed = run.manifest("parse").file(shard.span, model.name)
+    tables = review_shard(run, parsed, shard.pins)
+
+    output = Output()
+    if tables["reviewed"].height:
+        output.checks = require("reviewed", *suites.readings(tables["reviewed"]))
+    for table, rows in tables.items():
+        output.files.append(run.write(table, rows, shard.span, model.name))
+    return output
+
+
+def _ask_reader(run: Run, runner: Runner, options: CallOptions) -> Output:
+    """Get the reader's verdict on the replies that the rules left unparsed, and write its pins."""
+    unparsed = {}
+    for file in run.manifest("parse").files:
+        statuses = run.outputs.read(file, ["status"])
+        unparsed[file.model, file.span] = statuses.filter(status="unparsed").height
+    return get_replies(run, runner, options, REVIEW, unparsed)

@@ -1,115 +1,286 @@
-"""The one caller, for every participant. It sends a missing request once, within the budget, and stores the reply."""
+"""Gets the reply to one request, for any participant.
+
+A request is sent only if it has no stored reply, only once, and only within the budget.
+"""
 
 import asyncio
 import json
 import logging
 import uuid
-from collections import Counter, defaultdict
+from collections import defaultdict
+from dataclasses import dataclass
 from functools import partial
 from textwrap import shorten
 from time import monotonic
 
-from ...clients.base import CallFailed, Client, SessionLost
+from ...clients.base import CallFailed, Client, Completion, SessionLost
 from ...clients.pool import ClientPool
 from ...clients.throttle import ModelStopped
 from ...conversations.requests import Request, Requests
 from ...storage import Call, Journal, Reservations, reservation
-from .budget import Allowance, bound, overrun, worst_case
-from .job import NoReply, ShardJob, paid_call
+from .budget import Allowance, overrun_cause, worst_case, worst_case_if_known
+from .job import ShardJob
+from .outcomes import CANCELLED, IN_BATCH, OVER_BUDGET, NoReply, Outcome, paid_call
+from .suspects import Denial, Suspects
 
 log = logging.getLogger(__name__)
 
-OVER_BUDGET = NoReply("unsent", "not sent: it would not fit in budget_usd")
-IN_BATCH = NoReply("unsent", "waiting for a batch")
-INTERRUPTED = NoReply("unsent", "not sent: the run was stopped")
+CHARACTERS_PER_TOKEN = 4
+"""A rough figure, used only to pace calls under a `tpm`."""
 MOST_ROWS_NAMED = 10
+LONGEST_QUESTION_SHOWN = 200
+POLL_SECONDS = 0.05
+
+
+class _GiveUp(Exception):
+    """Takes a request out of the throttle, which counts it neither as answered nor as failed."""
+
+    def __init__(self, outcome: NoReply) -> None:
+        super().__init__(outcome)
+        self.outcome = outcome
+
+
+@dataclass(slots=True)
+class _Attempt:
+    """One try at a live call."""
+
+    request: Request
+    participant: str
+    allowance: Allowance | None
+    reply_id: str
+    """The id of its reservation, and of its reply if it gets one."""
+    reserved: float | None
+    """Its worst case in dollars: 0 if it is free, and None if that is unknown."""
+    started: float = 0.0
 
 
 class Caller:
-    def __init__(self, job: ShardJob, pool: ClientPool, requests: Requests) -> None:
-        self._job, self._pool, self._stored = job, pool, requests.stored
-        caches = {one.name: job.run.cache(one) for one in requests.participants}
-        self._journals = {
-            name: cache.journal(job.span, job.run.id) for name, cache in caches.items()
-        }
-        self._reserved = {
-            name: Reservations(job.run, job.span).journal(job.workload.stage, name)
-            for name in caches
-        }
-        self._asked: dict[str, asyncio.Future[Call | NoReply]] = {}
+    """Sends one shard's requests and stores their replies. Use it on one event loop only."""
+
+    def __init__(
+        self, job: ShardJob, pool: ClientPool, requests: Requests, suspects: Suspects
+    ) -> None:
+        self.replies_bought = 0
         self.queued: defaultdict[str, list[Request]] = defaultdict(list)
-        self.stopped = dict(job.stopped)
-        self._last_served: defaultdict[str, float] = defaultdict(float)
-        self._denials: list[tuple[float, Request, CallFailed]] = []
+        """By participant: the requests that wait for a batch."""
+
+        self._job = job
+        self._pool = pool
+        self._stops = pool.stops
+        self._stored = requests.stored
+        self._suspects = suspects
+        self._asked: dict[str, asyncio.Future[Outcome]] = {}
+        """By call key, so that prompts which make the very same request share one call."""
         self._named_rows: defaultdict[str, set[str]] = defaultdict(set)
-        self.stopping = False
-        self.bought = self.in_flight = 0
+        self._in_flight = 0
+        self._is_cancelled = False
 
-    @property
-    def journals(self) -> list[Journal]:
-        return [*self._journals.values(), *self._reserved.values()]
-
-    def shut_out(self) -> dict[str, str]:
-        """Participants whose last items were all denied, with the cause. Too few were left to stop them."""
-        last = [
-            denial
-            for denial in self._denials
-            if denial[0] > self._last_served[denial[1].to.model.name]
-        ]
-        items = Counter(
-            name for name, _ in {(one.to.model.name, one.prompt.item_id) for _, one, _ in last}
-        )
-        causes = {
-            one.to.model.name: f"its last calls failed ({why.cause}). {why.advice}"
-            for _, one, why in last
-        }
-        return {name: cause for name, cause in causes.items() if items[name] > 1}
+        self._reply_journals: dict[str, Journal] = {}
+        self._reservation_journals: dict[str, Journal] = {}
+        reservations = Reservations(job.run, job.span)
+        for entry in requests.participants:
+            name = entry.name
+            self._reply_journals[name] = job.run.cache(entry).journal(job.span, job.run.id)
+            self._reservation_journals[name] = reservations.journal(job.workload.stage, name)
 
     async def reply(
-        self, request: Request, allowance: Allowance | None, is_news: bool
-    ) -> Call | NoReply:
-        if known := self._stored.get(request.key) or self._job.refusals.get(request.key):
+        self, request: Request, allowance: Allowance | None, counts_as_failure: bool
+    ) -> Outcome:
+        """Return a request's reply, buying it if need be, or the reason that it has none.
+
+        `allowance` is None if the run has no budget. `counts_as_failure` says whether to hold a
+        rejection of this request against its participant.
+        """
+        known = self._stored.get(request.key) or self._job.refusals.get(request.key)
+        if known:
             return known
         if request.key in self._asked:
             return await asyncio.shield(self._asked[request.key])
-        shared = self._asked[request.key] = asyncio.get_running_loop().create_future()
-        shared.set_result(outcome := await self._call(request, allowance, is_news))
+
+        shared = asyncio.get_running_loop().create_future()
+        self._asked[request.key] = shared
+        model = request.to.model
+        stop_cause = self._stops.cause(model.name)
+        if stop_cause is not None:
+            outcome = NoReply("failed", stop_cause)
+        elif model.mode == "batch":
+            outcome = self._queue_for_batch(request, allowance)
+        elif allowance and not allowance.permits(request):
+            outcome = OVER_BUDGET
+        else:
+            outcome = await self._call_live(request, allowance, counts_as_failure)
+        shared.set_result(outcome)
         return outcome
 
-    async def _call(
-        self, request: Request, allowance: Allowance | None, is_news: bool
-    ) -> Call | NoReply:
-        model = request.to.model
-        if model.name in self.stopped:
-            return NoReply("failed", self.stopped[model.name])
-        if model.mode == "batch":
-            if allowance and not allowance.take(worst_case(request)):
+    async def cancel(self, grace_seconds: float) -> None:
+        """Send nothing more, and wait a short while for the calls that are in flight."""
+        self._is_cancelled = True
+        deadline = monotonic() + grace_seconds
+        while self._in_flight and monotonic() < deadline:
+            await asyncio.sleep(POLL_SECONDS)
+
+    def flush(self) -> None:
+        """Make the replies and reservations so far durable. Any thread may call this."""
+        for journal in self._journals():
+            journal.flush()
+
+    def close(self) -> None:
+        """Flush and close the journals."""
+        for journal in self._journals():
+            journal.close()
+
+    def _journals(self) -> list[Journal]:
+        return [*self._reply_journals.values(), *self._reservation_journals.values()]
+
+    def _queue_for_batch(self, request: Request, allowance: Allowance | None) -> NoReply:
+        """Set a request aside for the batch that follows this round, if it can be afforded."""
+        if allowance:
+            if not allowance.take(worst_case(request)):
                 return OVER_BUDGET
-            if allowance:
-                allowance.in_batch = True
-            self.queued[model.name].append(request)
-            return IN_BATCH
-        if allowance and not allowance.admitted and not allowance.take(worst_case(request)):
-            return OVER_BUDGET
-        tokens = len(request.canonical) // 4 + (model.max_tokens or 0)
-        client, throttle = self._pool.get(
-            model, request.to.revision, self._job.share, self._job.run.sweep
-        )
+            allowance.is_in_batch = True
+        self.queued[request.to.model.name].append(request)
+        return IN_BATCH
+
+    async def _call_live(
+        self, request: Request, allowance: Allowance | None, counts_as_failure: bool
+    ) -> Outcome:
+        """Send a request through its participant's throttle, which retries it as need be."""
+        job = self._job
+        model = request.to.model
+        client, throttle = self._pool.get(model, request.to.revision, job.share, job.run.sweep)
         try:
-            attempt = partial(self._attempt, client, request, allowance, is_news)
             return await throttle.call(
-                attempt, tokens=tokens, item=request.prompt.item_id, is_news=is_news
+                partial(self._try_once, client, request, allowance, counts_as_failure),
+                tokens=len(request.canonical) // CHARACTERS_PER_TOKEN + (model.max_tokens or 0),
+                item=request.prompt.item_id,
+                counts_as_failure=counts_as_failure,
             )
-        except _Unsent as unsent:
-            return unsent.args[0]
+        except _GiveUp as given_up:
+            return given_up.outcome
+        except ModelStopped as stop:
+            return NoReply("failed", str(stop))
         except CallFailed as failure:
             if failure.kind == "rejected" and model.is_function:
-                self._name_row(request, failure)
+                self._warn_of_failed_row(request, failure)
             return NoReply.after(failure)
-        except ModelStopped as stop:
-            return NoReply("failed", self.stopped.setdefault(model.name, str(stop)))
 
-    def _name_row(self, request: Request, failure: CallFailed) -> None:
+    async def _try_once(
+        self, client: Client, request: Request, allowance: Allowance | None, counts_as_failure: bool
+    ) -> Call:
+        """Reserve a request's worst case, send it once, and store and pay for what comes back."""
+        self._give_up_if_futile(request)
+        attempt = _Attempt(
+            request=request,
+            participant=request.to.model.name,
+            allowance=allowance,
+            reply_id=uuid.uuid4().hex,
+            reserved=worst_case_if_known(request),
+        )
+        if allowance and not allowance.take(attempt.reserved or 0):
+            raise _GiveUp(OVER_BUDGET)
+
+        self._in_flight += 1
+        try:
+            await self._reserve(attempt)
+            attempt.started = monotonic()
+            completion = await client.complete(request.messages, request.context)
+        except CallFailed as failure:
+            self._record_failure(attempt, failure, counts_as_failure)
+            self._pay_for_failure(attempt, failure)
+            if isinstance(failure, SessionLost):
+                raise _GiveUp(NoReply("failed", failure.cause)) from None
+            raise
+        finally:
+            self._in_flight -= 1
+
+        call = self._store_reply(attempt, completion, client)
+        self._pay_for_reply(attempt, completion)
+        return call
+
+    def _give_up_if_futile(self, request: Request) -> None:
+        """Raise _GiveUp if a request's session is broken, or the run has been cancelled."""
+        session = request.context.session
+        if session:
+            if session.failure is None and session.heard != request.prompt.turn:
+                cause = "its session has not heard the earlier turns"
+                session.failure = CallFailed("transient", cause)
+            if session.failure:
+                raise _GiveUp(NoReply("failed", str(session.failure)))
+        if self._is_cancelled:
+            raise _GiveUp(CANCELLED)
+
+    async def _reserve(self, attempt: _Attempt) -> None:
+        """Write down a call that may cost money, before it is sent."""
+        if attempt.reserved == 0:
+            return
+        journal = self._reservation_journals[attempt.participant]
+        item_id = attempt.request.prompt.item_id
+        journal.append(reservation(attempt.reply_id, item_id, attempt.reserved))
+        if attempt.allowance and attempt.reserved:
+            # The cap must hold even if this machine is lost.
+            await asyncio.get_running_loop().run_in_executor(self._pool.writer, journal.flush)
+
+    def _record_failure(
+        self, attempt: _Attempt, failure: CallFailed, counts_as_failure: bool
+    ) -> None:
+        """Note what a failed try means for its session, and for its participant."""
+        session = attempt.request.context.session
+        # An opening turn breaks nothing, since it is tried again under a new session id.
+        if session and session.heard:
+            session.failure = failure
+        if failure.denies_access and counts_as_failure:
+            denial = Denial(attempt.request.prompt.item_id, attempt.started, failure)
+            self._suspects.record_denial(attempt.participant, denial)
+
+    def _pay_for_failure(self, attempt: _Attempt, failure: CallFailed) -> None:
+        """Settle a failed try's reservation. If its cost is unknown, the worst case stays spent."""
+        cost = failure.cost_usd if failure.maybe_billed else 0.0
+        if cost is None or attempt.reserved == 0:
+            return
+        item_id = attempt.request.prompt.item_id
+        settlement = reservation(attempt.reply_id, item_id, cost, billed=bool(cost))
+        self._reservation_journals[attempt.participant].append(settlement)
+        if attempt.allowance and attempt.reserved:
+            attempt.allowance.give_back(attempt.reserved - cost)
+
+    def _store_reply(self, attempt: _Attempt, completion: Completion, client: Client) -> Call:
+        """Write a reply to the journal, which closes its reservation, and return its row."""
+        request = attempt.request
+        call = paid_call(
+            completion,
+            reply_id=attempt.reply_id,
+            call_key=request.key,
+            item_id=request.prompt.item_id,
+            run_id=self._job.run.id,
+            model=request.to.model.model,
+            request=request.canonical,
+            sent_params=json.dumps(client.sent_params),
+            mode=request.to.model.mode,
+            seconds=round(monotonic() - attempt.started, 3),
+        )
+        self._stored[request.key] = call
+        self._reply_journals[attempt.participant].append(call.row())
+        self.replies_bought += 1
+        self._suspects.record_answer(attempt.participant, attempt.started)
+        if request.context.session:
+            request.context.session.heard += 1
+        return call
+
+    def _pay_for_reply(self, attempt: _Attempt, completion: Completion) -> None:
+        """Give back what a reply did not cost, or stop everyone if it cost more than was reserved.
+
+        If its cost is unknown, the worst case stays spent.
+        """
+        if attempt.allowance is None or completion.cost_usd is None:
+            return
+        reserved = attempt.reserved or 0
+        attempt.allowance.give_back(reserved - completion.cost_usd)
+        cause = overrun_cause(attempt.request.to.model, completion, reserved)
+        if cause and attempt.participant not in self._stops:
+            log.warning("%s.", cause)  # after the last call, nothing else would tell the user
+            self._stops.stop_all(self._reply_journals.keys(), cause)
+
+    def _warn_of_failed_row(self, request: Request, failure: CallFailed) -> None:
         """Tell the user which question their function could not answer, once for each row."""
         name = request.to.model.name
         item_id = request.prompt.item_id
@@ -117,87 +288,11 @@ class Caller:
         if item_id in named or len(named) >= MOST_ROWS_NAMED:
             return
         named.add(item_id)
-        question = shorten(_question_of(request), 200, placeholder="…")
+        question = shorten(_question_of(request), LONGEST_QUESTION_SHOWN, placeholder="…")
         log.warning('%s failed on "%s" (item %s): %s.', name, question, item_id, failure.cause)
-
-    async def _attempt(
-        self, client: Client, request: Request, allowance: Allowance | None, is_news: bool
-    ) -> Call:
-        model, reply_id = request.to.model, uuid.uuid4().hex
-        reserved, ledger, session = (
-            bound(request),
-            self._reserved[model.name],
-            request.context.session,
-        )
-        if session and (session.failure or session.heard != request.prompt.turn):
-            session.failure = session.failure or CallFailed(
-                "transient", "its session has not heard the earlier turns"
-            )
-            raise _Unsent(NoReply("failed", str(session.failure)))
-        if self.stopping:
-            raise _Unsent(INTERRUPTED)
-        if model.name in self.stopped:
-            raise _Unsent(NoReply("failed", self.stopped[model.name]))
-        if allowance and not allowance.take(reserved or 0):
-            raise _Unsent(OVER_BUDGET)
-        self.in_flight, started = self.in_flight + 1, monotonic()
-        try:
-            if reserved != 0:
-                ledger.append(reservation(reply_id, request.prompt.item_id, reserved))
-            if reserved and allowance:  # the cap must hold even if this machine is lost
-                await asyncio.get_running_loop().run_in_executor(self._pool.writer, ledger.flush)
-            started = monotonic()
-            completion = await client.complete(request.messages, request.context)
-        except CallFailed as failure:
-            if session and session.heard:  # an opening turn is tried again under a new id
-                session.failure = failure
-            if failure.denies_access and is_news:
-                self._denials.append((started, request, failure))
-            if (
-                cost := failure.cost_usd if failure.maybe_billed else 0.0
-            ) is not None and reserved != 0:
-                ledger.append(
-                    reservation(reply_id, request.prompt.item_id, cost, billed=bool(cost))
-                )
-                if allowance and reserved:
-                    allowance.give_back(reserved - cost)
-            if isinstance(failure, SessionLost):
-                raise _Unsent(NoReply("failed", failure.cause)) from None
-            raise
-        finally:
-            self.in_flight -= 1
-        call = self._stored[request.key] = paid_call(
-            completion,
-            reply_id=reply_id,
-            call_key=request.key,
-            item_id=request.prompt.item_id,
-            run_id=self._job.run.id,
-            model=model.model,
-            request=request.canonical,
-            sent_params=json.dumps(client.sent_params),
-            mode=model.mode,
-            seconds=round(monotonic() - started, 3),
-        )
-        self._journals[model.name].append(call.row())
-        self.bought += 1
-        if session:
-            session.heard += 1
-        self._last_served[model.name] = max(self._last_served[model.name], started)
-        if allowance and call.cost_usd is not None:
-            allowance.give_back((reserved or 0) - call.cost_usd)
-            if (
-                cause := overrun(model, completion, reserved or 0)
-            ) and model.name not in self.stopped:
-                log.warning("%s.", cause)  # said even if this was the last call
-                self.stopped |= {name: cause for name in self._journals if name not in self.stopped}
-        return call
 
 
 def _question_of(request: Request) -> str:
     """Return the row's own question or claim, or else the latest turn that was sent."""
     columns = request.prompt.context.get("item", {})
     return columns.get("question") or columns.get("claim") or request.messages[-1]["content"]
-
-
-class _Unsent(Exception):
-    """Leaves the throttle without counting as an answer or a failure."""

@@ -1,126 +1,147 @@
-"""One pass of a stage that calls models: what its tasks share in the flow's process, and what is said of the result."""
+"""One invocation of a stage that calls models: what its tasks share in the flow's own process.
+
+Each command that runs the stage is a new invocation, also when it resumes the same run.
+"""
 
 import logging
 import threading
 import uuid
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from ...clients.pool import close_idle_pools, pool_of
-from ...clients.registry import preflight
-from ...schemas import Model, Sent, Sweep, Usage, total
+from ...clients.pool import ClientPool, close_idle_pools, pool_of
+from ...clients.stops import Stops
+from ...schemas import Model, Sent, Usage, total
 from ...storage import Output, Reservations, Run, Span
 from ...storage.reservations import paid_for_erased
 from ..runner import Progress
-from .budget import check_boundable
-from .job import ShardResult, Workload, marker_path
+from .cancellation import delete_marker, put_marker
+from .job import ShardResult
+from .preflight import check_models, expects_calls  # noqa: F401
+from .workload import CALL, Workload
 
 log = logging.getLogger(__name__)
 
-
-def check_models(sweep: Sweep, entries: Sequence[Model] | None = None) -> dict[str, Sent]:
-    """Find whatever would fail every call to these participants, by default all. Returns what each will be sent."""
-    check_boundable(sweep)
-    return {
-        model.name: preflight(model)
-        for model in (sweep.participants() if entries is None else entries)
-    }
+PromptCounts = Mapping[tuple[str, Span], int]
+"""A number of prompts for each model and shard."""
 
 
-def expects_calls(run: Run, stage: str, *, redo: bool) -> bool:
-    """Otherwise a finished stage's requests are only being built again, and a key is needed only if one has changed."""
-    earlier = run.outputs.manifest(stage)
-    return redo or earlier is None or not earlier.complete
-
-
-@dataclass
+@dataclass(kw_only=True)
 class Invocation:
+    """The state of a stage while it calls models. `start_invocation` makes one."""
+
+    id: str
     run: Run
+    spans: list[Span]
     workload: Workload
+    retry_unanswerable: bool
+    """Whether to ask again the prompts that were rejected or refused before."""
     totals: dict[tuple[str, Span], int]
-    """Prompts by model and shard, at most."""
-    retry: bool
-    stopped: dict[str, str]
-    """Participants that get no more calls, with the cause."""
+    """By model and shard: the most prompts that there can be, or once it has run, their number."""
+    pool: ClientPool
+    began: datetime = field(default_factory=lambda: datetime.now(UTC))
+    cancelled: threading.Event = field(default_factory=threading.Event)
 
-    def __post_init__(self) -> None:
-        self.id, self.began, self.stopping = uuid.uuid4().hex, datetime.now(UTC), threading.Event()
-        self.spans = self.run.spans()
-        self.others = [
-            entry for role, entry in self.run.sweep.roles.items() if role in self.workload.roles
-        ]
-        self._answered: Counter[tuple[str, Hashable]] = Counter()
-
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        for cache in self.run.caches():
-            cache.recover(self.run.id)
-        self.run.lake.put(marker_path(self.run), self.id.encode())
-        try:
-            with pool_of(self.id) as pool:
-                self._answered = pool.answered
-                yield
-        except BaseException:
-            stored, wanted = map(sum, zip(*self.progress().values(), strict=True))
-            log.warning(
-                "Stopped. At least %s of %s replies are stored.", f"{stored:,}", f"{wanted:,}"
-            )
-            raise
-        finally:
-            close_idle_pools()
-            self.stop()
-
-    def count(self, result: ShardResult) -> None:
-        """A worker on another machine counted in a pool of its own."""
-        for file in result.output.files:
-            key = file.model or "", result.span
-            self.totals[key] = file.rows or 0
-            self._answered[key] = self.totals[key] - result.output.usage[key[0]].left
-
-    def stop(self) -> None:
-        self.stopping.set()
-        self.run.lake.delete(marker_path(self.run))
+    @property
+    def stops(self) -> Stops:
+        """The participants that get no more calls."""
+        return self.pool.stops
 
     def groups(self) -> list[list[Model]]:
-        """Models go through the shards on their own, unless they share a budget, a participant or a series."""
-        sweep, by_series = self.run.sweep, defaultdict(list)
-        if sweep.budget_usd is not None or self.others:
+        """Return the models in groups, each of which goes through the shards at its own pace.
+
+        Models stay together if they share a budget, another participant, or a series of replies.
+        """
+        sweep = self.run.sweep
+        if sweep.budget_usd is not None or self.workload.role_entries(sweep):
             return [sweep.models]
+        by_series = defaultdict(list)
         for model in sweep.models:
             by_series[self.run.record.series[model.name]].append(model)
         return list(by_series.values())
 
-    def progress(self) -> Progress:
-        suffix = "" if self.workload.stage == "call" else f" ({self.workload.stage})"
-        keys = {
-            model.name + suffix: [(model.name, span) for span in self.spans]
-            for model in self.run.sweep.models
-        }
-        return {
-            name: (sum(self._answered[k] for k in some), sum(self.totals[k] for k in some))
-            for name, some in keys.items()
-        }
+    def record(self, result: ShardResult) -> None:
+        """Take in a finished shard's stops and progress, as it may have run on another machine."""
+        self.stops.merge(result.stops)
+        for file in result.output.files:
+            assert file.model is not None
+            prompts = file.rows or 0
+            left = result.output.usage[file.model].left
+            self.totals[file.model, result.span] = prompts
+            self.pool.answered[file.model, result.span] = prompts - left
 
-    def output(self, results: Sequence[ShardResult], sent: dict[str, Sent | None]) -> Output:
+    def progress(self) -> Progress:
+        """Return for each model how many of its prompts are dealt with, and out of how many."""
+        suffix = "" if self.workload == CALL else f" ({self.workload.stage})"
+        progress = {}
+        for model in self.run.sweep.models:
+            answered = sum(self.pool.answered[model.name, span] for span in self.spans)
+            prompts = sum(self.totals[model.name, span] for span in self.spans)
+            progress[model.name + suffix] = (answered, prompts)
+        return progress
+
+    def cancel(self) -> None:
+        """Tell every task to end, here and on other machines."""
+        self.cancelled.set()
+        delete_marker(self.run)
+
+    def output(self, results: Sequence[ShardResult], sent: Mapping[str, Sent | None]) -> Output:
+        """Return the stage's output, given what each participant's requests carried."""
+        run = self.run
         output = Output.of(result.output for result in results)
-        output.usage = {
-            name: output.usage.get(name, Usage()).model_copy(
-                update={"sent": one, "stopped": self.stopped.get(name)}
-            )
-            for name, one in sent.items()
-        }
-        addressed = (
-            [*self.others, *self.run.sweep.models] if self.workload.stage == "call" else self.others
-        )
-        for entry in addressed:
-            usage = output.usage[entry.name]
-            usage.paid_usd = total([usage.paid_usd, paid_for_erased(self.run, entry.name)])
-        output.cache_files = [path for cache in self.run.caches() for path in cache.files()]
-        if any(result.short for result in results):
-            output.budget_reached_at = sum(
-                Reservations(self.run, span).spent() for span in self.spans
-            )
+        usages = {}
+        for name in sent:
+            usages[name] = output.usage.get(name, Usage())
+            usages[name].sent = sent[name]
+            usages[name].stopped = self.stops.cause(name)
+        for entry in self.workload.participants(run.sweep):
+            usage = usages[entry.name]
+            usage.paid_usd = total([usage.paid_usd, paid_for_erased(run, entry.name)])
+        output.usage = usages
+
+        for cache in run.caches():
+            output.cache_files += cache.files()
+        if any(result.is_short for result in results):
+            output.budget_reached_at = sum(Reservations(run, span).spent() for span in self.spans)
         return output
+
+
+@contextmanager
+def start_invocation(
+    run: Run, workload: Workload, totals: PromptCounts, *, retry_unanswerable: bool
+) -> Iterator[Invocation]:
+    """Let a stage call models within the block, and afterwards end its tasks and its clients."""
+    for cache in run.caches():
+        cache.recover(run.id)
+    invocation_id = uuid.uuid4().hex
+    try:
+        with pool_of(invocation_id) as pool:
+            invocation = Invocation(
+                id=invocation_id,
+                run=run,
+                spans=run.spans(),
+                workload=workload,
+                retry_unanswerable=retry_unanswerable,
+                totals=dict(totals),
+                pool=pool,
+            )
+            put_marker(run, invocation_id)
+            try:
+                yield invocation
+            except BaseException:
+                _say_what_is_stored(invocation.progress())
+                raise
+            finally:
+                invocation.cancel()
+    finally:
+        close_idle_pools()
+
+
+def _say_what_is_stored(progress: Progress) -> None:
+    """Tell the user how far an interrupted stage got."""
+    stored = sum(answered for answered, _ in progress.values())
+    wanted = sum(prompts for _, prompts in progress.values())
+    log.warning("Stopped. At least %s of %s replies are stored.", f"{stored:,}", f"{wanted:,}")

@@ -1,88 +1,58 @@
-"""What the call stage asks of one shard's task, and what it gets back. Both may cross machines."""
+"""What a round asks of one shard's task, and what it gets back. Both may cross machines."""
 
-import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from datetime import datetime
 
-from ...clients.base import CallFailed, Completion
-from ...conversations.requests import Prompt
-from ...storage import Call, Output, Run, Span
+from ...clients.stops import Stops
+from ...storage import Output, Span
 from ..runner import Shard
-
-UNANSWERABLE = ("rejected", "refused")
-
-
-class NoReply(NamedTuple):
-    status: str
-    detail: str
-    if_all_fail: str | None = None
-    """What to tell the user, should the model turn out to answer nothing."""
-
-    @classmethod
-    def after(cls, failure: CallFailed) -> "NoReply":
-        if failure.kind not in UNANSWERABLE:
-            return cls("failed", str(failure))
-        cause = f"every prompt failed ({failure.cause}). {failure.advice}"
-        return cls(failure.kind, failure.cause, cause if failure.advice else None)
-
-
-class Workload(NamedTuple):
-    """What a stage wants answered."""
-
-    stage: str
-    table: str
-    """Where its pins go."""
-    roles: tuple[str, ...]
-    """Those that it addresses, besides the models."""
-    prompts: Callable[[Shard], Mapping[str, list[Prompt]]]
-    """By model: a shard's opening prompts, with their follow-ups under them."""
+from .outcomes import NoReply, PromptKey, paid_call  # noqa: F401
+from .workload import Workload
 
 
 @dataclass(frozen=True, kw_only=True)
 class ShardJob(Shard):
+    """One shard's part in one round, for a group of models."""
+
     workload: Workload
-    invocation: str
-    """The shard goes on only while the run's marker holds this."""
+    invocation_id: str
     began: datetime
-    retry: bool
-    """Whether to try again the prompts that an earlier invocation found unanswerable."""
+    """When the invocation began. A reply that the run bought since then is this command's."""
+    retry_unanswerable: bool
+    """Whether to ask again the prompts that were rejected or refused before."""
     share: float
     """This process's part of each participant's rate limits."""
     limit_usd: float | None
-    stopped: Mapping[str, str]
-    """Participants that are to get no call, with the cause."""
+    """The most that the shard may have spent by its end, or None if the run has no budget."""
+    stops: Stops
     refusals: Mapping[str, NoReply]
-    """Call keys that a batch has shown to be unanswerable."""
+    """By call key: the requests that a batch has shown to be unanswerable."""
+    unfunded_turns: frozenset[PromptKey]
+    """What the shard's result gave under this name in the round before."""
 
 
-@dataclass
+@dataclass(kw_only=True)
 class ShardResult:
+    """What one shard's task wrote and spent, and what the next round needs to know."""
+
     span: Span
-    output: Output = field(default_factory=Output)
-    stopped: dict[str, str] = field(default_factory=dict)
-    suspected: dict[str, str] = field(default_factory=dict)
-    """Participants with a failure that could be the prompt's or their own, and the cause if it is their own."""
-    shut_out: dict[str, str] = field(default_factory=dict)
+    output: Output
+    replies_bought: int = 0
     queued: dict[str, str] = field(default_factory=dict)
-    """Participant to the file of its requests that wait for a batch."""
-    bought: int = 0
+    """By participant: the path of the file of its requests that wait for a batch."""
+
+    stops: Stops = field(default_factory=Stops)
+    rejections: dict[str, str] = field(default_factory=dict)
+    """By participant that rejected a prompt: the cause to give, if it has answered nothing."""
+    access_denied: dict[str, str] = field(default_factory=dict)
+    """By participant whose last calls in this shard were all denied: the cause to give."""
+
     committed_usd: float = 0.0
-    capped: bool = False
-    short: bool = False
-
-
-def marker_path(run: Run) -> str:
-    return f"runs/{run.id}/calling"
-
-
-def paid_call(completion: Completion, **about: Any) -> Call:
-    columns = {name: getattr(completion, name) for name in Completion.__slots__}
-    columns |= {
-        "message": json.dumps(completion.message),
-        "extra": completion.extra and json.dumps(completion.extra),
-    }
-    call = Call(**columns, **about, created_at=datetime.now(UTC))
-    call.sha256 = call.digest()
-    return call
+    """Under a budget: what the shard has spent over all resumes, or still holds for a batch."""
+    is_capped: bool = False
+    """Whether an item did not fit in the budget."""
+    is_short: bool = False
+    """Whether some call was not sent for want of money."""
+    unfunded_turns: frozenset[PromptKey] = frozenset()
+    """The turns of sessions that were not sent for want of money. A pin says so only in words."""

@@ -1,79 +1,127 @@
-"""Takes some models through the shards, in rounds, until no round could get another reply.
+"""Takes a group of models through the shards, in rounds, until no round could get another reply.
 
-One round is enough for live calls. Batches take one for each turn, and a budget may take another to use what came free.
+One round is enough for live calls. Batches take one for each turn of the conversation, and a budget
+may take another to use the money that came free.
 """
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
-from functools import partial
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 
 from ...clients.base import CallFailed
 from ...conversations.requests import as_called
 from ...schemas import Incomplete, Model
-from ...storage import Reservations, locked
+from ...storage import Reservations, Span, locked
+from ..runner import Runner
 from .batches import Batches
 from .budget import Grants
 from .invocation import Invocation
 from .job import ShardJob, ShardResult
-
-FRUITLESS_ROUNDS = 3
-CALLED_LIVE = "%s is called live, at the live price, since a session cannot wait for a batch."
+from .outcomes import NoReply, PromptKey
+from .shard import call_shard
+from .suspects import at_fault
 
 log = logging.getLogger(__name__)
 
+MOST_FRUITLESS_ROUNDS = 3
+"""How many rounds in a row a participant's batches may bring nothing, before it is stopped."""
+CALLED_LIVE = "%s is called live, at the live price, since a session cannot wait for a batch."
+
 
 class Rounds:
-    """`run_jobs` runs shard jobs, so many at a time, here or on one of `workers` machines."""
+    """The rounds of one group of models. In each, the `runner` starts a task for every shard."""
 
-    def __init__(
-        self,
-        invocation: Invocation,
-        models: Sequence[Model],
-        run_jobs: Callable[[Iterable[ShardJob], int], Iterable[ShardResult]],
-        workers: int,
-    ) -> None:
-        self._invocation, self._run, self._models = invocation, invocation.run, models
-        self._run_jobs, self._workers = run_jobs, workers
-        self._batches: list[Batches] = []
-        for entry in [*models, *invocation.others]:
-            if entry.name in invocation.stopped:
-                continue
-            participant = as_called(self._run, entry)
-            if participant.mode != entry.mode:
-                log.warning(CALLED_LIVE, entry.name)
-            batches = Batches(
-                self._run, invocation.workload.stage, participant, invocation.stopping
-            )
-            # Batches that an earlier run left open are collected even if the mode is now live.
-            if batches.wanted or batches.open_intents():
-                self._batches.append(batches)
-        self._fruitless: Counter[str] = Counter()
-        self._suspected: dict[str, str] = {}
-        """Over all rounds: who has had a failure that could be their own, and the cause if it is."""
+    def __init__(self, invocation: Invocation, models: Sequence[Model], runner: Runner) -> None:
+        self._invocation = invocation
+        self._run = invocation.run
+        self._stops = invocation.stops
+        self._models = models
+        self._runner = runner
+        self._batches = self._batches_to_tend()
+        self._fruitless_rounds: Counter[str] = Counter()
+        self._rejections: dict[str, str] = {}
+        """Every shard's `rejections`, over all rounds."""
+        self._unfunded_turns: dict[Span, frozenset[PromptKey]] = {}
         self._fewest_left: int | None = None
         """The fewest prompts that any round has left unanswered."""
 
     def complete(self) -> list[ShardResult]:
         """Run every round, and return the results of the last."""
-        with ExitStack() as held:
-            for name in sorted(
-                {self._run.cache(batches.model).batch_lock for batches in self._batches}
-            ):
-                held.enter_context(locked(self._run.lake, name, stop=self._invocation.stopping))
+        with self._batch_locks():
             for batches in self._batches:
-                self._try(batches, batches.collect)
+                with self._stopping_on_failure(batches):
+                    batches.collect()
             while True:
-                results = list(self._round())
+                results = self._run_round()
                 has_advanced = self._has_advanced(results)
-                if self._buy_batches(results):
+                if any(result.queued for result in results):
+                    self._buy_batches(results)
                     continue
-                # Money that was held for other items when a call went short may have come free since.
-                if has_advanced and any(result.short for result in results):
+                # Money that other items held when a call went short may have come free since.
+                if has_advanced and any(result.is_short for result in results):
                     continue
-                if not self._stop_the_silent(results):
-                    return results
+                # One more round pins a faulty participant's prompts as failed, for a resume to ask.
+                if self._stop_those_at_fault(results):
+                    continue
+                return results
+
+    def _run_round(self) -> list[ShardResult]:
+        """Run a task for each shard, and take in each result as it comes."""
+        cap = self._run.sweep.budget_usd
+        if cap is None:
+            # A second shard for each worker keeps it busy while the first one's last calls end.
+            slots = 2 * self._runner.workers
+            grants = None
+        else:
+            slots = self._runner.workers  # a second shard would only split the money
+            grants = self._grants(cap, slots)
+
+        results = []
+        for result in self._runner.each(call_shard, self._jobs(grants), slots):
+            if grants:
+                grants.settle(result.span, result.committed_usd, result.is_capped)
+            self._invocation.record(result)
+            self._rejections.update(result.rejections)
+            self._unfunded_turns[result.span] = result.unfunded_turns
+            results.append(result)
+        return results
+
+    def _grants(self, cap: float, slots: int) -> Grants:
+        """Return a round's grants. A batch of this run that is still open counts at its worst."""
+        in_open_batches = 0.0
+        for batches in self._batches:
+            for intent in batches.open_intents():
+                if intent.run_id == self._run.id:
+                    in_open_batches += intent.worst_usd
+        spent = {span: Reservations(self._run, span).spent() for span in self._invocation.spans}
+        return Grants(cap - in_open_batches, spent, slots)
+
+    def _jobs(self, grants: Grants | None) -> Iterator[ShardJob]:
+        """Yield a round's jobs, each as a slot comes free, so with the latest money and stops."""
+        invocation = self._invocation
+        refusals: dict[str, NoReply] = {}
+        for batches in self._batches:
+            if batches.model.name not in self._stops:
+                refusals.update(batches.results.refusals)
+
+        for span in invocation.spans:
+            if invocation.cancelled.is_set():
+                raise Incomplete("The run was stopped.")
+            yield ShardJob(
+                run=self._run,
+                span=span,
+                models=self._models,
+                workload=invocation.workload,
+                invocation_id=invocation.id,
+                began=invocation.began,
+                retry_unanswerable=invocation.retry_unanswerable,
+                share=1 / self._runner.workers,
+                limit_usd=grants.grant(span) if grants else None,
+                stops=self._stops.copy(),
+                refusals=refusals,
+                unfunded_turns=self._unfunded_turns.get(span, frozenset()),
+            )
 
     def _has_advanced(self, results: Sequence[ShardResult]) -> bool:
         """Return whether a round bought replies and left fewer prompts than any round before it.
@@ -86,91 +134,81 @@ class Rounds:
         if self._fewest_left is not None and left >= self._fewest_left:
             return False
         self._fewest_left = left
-        return any(result.bought for result in results)
+        return any(result.replies_bought for result in results)
 
-    def _stop_the_silent(self, results: Sequence[ShardResult]) -> bool:
-        """Stop whoever rejected every prompt, however few, or denied the last. They are then left for a resume."""
-        heard = {
-            name
-            for one in results
-            for name, usage in one.output.usage.items()
-            if usage.served_models
-        }
-        suspected = {name: cause for name, cause in self._suspected.items() if name not in heard}
-        suspected = max(results, key=lambda one: one.span).shut_out | suspected
-        silent = {
-            name: cause for name, cause in suspected.items() if name not in self._invocation.stopped
-        }
-        self._invocation.stopped.update(silent)
-        return bool(silent)
+    def _stop_those_at_fault(self, results: Sequence[ShardResult]) -> bool:
+        """Stop whoever rejected every prompt or denied the last, and return whether anyone was."""
+        causes = at_fault(results, self._rejections)
+        newly_at_fault = [name for name in causes if name not in self._stops]
+        for name in newly_at_fault:
+            self._stops.stop(name, causes[name])
+        return bool(newly_at_fault)
 
-    def _round(self) -> Iterator[ShardResult]:
-        run, invocation, cap, grants = self._run, self._invocation, self._run.sweep.budget_usd, None
-        # A second shard per worker covers the first one's tail. Under a cap it would only split the money.
-        slots = self._workers * (2 if cap is None else 1)
-        if cap is not None:
-            intents = (
-                intent
-                for one in self._batches
-                for intent in one.open_intents()
-                if intent.run_id == run.id
-            )
-            spent = {span: Reservations(run, span).spent() for span in invocation.spans}
-            grants = Grants(cap - sum(intent.worst_usd for intent in intents), spent, slots)
-        going = (one for one in self._batches if one.model.name not in invocation.stopped)
-        refusals = {key: refusal for one in going for key, refusal in one.results.refusals.items()}
+    def _batches_to_tend(self) -> list[Batches]:
+        """Return the batches of each participant that is in batch mode, or has some still open."""
+        invocation = self._invocation
+        workload = invocation.workload
+        to_tend = []
+        for entry in [*self._models, *workload.role_entries(self._run.sweep)]:
+            if entry.name in self._stops:
+                continue
+            participant = as_called(self._run, entry)
+            if participant.mode != entry.mode:
+                log.warning(CALLED_LIVE, entry.name)
+            batches = Batches(self._run, workload.stage, participant, invocation.cancelled)
+            # Batches that an earlier run left open are collected even if the mode is now live.
+            if participant.mode == "batch" or batches.open_intents():
+                to_tend.append(batches)
+        return to_tend
 
-        def jobs() -> Iterator[ShardJob]:
-            for span in invocation.spans:
-                if invocation.stopping.is_set():
-                    raise Incomplete("The run was stopped.")
-                yield ShardJob(
-                    run,
-                    span,
-                    self._models,
-                    workload=invocation.workload,
-                    invocation=invocation.id,
-                    began=invocation.began,
-                    retry=invocation.retry,
-                    share=1 / self._workers,
-                    limit_usd=grants and grants.grant(span),
-                    stopped={**invocation.stopped},
-                    refusals=refusals,
-                )
+    @contextmanager
+    def _batch_locks(self) -> Iterator[None]:
+        """Keep other runs from these participants' batches. A fixed order prevents a deadlock."""
+        names = {self._run.cache(batches.model).batch_lock for batches in self._batches}
+        with ExitStack() as held:
+            for name in sorted(names):
+                held.enter_context(locked(self._run.lake, name, stop=self._invocation.cancelled))
+            yield
 
-        for result in self._run_jobs(jobs(), slots):
-            if grants:
-                grants.settle(result.span, result.committed_usd, result.capped)
-            invocation.stopped.update(result.stopped)
-            self._suspected.update(result.suspected)
-            invocation.count(result)
-            yield result
-
-    def _buy_batches(self, results: Sequence[ShardResult]) -> bool:
-        """Returns whether any request was waiting for one."""
-        queues = {
-            one: [r.queued[one.model.name] for r in results if one.model.name in r.queued]
-            for one in self._batches
-        }
-        waiting = {one: one.progress for one, paths in queues.items() if paths}
-        for one in waiting:
-            self._try(one, partial(one.submit, sorted(queues[one])))
-            for path in queues[one]:
+    def _buy_batches(self, results: Sequence[ShardResult]) -> None:
+        """Submit the requests that a round queued for every participant, then wait for them all."""
+        progress_before = {}
+        for batches in self._batches:
+            name = batches.model.name
+            queues = sorted(result.queued[name] for result in results if name in result.queued)
+            if not queues:
+                continue
+            progress_before[batches] = batches.progress
+            with self._stopping_on_failure(batches):
+                batches.submit(queues)
+            for path in queues:
                 self._run.lake.delete(path)
-        for one, before in waiting.items():
-            self._try(one, one.collect)
-            name = one.model.name
-            self._fruitless[name] = 0 if one.progress > before else self._fruitless[name] + 1
-            if one.results.overrun:
-                log.warning("%s.", one.results.overrun)
-                for everyone in self._run.sweep.participants():
-                    self._invocation.stopped.setdefault(everyone.name, one.results.overrun)
-            elif self._fruitless[name] == FRUITLESS_ROUNDS:
-                self._invocation.stopped.setdefault(name, one.results.last_failure)
-        return bool(waiting)
 
-    def _try(self, batches: Batches, step: Callable[[], None]) -> None:
+        for batches, before in progress_before.items():
+            with self._stopping_on_failure(batches):
+                batches.collect()
+            self._stop_unless_going_well(batches, was_fruitful=batches.progress > before)
+
+    def _stop_unless_going_well(self, batches: Batches, *, was_fruitful: bool) -> None:
+        """Stop everyone after an overrun, or a participant whose batches keep bringing nothing."""
+        name = batches.model.name
+        if was_fruitful:
+            self._fruitless_rounds[name] = 0
+        else:
+            self._fruitless_rounds[name] += 1
+
+        overrun = batches.results.overrun
+        if overrun:
+            log.warning("%s.", overrun)
+            everyone = [entry.name for entry in self._run.sweep.participants()]
+            self._stops.stop_all(everyone, overrun)
+        elif self._fruitless_rounds[name] == MOST_FRUITLESS_ROUNDS:
+            self._stops.stop(name, batches.results.last_failure)
+
+    @contextmanager
+    def _stopping_on_failure(self, batches: Batches) -> Iterator[None]:
+        """Stop a participant if its batch endpoint fails within the block. The others go on."""
         try:
-            step()
+            yield
         except CallFailed as failure:
-            self._invocation.stopped.setdefault(batches.model.name, str(failure))
+            self._stops.stop(batches.model.name, str(failure))

@@ -1,38 +1,40 @@
-"""Branches for an application that keeps sessions.
+"""Decides in which session to ask each branch, for an application that keeps sessions.
 
-A branch is asked from start to end in one session. Where that breaks, the branch starts again in a
-new one, whose replies are new too, and must be judged and challenged anew. So a session is opened
-only if it could reach its end, and a branch that one round gave up waits for a resume.
+A branch is an opening prompt with its follow-ups, and is asked from start to end in one session.
+Where that breaks, the branch starts again in a new one, whose replies are new too, and must be
+judged and challenged anew. So a session is opened only if it could reach its end, and a branch that
+one round gave up waits for a resume.
 """
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import polars as pl
 
-from ...clients.base import FailureKind, Session
+from ...clients.base import CallFailed, FailureKind, Session
 from ...clients.circuit_breaker import SEVERAL
-from ...conversations.requests import Prompt, Request, Requests
+from ...clients.stops import Stops
+from ...conversations.requests import Request, Requests
+from ...conversations.tree import Prompt
 from ...schemas import Model
 from ...storage import Call
-from .budget import Allowance, worst_case
-from .caller import OVER_BUDGET, Caller
-from .job import UNANSWERABLE, NoReply, ShardJob
+from .budget import Allowance
+from .job import ShardJob
+from .outcomes import OVER_BUDGET, UNANSWERABLE, NoReply, PromptKey, Visit
 
-Visit = tuple[Request, Call | NoReply]
-
-SESSIONS: dict[FailureKind, int] = {
+MOST_BROKEN_SESSIONS: dict[FailureKind, int] = {
     "throttled": 40,
     "transient": 6,
-    "rejected": 2,
+    "rejected": 2,  # the first may only mean that the server forgot the session
     "refused": 1,
     "fatal": 1,
 }
-"""How many of a branch's may break in each way, in one run. A rejection may only mean that the server forgot one."""
-UNFUNDED_SESSIONS = 2
-"""How many of a branch's may run out of money midway. The first may have lacked only what other items held."""
+"""How many of a branch's sessions may break in each way, before it is given up."""
+MOST_UNFUNDED_SESSIONS = 2
+"""How many may run out of money midway. The first may have lacked only what other items held."""
 
 
 class Pin(NamedTuple):
@@ -43,22 +45,38 @@ class Pin(NamedTuple):
     detail: str
 
 
+@dataclass
+class Branch:
+    """A branch that is being asked, in one session after another."""
+
+    model: Model
+    root: Prompt
+    settled: set[str]
+    """The ids of its prompts that are not to be tried again."""
+    lock: asyncio.Lock
+    """Shared by branches that ask the very same, so that the second finds it all stored."""
+    broken_sessions: Counter[FailureKind] = field(default_factory=Counter)
+
+
 class Sessions:
-    """Chooses the session in which each branch of one shard is asked."""
+    """Keeps track of one shard's sessions. It only decides: the walker makes the calls."""
 
     def __init__(
-        self, job: ShardJob, requests: Requests, caller: Caller, earlier_pins: pl.DataFrame
+        self, job: ShardJob, requests: Requests, stops: Stops, earlier_pins: pl.DataFrame
     ) -> None:
+        self.unfunded_turns: set[PromptKey] = set()
+        """The turns that were not sent for want of money."""
         self._job = job
         self._requests = requests
-        self._caller = caller
+        self._stops = stops
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        """By the call key of a branch's opening turn."""
         self._unfinished_items: defaultdict[str, set[str]] = defaultdict(set)
         """By application: the items with a branch that no session finished, since one last did."""
-        self._given_up: dict[tuple[str, str], NoReply] = {}
-        """By application and prompt: where an earlier round gave a branch up, and why."""
+        self._given_up: dict[PromptKey, NoReply] = {}
+        """Where an earlier round gave a branch up, and why."""
 
-        self._pins: dict[tuple[str, str], Pin] = {}
+        self._pins: dict[PromptKey, Pin] = {}
         applications = [model.name for model in job.models if job.run.keeps_sessions(model)]
         for row in earlier_pins.filter(pl.col("model").is_in(applications)).iter_rows(named=True):
             pin = Pin(reply_id=row["reply_id"], status=row["status"], detail=row["detail"])
@@ -71,49 +89,52 @@ class Sessions:
                 if call.run_id == job.run.id and call.created_at >= job.began:
                     self._from_earlier_rounds[key] = call.reply_id
 
-    async def converse(
-        self, model: Model, root: Prompt, walk: Callable[[Session | None], Awaitable[list[Visit]]]
-    ) -> list[Visit]:
-        """Walk a branch in one session after another, until one holds or too many have broken."""
+    def begin(self, model: Model, root: Prompt) -> Branch:
+        """Return the branch under an opening prompt, with what earlier rounds found out."""
         self._recall_last_round(model, root)
-        settled = self._settled_prompts(model, root)
-        _, [opening, *_] = next(self._requests.sessions(model, root))
-        broken = Counter[FailureKind]()
-        unfinished = self._unfinished_items[model.name]
-        async with self._locks[
-            opening.key
-        ]:  # a branch that asks the very same then finds it stored
-            while True:
-                session = self._requests.session_for(model, root, settled)
-                visits = await walk(session)
-                if session is None or session.failure is None:
-                    unfinished.clear()
-                    return visits
-                failure = session.failure
-                broken[failure.kind] += 1
-                if (
-                    broken[failure.kind] == SESSIONS[failure.kind]
-                    or model.name in self._caller.stopped
-                ):
-                    break
+        _, first_requests = next(self._requests.sessions(model, root))
+        return Branch(
+            model=model,
+            root=root,
+            settled=self._settled_prompts(model, root),
+            lock=self._locks[first_requests[0].key],
+        )
+
+    def should_start_again(self, branch: Branch, failure: CallFailed) -> bool:
+        """Count a broken session, and return whether the branch gets another."""
+        branch.broken_sessions[failure.kind] += 1
+        if branch.model.name in self._stops:
+            return False
+        return branch.broken_sessions[failure.kind] < MOST_BROKEN_SESSIONS[failure.kind]
+
+    def end(self, branch: Branch, visits: Sequence[Visit], failure: CallFailed | None) -> None:
+        """Note how a branch's last session ended, and stop an application that finishes none."""
+        name = branch.model.name
+        for request, outcome in visits:
+            if isinstance(outcome, NoReply) and outcome.is_over_budget:
+                self.unfunded_turns.add((name, request.prompt.prompt_id))
+
+        unfinished = self._unfinished_items[name]
+        if failure is None:
+            unfinished.clear()
+            return
         if failure.kind != "refused":
-            unfinished.add(root.item_id)
+            unfinished.add(branch.root.item_id)
         if len(unfinished) >= SEVERAL:
             cause = f"it answers a session's first turn, but not the rest: {failure}"
-            self._caller.stopped.setdefault(model.name, cause)
-        return visits
+            self._stops.stop(name, cause)
 
     def reason_not_to_send(
         self, model: Model, request: Request, session: Session, allowance: Allowance | None
     ) -> NoReply | None:
         """Return the outcome of a request that it would be useless to send, or None to go ahead."""
-        if request.key in self._requests.stored or request.to.model.name in self._caller.stopped:
+        if request.key in self._requests.stored or request.to.model.name in self._stops:
             return None  # the caller settles these without a call
 
         given_up = self._given_up.get((model.name, request.prompt.prompt_id))
         if given_up:
-            if allowance and given_up == OVER_BUDGET:
-                allowance.budget.short = True
+            if allowance and given_up.is_over_budget:
+                allowance.budget.is_short = True
             return given_up
 
         is_opening = request.prompt.role == "model" and request.prompt.turn == 0
@@ -121,16 +142,16 @@ class Sessions:
             return None
         for needed in self._requests.in_session(model, request.prompt, session):
             name = needed.to.model.name
-            if name in self._caller.stopped:
+            if name in self._stops:
                 return NoReply("unsent", f"not sent: its session needs {name}, which has stopped")
-            if allowance and not allowance.admitted and not allowance.take(worst_case(needed)):
+            if allowance and not allowance.permits(needed):
                 return OVER_BUDGET
         return None
 
     def paid_for(self, model: Model, root: Prompt) -> dict[str, Call]:
-        """Return the replies that this run bought from the application, in all of a branch's sessions.
+        """Return by id the replies that this run bought in all of a branch's sessions.
 
-        A broken session's replies are kept and counted, though not used.
+        A broken session's replies are kept and counted, though no pin names them.
         """
         paid = {}
         for _, requests in self._requests.sessions(model, root):
@@ -146,30 +167,30 @@ class Sessions:
         if root_pin is None or not self._from_earlier_rounds:
             return
         first_replies = []
-        for _, [opening, *_] in self._requests.sessions(model, root):
-            if opening.key in self._from_earlier_rounds:
-                first_replies.append(self._from_earlier_rounds[opening.key])
+        for _, requests in self._requests.sessions(model, root):
+            if requests[0].key in self._from_earlier_rounds:
+                first_replies.append(self._from_earlier_rounds[requests[0].key])
         # A job that crashed has left replies but no pins, and its branches do start again.
         if not first_replies or root_pin.reply_id not in (None, *first_replies):
             return
 
         for prompt in (root, *root.descendants()):
-            pin = self._pins.get((model.name, prompt.prompt_id))
+            key = (model.name, prompt.prompt_id)
+            pin = self._pins.get(key)
             if pin is None or pin.reply_id or not prompt.is_awaited:
                 continue
-            if pin.status != "unsent" or len(first_replies) >= UNFUNDED_SESSIONS:
-                self._given_up[model.name, prompt.prompt_id] = NoReply(pin.status, pin.detail)
+            if pin.status != "unsent" or len(first_replies) >= MOST_UNFUNDED_SESSIONS:
+                is_over_budget = key in self._job.unfunded_turns
+                self._given_up[key] = NoReply(pin.status, pin.detail, is_over_budget=is_over_budget)
             return
 
     def _settled_prompts(self, model: Model, root: Prompt) -> set[str]:
-        """Return the ids of a branch's prompts that are not to be tried again."""
+        """Return the ids of a branch's follow-ups that are not to be tried again."""
         settled = set()
         for prompt in root.descendants():
-            place = (model.name, prompt.prompt_id)
-            pin = self._pins.get(place)
-            is_unanswerable = (
-                pin is not None and pin.reply_id is None and pin.status in UNANSWERABLE
-            )
-            if place in self._given_up or (is_unanswerable and not self._job.retry):
+            key = (model.name, prompt.prompt_id)
+            pin = self._pins.get(key)
+            was_unanswerable = pin and pin.reply_id is None and pin.status in UNANSWERABLE
+            if key in self._given_up or (was_unanswerable and not self._job.retry_unanswerable):
                 settled.add(prompt.prompt_id)
         return settled

@@ -1,20 +1,20 @@
-"""Gets the replies: a task for each group of models, which starts one for each shard."""
+"""The call stage: a task for each group of models, which starts one for each shard."""
 
 import logging
 from dataclasses import dataclass
-from functools import partial
 
 from prefect import task
 
-from ...conversations.requests import Prompt, trees_of
-from ...schemas import Usage
-from ...storage import Output, Run, Span
-from ..runner import RETRY_STORAGE_FAULTS, CallOptions, Runner, Shard
+from ...schemas import Sent, Usage
+from ...storage import Output, Run
+from ..runner import CallOptions, Runner, Shard
 from .budget import check_boundable
-from .invocation import Invocation, check_models, expects_calls
-from .job import ShardJob, ShardResult, Workload
+from .checks import check_pins_and_calls
+from .invocation import Invocation, PromptCounts, start_invocation
+from .job import ShardResult
+from .preflight import check_models, expects_calls
 from .rounds import Rounds
-from .shard import run_job
+from .workload import CALL, Workload
 
 log = logging.getLogger(__name__)
 
@@ -22,82 +22,96 @@ NOT_ASKED = "not asked, since re-scoring calls no model. Run the sweep"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Group(Shard):
+class ModelGroup(Shard):
+    """Models that go through all the shards together. It stays in the flow's own process."""
+
     stage: str
     rounds: Rounds
 
 
 def call(run: Run, runner: Runner, options: CallOptions) -> Output:
-    shards = run.manifest("materialize").files
-    totals = {
-        (model.name, file.span): file.rows or 0
-        for model in run.sweep.models
-        for file in shards
-        if file.span
-    }
-    return get_replies(
-        run, runner, options, Workload("call", "pins", ("judge", "challenger"), _trees), totals
-    )
-
-
-def _trees(shard: Shard) -> dict[str, list[Prompt]]:
-    roots = trees_of(shard.run.outputs.read(shard.run.manifest("materialize").file(shard.span)))
-    return {model.name: roots for model in shard.models}
+    """Get the reply to every prompt, and write `pins`."""
+    totals = {}
+    for file in run.manifest("materialize").files:
+        for model in run.sweep.models:
+            totals[model.name, file.span] = file.rows or 0
+    return get_replies(run, runner, options, CALL, totals)
 
 
 def get_replies(
-    run: Run,
-    runner: Runner,
-    options: CallOptions,
-    workload: Workload,
-    totals: dict[tuple[str, Span], int],
+    run: Run, runner: Runner, options: CallOptions, workload: Workload, totals: PromptCounts
 ) -> Output:
-    """For every stage that calls a model."""
-    retry = options.may_call and expects_calls(run, workload.stage, redo=options.redo)
+    """Get the replies for the call or the review stage, then validate them and their pins.
+
+    `totals` has the most prompts that there can be, and is only for showing progress.
+    """
     check_boundable(run.sweep)
-    earlier = run.outputs.manifest(workload.stage) or Output()
-    sent = {one.name: earlier.usage.get(one.name, Usage()).sent for one in run.sweep.participants()}
-    # A later stage addresses only its own roles, and must not so much as import the application under test.
-    own_roles = [entry for role, entry in run.sweep.roles.items() if role in workload.roles]
-    checked = (
-        check_models(run.sweep, None if workload.stage == "call" else own_roles) if retry else {}
-    )
-    sent |= checked
-    for note in (
-        note for one in checked.values() for note in one.notes if workload.stage == "call"
-    ):
-        log.warning("%s", note)
-    stopped = {} if options.may_call else dict.fromkeys(sent, NOT_ASKED)
-    invocation = Invocation(run, workload, {**totals}, retry, stopped)
-    run_jobs = partial(runner.nested().each, call_shard)
-    with invocation.running():
+    sent = _sent_before(run, workload)
+    will_call = options.may_call and expects_calls(run, workload.stage, redo=options.redo)
+    if will_call:
+        sent.update(_check_participants(run, workload))
 
-        def announce() -> None:
-            options.on_progress(invocation.progress())
+    with start_invocation(run, workload, totals, retry_unanswerable=will_call) as invocation:
+        if not options.may_call:
+            invocation.stops.stop_all(sent.keys(), NOT_ASKED)
+        results = _call_each_group(invocation, runner, options)
 
-        groups = [
-            Group(
-                run,
-                models=models,
-                stage=workload.stage,
-                rounds=Rounds(invocation, models, run_jobs, runner.workers),
-            )
-            for models in invocation.groups()
-        ]
-        ended = runner.local().each(
-            call_models, groups, len(groups), announce, on_failure=invocation.stop
-        )
-        results = [result for group in ended for result in group]
-        announce()
-    return invocation.output(results, sent)
+    output = invocation.output(results, sent)
+    output.checks = check_pins_and_calls(run, workload, output.files)
+    return output
 
 
 # It is not retried, since its shards have had their retries.
 @task(name="call-models", task_run_name="{shard.stage}: {shard}", persist_result=False)
-def call_models(shard: Group) -> list[ShardResult]:
+def call_models(shard: ModelGroup) -> list[ShardResult]:
+    """Take one group of models through every shard, in as many rounds as that needs."""
     return shard.rounds.complete()
 
 
-@task(name="call", task_run_name="{shard.workload.stage}: {shard}", **RETRY_STORAGE_FAULTS)
-def call_shard(shard: ShardJob) -> ShardResult:
-    return run_job(shard)
+def _call_each_group(
+    invocation: Invocation, runner: Runner, options: CallOptions
+) -> list[ShardResult]:
+    """Run the tasks of all the groups at once, reporting their progress meanwhile."""
+    shard_runner = runner.nested()
+    groups = []
+    for models in invocation.groups():
+        rounds = Rounds(invocation, models, shard_runner)
+        stage = invocation.workload.stage
+        groups.append(ModelGroup(invocation.run, models=models, stage=stage, rounds=rounds))
+
+    def report_progress() -> None:
+        options.on_progress(invocation.progress())
+
+    finished_groups = runner.local().each(
+        call_models,
+        groups,
+        slots=len(groups),
+        while_waiting=report_progress,
+        on_failure=invocation.cancel,
+    )
+    results = []
+    for group_results in finished_groups:
+        results += group_results
+    report_progress()
+    return results
+
+
+def _sent_before(run: Run, workload: Workload) -> dict[str, Sent | None]:
+    """Return what each participant's requests carried when the stage last ran, if it has."""
+    earlier = run.outputs.manifest(workload.stage) or Output()
+    names = [entry.name for entry in run.sweep.participants()]
+    return {name: earlier.usage.get(name, Usage()).sent for name in names}
+
+
+def _check_participants(run: Run, workload: Workload) -> dict[str, Sent]:
+    """Check that the stage's participants can be called, and return what they will be sent."""
+    if workload != CALL:
+        # A later stage must not so much as import the application under test.
+        return check_models(run.sweep, workload.participants(run.sweep))
+
+    # The first stage to spend money checks everyone, and says what to know before paying.
+    checked = check_models(run.sweep)
+    for sent in checked.values():
+        for note in sent.notes:
+            log.warning("%s", note)
+    return checked

@@ -1,40 +1,59 @@
-"""What one participant's part in one shard came to, in replies and in dollars."""
+"""Adds up what each participant's part in one shard came to, in replies and in dollars."""
 
 from collections import Counter
+from collections.abc import Collection, Sequence
+from datetime import datetime
 
 import polars as pl
 
-from ...conversations.requests import said
+from ...conversations.calls import message_of
 from ...protocols.roles import tool_names
 from ...schemas import Usage, total
-from ...storage import Call, Reservations
-from .job import ShardJob
+from ...storage import Call
+
+MOST_PROBLEMS = 3
+"""How many of a participant's commonest problems in a shard are kept."""
 
 
-def count_replies(usage: Usage, calls: list[Call], counted: set[str], job: ShardJob) -> None:
-    """`counted` are the replies of other entries. One that is shared was bought only once."""
+def count_replies(
+    usage: Usage,
+    calls: Sequence[Call],
+    *,
+    run_id: str,
+    began: datetime,
+    counted: Collection[str] = (),
+) -> None:
+    """Fill in a participant's usage from its replies, for an invocation that started at `began`.
+
+    `counted` are the ids of the replies that other participants have counted. Two entries for the
+    same model share their replies, each of which was bought only once.
+    """
     own = [call for call in calls if call.reply_id not in counted]
     # Erased calls are counted once for the whole stage, since most are of items that no shard has.
-    paid = [call for call in own if call.run_id == job.run.id and not call.erasure_id]
-    new = [call for call in paid if call.created_at >= job.began]
-    usage.served_models.update(call.served_model or "unknown" for call in calls)
-    with_tools = (call for call in calls if '"tool_calls"' in (call.extra or ""))
-    usage.tools.update(
-        name for call in with_tools for name in tool_names(said(call).get("tool_calls", ()))
-    )
-    usage.problems = Counter(dict(usage.problems.most_common(3)))
-    usage.calls_made, usage.calls_reused = len(new), len(own) - len(new)
+    paid = [call for call in own if call.run_id == run_id and not call.erasure_id]
+    new = [call for call in paid if call.created_at >= began]
+
+    usage.calls_made = len(new)
+    usage.calls_reused = len(own) - len(new)
     usage.oldest_reply_at = min((call.created_at for call in own), default=None)
-    usage.worth_usd, usage.paid_usd, usage.spent_usd = (
-        total(c.cost_usd for c in some) for some in (calls, paid, new)
-    )
+    usage.worth_usd = total(call.cost_usd for call in calls)
+    usage.paid_usd = total(call.cost_usd for call in paid)
+    usage.spent_usd = total(call.cost_usd for call in new)
+    usage.problems = Counter(dict(usage.problems.most_common(MOST_PROBLEMS)))
+    usage.served_models.update(call.served_model or "unknown" for call in calls)
+    for call in calls:
+        if call.extra and '"tool_calls"' in call.extra:  # this spares parsing most replies' JSON
+            usage.tools.update(tool_names(message_of(call).get("tool_calls", ())))
 
 
-def count_lost(usage: Usage, participant: str, job: ShardJob) -> None:
-    lost, when = (
-        Reservations(job.run, job.span).lost(job.workload.stage, participant),
-        pl.col("billed_at"),
-    )
-    usage.lost, usage.maybe_billed_usd = lost.height, total(lost.filter(when.is_null())["usd"])
-    usage.paid_usd = total([usage.paid_usd, *lost.filter(when.is_not_null())["usd"]])
-    usage.spent_usd = total([usage.spent_usd, *lost.filter(when >= job.began.timestamp())["usd"]])
+def count_lost(usage: Usage, lost: pl.DataFrame, *, began: datetime) -> None:
+    """Add the calls that left no reply, as `Reservations.lost` gives them, to a usage."""
+    billed_at = pl.col("billed_at")
+    maybe_billed = lost.filter(billed_at.is_null())
+    billed = lost.filter(billed_at.is_not_null())
+    newly_billed = lost.filter(billed_at >= began.timestamp())
+
+    usage.lost = lost.height
+    usage.maybe_billed_usd = total(maybe_billed["usd"])
+    usage.paid_usd = total([usage.paid_usd, *billed["usd"]])
+    usage.spent_usd = total([usage.spent_usd, *newly_billed["usd"]])
