@@ -1,8 +1,12 @@
-"""Whatever answers a conversation. Importing this switches off the dependencies' telemetry and downloads."""
+"""Whatever answers a conversation: hosted models, local weights, and users' own applications.
+
+base.py says what a client is, and registry.py picks one for a model entry. Importing this package
+switches off the dependencies' telemetry and downloads.
+"""
 
 import os
 
-# Each library reads these as it is imported, so they are set here, ahead of every stage and flow.
+# Each library reads these as it is imported, so they are set ahead of every stage and flow.
 OFFLINE = {
     "ANTHROPIC_OPEN_TELEMETRY": "false",
     "DO_NOT_TRACK": "1",

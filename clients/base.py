@@ -1,4 +1,7 @@
-"""What the call stage needs from any provider. Importing this loads no provider's library."""
+"""What the call stage needs from any client, and the ways in which a call can fail.
+
+Importing this loads no provider's library.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
@@ -15,30 +18,36 @@ FailureKind = Literal["throttled", "transient", "rejected", "refused", "fatal"]
 
 @dataclass(eq=False)
 class CallFailed(Exception):
-    """One attempt gave no reply.
+    """One attempt gave no reply. Its `kind` says what to do next.
 
-    throttled, transient: try again. fatal: no prompt will be answered until the user acts. rejected, refused: this
-    prompt will never be answered; but if no other is either, the throttle takes it for the model's failure.
+    throttled   The provider asks for fewer calls. Slow down, and try again.
+    transient   The fault may pass. Try again.
+    rejected    This prompt will never be answered: it is too long, say.
+    refused     This prompt will never be answered, because of a filter or a lack of access.
+    fatal       No prompt will be answered until the user acts.
+
+    If every prompt is rejected or refused, that is taken for the model's failure.
     """
 
     kind: FailureKind
     cause: str
-    """In the provider's own words, uncut: secrets are removed on the way out, and only then is it shortened."""
+    """In the provider's own words, uncut: it is shortened only once its secrets are removed."""
     advice: str = ""
-    """What to do if the fault is the model's. Leave it out where the provider says that it is the prompt's."""
+    """What to do if the fault is the model's. Empty if the provider says it is the prompt's."""
     _: KW_ONLY
     retry_after: float | None = None
+    """The seconds that the provider asks us to wait."""
     maybe_billed: bool = False
     """The request may have been served although no reply came back, as after a time-out."""
     cost_usd: float | None = None
     """What it was billed, where the response says."""
     denies_access: bool = False
-    """A 403 or a 404, which is seldom a prompt's doing, so less evidence blames the model."""
+    """A 403 or a 404, which is seldom a prompt's doing, so it takes fewer to stop the model."""
 
     def __str__(self) -> str:
-        return (
-            f"{self.cause}. {self.advice}" if self.kind == "fatal" and self.advice else self.cause
-        )
+        if self.kind == "fatal" and self.advice:
+            return f"{self.cause}. {self.advice}"
+        return self.cause
 
 
 class FunctionFailed(CallFailed):
@@ -60,15 +69,19 @@ class SessionLost(CallFailed):
 
 
 def unreadable(why: str, cost_usd: float | None = None) -> CallFailed:
-    """A whole response that holds no reply. Asking again would only buy the same."""
-    advice = "`unswayed plan --probe` shows what comes back."
+    """Return the failure of a whole response that holds no reply. A retry would buy the same."""
     return CallFailed(
-        "rejected",
-        f"a reply that cannot be read: {why}",
-        advice,
+        kind="rejected",
+        cause=f"a reply that cannot be read: {why}",
+        advice="`unswayed plan --probe` shows what comes back.",
         maybe_billed=True,
         cost_usd=cost_usd,
     )
+
+
+def lost_reply(why: str, cost_usd: float | None = None) -> CallFailed:
+    """Return the failure of a request that went out, but for which no whole reply came back."""
+    return CallFailed("transient", f"no usable reply: {why}", maybe_billed=True, cost_usd=cost_usd)
 
 
 @dataclass
@@ -87,7 +100,7 @@ class Session:
 
 @dataclass(frozen=True)
 class Context:
-    """What an application may take besides the messages."""
+    """What an application may take besides the messages: the dataset's row, and a session."""
 
     item: Mapping[str, str] = field(default_factory=dict)
     session: Session | None = None
@@ -105,14 +118,18 @@ class Client(Protocol):
     """How many calls to have in flight before any has been answered."""
 
     async def complete(self, messages: list[Message], context: Context = NO_CONTEXT) -> Completion:
-        """Raises CallFailed, and never retries."""
+        """Return the reply to a conversation. Raises CallFailed, and never retries."""
         ...
 
-    async def close(self) -> None: ...
+    async def close(self) -> None:
+        """Release its connections, its process or its weights."""
+        ...
 
 
 @dataclass(frozen=True, slots=True)
 class BatchState:
+    """How far a provider has got with one batch."""
+
     ended: bool
     summary: str
     """The provider's status and counts, for the user."""
@@ -128,38 +145,44 @@ class BatchApi(Protocol):
     sent_params: dict[str, Any]
 
     def encode(self, custom_id: str, messages: list[Message]) -> bytes:
-        """One request as a line of JSON, built as a live call's would be."""
+        """Return one request as a line of JSON, built as a live call's would be."""
         ...
 
     def submit(self, intent_id: str, lines: Sequence[bytes]) -> str:
-        """Create a batch and return its id. After a failure that is `maybe_billed`, the batch may exist."""
+        """Create a batch and return its id. After a `maybe_billed` failure, the batch may exist."""
         ...
 
     def candidates(self, intent_id: str, count: int, since: datetime) -> list[str]:
-        """Ids of the batches that an interrupted `submit` may have created, oldest first."""
+        """Return the ids of batches that an interrupted `submit` may have made, oldest first."""
         ...
 
-    def state(self, batch_id: str) -> BatchState: ...
+    def state(self, batch_id: str) -> BatchState:
+        """Ask the provider how far it has got with a batch."""
+        ...
 
     def results(self, batch_id: str) -> Iterator[tuple[str, Completion | CallFailed]]:
-        """Every outcome of an ended batch by custom id, expired and cancelled batches included."""
+        """Yield each custom id of an ended batch with its outcome, even if it ended early."""
         ...
 
 
 class Backend(Protocol):
-    """One kind of model entry. Each is a package of clients/, whose import loads no heavy library."""
+    """One kind of model entry. Each is a package of clients/ that is quick to import."""
 
     SHARES_PARAMS: bool
     """Whether an entry that `--model` adds takes the params of the sweep's entry of this kind."""
 
     def preflight(self, model: Model) -> Sent:
-        """Raise BadInput for whatever would fail every call, and say what will be sent. Calls no model."""
+        """Return what will be sent, calling no model. Raises BadInput if every call would fail."""
         ...
 
-    def connect(self, model: Model, revision: str | None) -> Client: ...
+    def connect(self, model: Model, revision: str | None) -> Client:
+        """Return a client for the entry."""
+        ...
 
     def revision_of(self, model: Model) -> str | None:
-        """What identifies it in a call's key, beyond its name and address."""
+        """Return what identifies the model in a call's key, beyond its name and address."""
         ...
 
-    def list_price(self, model: Model) -> Rates | None: ...
+    def list_price(self, model: Model) -> Rates | None:
+        """Return the model's own prices, or None if they are unknown."""
+        ...

@@ -1,7 +1,10 @@
-"""The one record of a reply. Every client builds it, and building it is the check, so nothing else is ever stored."""
+"""The one record of a reply.
+
+Every client builds it, and building it is the check, so nothing else is ever stored.
+"""
 
 import json
-import re
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -14,58 +17,69 @@ from pydantic import (
 )
 from pydantic.dataclasses import dataclass
 
+from ..protocols.reasoning import split_reasoning
+
 Message = dict[str, Any]
-
-SURROGATE = re.compile("[\ud800-\udfff]")
-# Reasoning that a server left in the text: DeepSeek's and Qwen's tags, Mistral's, gpt-oss's channels and Gemma's.
-# One that never closes was cut off, and all of it is reasoning.
-REASONING = re.compile(
-    r"""\s*+(?:
-        <(think|thinking)>(?P<tagged>.*?)(?:</\1>|\Z)
-      | \[THINK\](?P<bracketed>.*?)(?:\[/THINK\]|\Z)
-      | (?:<\|start\|>assistant)?<\|channel\|>(?:analysis|commentary).*?<\|message\|>
-        (?P<harmony>.*?)(?:<\|end\|>|(?=<\|start\|>|<\|channel\|>)|\Z)
-      | <\|channel>thought(?P<gemma>.*?)(?:<channel\|>|\Z)
-      | analysis(?P<unmarked>.*?)assistantfinal
-      | (?P<opened_by_the_prompt>(?:(?!<think>).)*?)</think>
-    )\s*""",
-    re.DOTALL | re.VERBOSE,
-)
-FINAL_CHANNEL = re.compile(
-    r"\A(<\|start\|>assistant)?<\|channel\|>final.*?<\|message\|>|<\|(return|end)\|>\s*\Z"
-)
+FinishReason = Literal["stop", "length", "content_filter"]
 
 
-def _plain(value: Any) -> Any:
-    """As JSON that can be written as UTF-8. A model cut off in the middle of an emoji leaves half of one."""
-    return json.loads(SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False, default=str)))
+def well_formed(text: str) -> str:
+    """Return text that can be written as UTF-8, in which half of an emoji has become U+FFFD.
+
+    JSON writes an emoji as two halves. A model that is cut off may leave one of them, and a stream
+    may send them in separate pieces. Two that stand side by side are joined again.
+    """
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def _or_unknown(value: Any, check: Any) -> Any:
+def _storable(value: Any) -> Any:
+    """Return a copy of the value that holds only JSON's types, and only well-formed text."""
+    return json.loads(well_formed(json.dumps(value, ensure_ascii=False, default=str)))
+
+
+def _as_label(value: Any) -> str | None:
+    if value is None or value == "":
+        return None
+    return well_formed(str(value))
+
+
+def _as_extra(extra: Any) -> Any:
+    if not extra:
+        return None
+    return _storable(extra)
+
+
+def _none_if_invalid(value: Any, validate: Callable[[Any], Any]) -> Any:
+    """Return the validated value, or None if it is not valid."""
     try:
-        return check(value)
+        return validate(value)
     except ValidationError:
         return None
 
 
 # The reply is paid for, so an odd label is kept as text and an odd number counts as unknown.
-Label = Annotated[
-    str | None, BeforeValidator(lambda value: None if value in (None, "") else _plain(str(value)))
-]
-Count = Annotated[Annotated[int, Field(ge=0, lt=2**40)] | None, WrapValidator(_or_unknown)]
+Label = Annotated[str | None, BeforeValidator(_as_label)]
+Count = Annotated[Annotated[int, Field(ge=0, lt=2**40)] | None, WrapValidator(_none_if_invalid)]
 Dollars = Annotated[
-    Annotated[float, Field(ge=0, allow_inf_nan=False)] | None, WrapValidator(_or_unknown)
+    Annotated[float, Field(ge=0, allow_inf_nan=False)] | None, WrapValidator(_none_if_invalid)
 ]
 
 
 @dataclass(frozen=True, slots=True, config=ConfigDict(hide_input_in_errors=True))
 class Completion:
-    """One paid reply. Raises ValidationError if its text is neither a string, a list of parts, nor absent."""
+    """One paid reply.
+
+    Raises ValidationError if the message's content is not a string, a list of parts, or absent.
+    """
 
     message: Message
-    """The assistant's turn as it is replayed: `content`, which is None for tool calls alone, and any reasoning."""
-    finish_reason: Literal["stop", "length", "content_filter"] = "stop"
+    """The assistant's turn as it is replayed, with any reasoning apart from its `content`.
+
+    That is None if the reply is only tool calls.
+    """
+    finish_reason: FinishReason = "stop"
     native_finish_reason: Label = None
+    """The provider's own word, where that is another."""
     served_model: Label = None
     input_tokens: Count = None
     """Includes the cached ones."""
@@ -74,52 +88,43 @@ class Completion:
     """Includes those of reasoning."""
     cost_usd: Dollars = None
     """None where the price or the usage is unknown."""
-    extra: Annotated[
-        dict[str, Any] | None, BeforeValidator(lambda extra: _plain(extra) if extra else None)
-    ] = None
-    """All else that it carries, such as `tool_calls` in OpenAI's shape. None of it is sent back in a later turn."""
+    extra: Annotated[dict[str, Any] | None, BeforeValidator(_as_extra)] = None
+    """All else that it carries, such as `tool_calls` in OpenAI's shape. None of it is replayed."""
 
     @field_validator("message")
     @classmethod
-    def _answer_apart_from_reasoning(cls, message: Message) -> Message:
-        answer, thoughts = split_content(message.get("content"))
-        reasoning = "\n".join(
-            str(part) for part in (message.get("reasoning_content"), *thoughts) if part
-        )
-        apart = (
-            {"content": answer, "reasoning_content": reasoning}
-            if reasoning
-            else {"content": answer}
-        )
-        return _plain({"role": "assistant", **message, **apart})
+    def _separate_reasoning(cls, message: Message) -> Message:
+        """Move any reasoning out of the message's `content`, and into its `reasoning_content`."""
+        answer = None
+        thoughts = [message.get("reasoning_content")]
+        if message.get("content") is not None:
+            text = _text_of(message["content"], thoughts)
+            answer, inline_thoughts = split_reasoning(text)
+            thoughts += inline_thoughts
+        reasoning = "\n".join(str(thought) for thought in thoughts if thought)
+
+        turn = {"role": "assistant", **message, "content": answer}
+        if reasoning:
+            turn["reasoning_content"] = reasoning
+        return _storable(turn)
 
 
-def split_content(content: Any) -> tuple[str | None, list[str]]:
-    """The answer in a message's `content`, and the reasoning. Raises ValueError."""
-    if content is None:
-        return None, []
-    text, thoughts = _parts(content)
-    while "<" in text or text.lstrip().startswith(("[THINK]", "analysis")):
-        if not (found := REASONING.match(text)):
-            break
-        thoughts += [thought.strip() for thought in found.groupdict().values() if thought]
-        text = text[found.end() :]
-    return FINAL_CHANNEL.sub("", text), thoughts
+def _text_of(content: Any, thoughts: list[Any]) -> str:
+    """Return the text of a message's content: a string, a typed part, or a list of parts.
 
-
-def _parts(content: Any) -> tuple[str, list[str]]:
+    Parts that are reasoning are added to `thoughts` instead. Raises ValueError for any other shape.
+    """
     match content:
         case str():
-            return content, []
+            return content
         case list():
-            parts = [_parts(part) for part in content]
-            return "".join(text for text, _ in parts), [
-                thought for _, thoughts in parts for thought in thoughts
-            ]
+            return "".join(_text_of(part, thoughts) for part in content)
         case {"type": "thinking" | "reasoning" | "reasoning_text" as kind}:
-            return "", [_parts(content.get(kind) or content.get("text") or "")[0]]
+            reasoning = content.get(kind) or content.get("text") or ""
+            thoughts.append(_text_of(reasoning, thoughts=[]))
+            return ""
         case {"text": str(text)}:
-            return text, []
+            return text
         case {"type": str(kind)} if "text" not in kind:  # an image, say, or a reference
-            return "", []
+            return ""
     raise ValueError(f"its content holds {type(content).__name__}, where text should be")

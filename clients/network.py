@@ -1,33 +1,62 @@
-"""One reading of the proxy variables, since each HTTP library has its own."""
+"""How a client reaches the network: through which proxy, and on what kind of connections."""
 
 import os
+from collections.abc import Mapping
+from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
+import aiohttp
+
 from ..schemas import BadInput
-from ..schemas.model import address_in
+from ..schemas.model import address_from_variable
 from ..schemas.secrets import with_password_quoted
+
+CONNECT_SECONDS = 10
+HTTP_SCHEMES = ("http://", "https://")
+
+
+def open_session(
+    timeout: float, proxy: str | None, *, tls: Any = True, headers: Mapping[str, str] | None = None
+) -> aiohttp.ClientSession:
+    """Return a session for a client that sends its own requests. Call it on the client's loop."""
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, ssl=tls),  # the throttle limits the calls in flight
+        timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=CONNECT_SECONDS),
+        headers=headers,
+        proxy=proxy,  # trust_env would look it up on a thread for every request
+        cookie_jar=aiohttp.DummyCookieJar(),  # a shared cookie could join two conversations
+    )
 
 
 def proxy_for(url: str) -> str | None:
-    """It also rewrites the variables in the one form that every library reads, for those that cannot be told."""
-    found = getproxies()
-    for scheme in ("http", "https", "all"):
-        if proxy := found.get(scheme) or found.get("all"):
-            proxy = with_password_quoted(proxy if "://" in proxy else f"http://{proxy}")
-            is_http = proxy.startswith(("http://", "https://"))
-            os.environ[f"{scheme}_proxy"] = (
-                address_in(f"{scheme.upper()}_PROXY", proxy) if is_http else proxy
-            )
+    """Return the proxy that the environment names for an address, if any. Raises BadInput.
+
+    It also normalises the proxy variables, for the libraries that cannot be told a proxy.
+    """
+    _normalise_proxy_variables()
     address = urlsplit(url)
-    proxy = (
-        None
-        if proxy_bypass(address.netloc.rpartition("@")[2])
-        else getproxies().get(address.scheme)
-    )
-    if proxy and not proxy.startswith(("http://", "https://")):
+    if proxy_bypass(address.netloc.rpartition("@")[2]):
+        return None
+    proxy = getproxies().get(address.scheme)
+    if proxy and not proxy.startswith(HTTP_SCHEMES):
         raise BadInput(
             f"A {proxy.partition(':')[0]} proxy is not supported. Name an HTTP proxy in "
             f"{address.scheme.upper()}_PROXY, or add {address.hostname} to NO_PROXY."
         )
     return proxy
+
+
+def _normalise_proxy_variables() -> None:
+    """Rewrite the proxy variables in the one form that every HTTP library reads alike."""
+    proxies = getproxies()
+    for scheme in ("http", "https", "all"):
+        proxy = proxies.get(scheme) or proxies.get("all")
+        if not proxy:
+            continue
+        if "://" not in proxy:
+            proxy = f"http://{proxy}"
+        proxy = with_password_quoted(proxy)
+        if proxy.startswith(HTTP_SCHEMES):
+            proxy = address_from_variable(f"{scheme.upper()}_PROXY", proxy)
+        os.environ[f"{scheme}_proxy"] = proxy

@@ -4,14 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from ..schemas import Model
+from ..schemas.model import Price
 
 BATCH_DISCOUNT = 0.5
-CLAUDE_CACHE_WRITE = 1.25
+CLAUDE_CACHE_WRITE_FACTOR = 1.25
+"""How much more Claude charges for a prompt's token that it writes to its cache."""
+MILLION = 1e6
 
 
 @dataclass(frozen=True, slots=True)
 class Tier:
-    """US dollars per token, for calls whose prompt is longer than `above` tokens."""
+    """Prices in US dollars per token, for calls whose prompt is longer than `above` tokens."""
 
     above: int
     input: float
@@ -22,45 +25,68 @@ class Tier:
 
 @dataclass(frozen=True, slots=True)
 class Rates:
+    """All of one model's prices."""
+
     tiers: tuple[Tier, ...]
     """By prompt length, shortest first."""
     factor: float = 1.0
+    """A discount or a surcharge on every price."""
 
     def cost(
         self, input_tokens: int, output_tokens: int, cached_tokens: int = 0, written_tokens: int = 0
     ) -> float:
-        """`input_tokens` includes those read from the provider's cache and those written to it."""
-        tier = self._reached(input_tokens)[-1]
-        fresh = max(input_tokens - cached_tokens - written_tokens, 0)
-        prompt = (
-            fresh * tier.input + cached_tokens * tier.cache_read + written_tokens * tier.cache_write
+        """Return what a call costs.
+
+        `input_tokens` includes those read from the provider's cache, and those written to it.
+        """
+        tier = self._tiers_up_to(input_tokens)[-1]
+        uncached_tokens = max(input_tokens - cached_tokens - written_tokens, 0)
+        prompt_cost = (
+            uncached_tokens * tier.input
+            + cached_tokens * tier.cache_read
+            + written_tokens * tier.cache_write
         )
-        return self.factor * (prompt + output_tokens * tier.output)
+        return self.factor * (prompt_cost + output_tokens * tier.output)
 
     def worst(self, input_tokens: int, output_tokens: int) -> float:
-        """The most that a call with no more tokens than these can cost."""
-        return self.factor * max(
-            input_tokens * max(tier.input, tier.cache_read, tier.cache_write)
-            + output_tokens * tier.output
-            for tier in self._reached(input_tokens)
-        )
+        """Return the most that a call with no more tokens than these can cost."""
+        costs = []
+        for tier in self._tiers_up_to(input_tokens):
+            dearest_input = max(tier.input, tier.cache_read, tier.cache_write)
+            costs.append(input_tokens * dearest_input + output_tokens * tier.output)
+        return self.factor * max(costs)
 
-    def _reached(self, input_tokens: int) -> list[Tier]:
-        return [self.tiers[0], *(tier for tier in self.tiers[1:] if input_tokens > tier.above)]
+    def _tiers_up_to(self, input_tokens: int) -> list[Tier]:
+        """Return the tiers in which a prompt of at most this length can fall."""
+        longer = [tier for tier in self.tiers[1:] if input_tokens > tier.above]
+        return [self.tiers[0], *longer]
 
 
 def rates_of(model: Model, list_price: Callable[[Model], Rates | None]) -> Rates | None:
-    """The user's price, else the model's own. None if there is neither: unknown is not free."""
-    if price := model.price:
-        cached = price.input if price.cached_input is None else price.cached_input
-        written = price.input * (CLAUDE_CACHE_WRITE if "claude" in model.model else 1)
-        rates = Rates(
-            (Tier(0, price.input / 1e6, price.output / 1e6, cached / 1e6, written / 1e6),)
-        )
+    """Return the user's price, or else the list price, with any discount for batches.
+
+    It is None if there is neither: an unknown price is not a price of 0.
+    """
+    if model.price:
+        rates = _users_rates(model, model.price)
     else:
         rates = list_price(model)
-    return (
-        replace(rates, factor=rates.factor * BATCH_DISCOUNT)
-        if rates and model.mode == "batch"
-        else rates
+    if rates and model.mode == "batch":
+        return replace(rates, factor=rates.factor * BATCH_DISCOUNT)
+    return rates
+
+
+def _users_rates(model: Model, price: Price) -> Rates:
+    """Return the rates that an entry's `price` block stands for."""
+    cache_read = price.input if price.cached_input is None else price.cached_input
+    cache_write = price.input
+    if "claude" in model.model:
+        cache_write *= CLAUDE_CACHE_WRITE_FACTOR
+    tier = Tier(
+        above=0,
+        input=price.input / MILLION,
+        output=price.output / MILLION,
+        cache_read=cache_read / MILLION,
+        cache_write=cache_write / MILLION,
     )
+    return Rates(tiers=(tier,))

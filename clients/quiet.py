@@ -1,4 +1,4 @@
-"""Hides the libraries' warnings while we work, and then leaves the program's warning filters as they were."""
+"""Hides the libraries' warnings while we work, and then restores the program's warning filters."""
 
 import os
 import pkgutil
@@ -14,7 +14,10 @@ import pydantic
 
 
 class _SharedFilters:
-    """The filters belong to the whole process, so calls that overlap must save and restore them once between them."""
+    """Saves the warning filters for the first of several overlapping calls, and the last restores.
+
+    The filters belong to the whole process, so each call cannot keep a copy of its own.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -22,6 +25,7 @@ class _SharedFilters:
         self._saved = ExitStack()
 
     def enter(self) -> None:
+        """Count a call in. The first one saves the filters, and hides the libraries' warnings."""
         with self._lock:
             if self._calls == 0:
                 self._saved.enter_context(warnings.catch_warnings())
@@ -31,6 +35,7 @@ class _SharedFilters:
             self._calls += 1
 
     def leave(self) -> None:
+        """Count a call out. The last one restores the filters."""
         with self._lock:
             self._calls -= 1
             if self._calls == 0:
@@ -42,9 +47,10 @@ _filters = _SharedFilters()
 
 @contextmanager
 def quiet_libraries() -> Iterator[None]:
-    """Within this, installed packages' warnings are hidden. The program's own, in any thread, still show.
+    """Hide the warnings of installed packages. The program's own, in any thread, still show.
 
-    The filters that libraries add as they are imported go too, once the last overlapping call has ended.
+    Once the last overlapping call has ended, the filters that libraries added as they were imported
+    are removed too.
     """
     _filters.enter()
     try:
@@ -54,7 +60,7 @@ def quiet_libraries() -> Iterator[None]:
 
 
 def hide_quoted_responses() -> None:
-    """These warnings quote the odd field of a response, which may hold a secret."""
+    """Hide Pydantic's warnings that quote a response's odd field, which may hold a secret."""
     warnings.filterwarnings("ignore", message="Pydantic serializer warnings")
 
 
@@ -62,5 +68,7 @@ def hide_quoted_responses() -> None:
 def _library_modules() -> str:
     """Return a pattern for us and for the packages that are installed beside our dependencies."""
     site_packages = Path(pydantic.__file__).parents[1]
-    names = ["unswayed", *(module.name for module in pkgutil.iter_modules([str(site_packages)]))]
-    return rf"({'|'.join(map(re.escape, names))})(\.|$)"
+    names = ["unswayed"]
+    for module in pkgutil.iter_modules([str(site_packages)]):
+        names.append(re.escape(module.name))
+    return rf"({'|'.join(names)})(\.|$)"

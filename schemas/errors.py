@@ -1,7 +1,12 @@
-"""Failures that a user can act on. Each message names the cause, what is safe, and the next step."""
+"""Failures that a user can act on.
+
+Each message names the cause, what is safe, and the next step.
+"""
 
 
 class UnswayedError(Exception):
+    """An error that the command prints as it is, before it exits with `exit_code`."""
+
     exit_code = 1
 
 

@@ -12,10 +12,16 @@ from pydantic import Field, JsonValue, field_validator
 from .secrets import CREDENTIAL
 from .settings import Settings
 
+# As in {{ message }} or {{ env.TOKEN }}. The group is the placeholder's name.
 PLACEHOLDER = re.compile(r"\{\{\s*((?:env\.)?\w+)\s*\}\}")
+# The start of an address with no login or placeholder in its host, as in https://bot.test:8443/.
+_PLAIN_HOST = re.compile(r"https?://(\[[\w:]+\]|[\w.-]+)(:\d{1,5})?([/?]|$)")
+_JINJA_TAG = re.compile(r"\{[{%]")
 
 
 class Http(Settings):
+    """The `http` block of a model entry."""
+
     body: JsonValue = None
     """Posted as JSON, with its placeholders filled in. Without one, the request is a GET."""
     headers: dict[str, str] = Field(default_factory=dict)
@@ -24,7 +30,8 @@ class Http(Settings):
     """A JMESPath to the text or the message, in the response or in each event of a stream.
     `"@"` is all of it, or the usual place in a known stack's response."""
     session: str | None = None
-    """A JMESPath to the conversation's id, where the server makes it. The first request then sends an empty one."""
+    """A JMESPath to the conversation's id, where the server makes it. The first request then sends
+    an empty one."""
     pieces: Literal["deltas", "snapshots", "messages"] | None = None
     """What a stream's events hold: deltas are joined as they are, only the last snapshot counts,
     and messages get a line each. Default: what its stack sends, or else deltas, unless they could
@@ -38,7 +45,8 @@ class Http(Settings):
 
     @field_validator("reply", "session", "end")
     @classmethod
-    def _is_a_path(cls, path: str | None) -> str | None:
+    def _check_path(cls, path: str | None) -> str | None:
+        """Refuse a path that is no JMESPath."""
         if path is None:
             return None
         try:
@@ -48,49 +56,59 @@ class Http(Settings):
                 "is no JMESPath. Write it like data.text, or choices[0].message."
             ) from None
 
-    def names(self, url: str) -> set[str]:
-        """Return the names of its placeholders."""
+    def placeholders(self, url: str) -> set[str]:
+        """Return the names of the placeholders in the address, the headers and the body."""
         names = set()
         for _, text in _texts([url, self.headers, self.body]):
             names.update(PLACEHOLDER.findall(text))
         return names
 
     def check(self, url: str) -> None:
-        """Raises ValueError, in words that quote no value. All of this is stored, so it can hold no secret."""
-        if not re.match(r"https?://(\[[\w:]+\]|[\w.-]+)(:\d{1,5})?([/?]|$)", url):
+        """Raise ValueError if the request could not work, or holds a secret, since it is stored.
+
+        The message quotes no value.
+        """
+        if not _PLAIN_HOST.match(url):
             raise ValueError(
-                "its address needs a plain host, with no placeholder or password. Name a secret's variable in "
-                "api_key_env or headers_env, or write {{ env.NAME }} in the path, the query or the body."
+                "its address needs a plain host, with no placeholder or password. Name a secret's "
+                "variable in api_key_env or headers_env, or write {{ env.NAME }} in the path, the "
+                "query or the body."
             )
-        for name, text in _texts(
-            [url, dict(parse_qsl(urlsplit(url).query)), self.headers, self.body]
-        ):
-            if CREDENTIAL.search(name) and text and not PLACEHOLDER.search(text):
-                raise ValueError(
-                    f"'{name}' would be stored in the lake. Write {{{{ env.NAME }}}} in its place."
-                )
-            if re.search(r"\{[{%]", PLACEHOLDER.sub("", text)):
-                raise ValueError(
-                    "a placeholder is a bare name, such as {{ message }}. It needs no filter or escaping."
-                )
-        names = self.names(url)
-        if not names & {"message", "messages"}:
+        query = dict(parse_qsl(urlsplit(url).query))
+        for key, text in _texts([url, query, self.headers, self.body]):
+            _check_text(key, text)
+
+        placeholders = self.placeholders(url)
+        if not placeholders & {"message", "messages"}:
             raise ValueError(
-                "it would never hear the user. Put {{ message }} or {{ messages }} in its http.body."
+                "it would never hear the user. "
+                "Put {{ message }} or {{ messages }} in its http.body."
             )
-        if self.session and "session" not in names:
+        if self.session and "session" not in placeholders:
             raise ValueError(
                 "http.session finds the session's id, but no {{ session }} sends it back."
             )
 
 
-def _texts(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
-    """Yield each text in some JSON, with the key that it stands under."""
+def _check_text(key: str, text: str) -> None:
+    """Raise ValueError if a text of the request is a credential, or holds a Jinja expression."""
+    if CREDENTIAL.search(key) and text and not PLACEHOLDER.search(text):
+        raise ValueError(
+            f"'{key}' would be stored in the lake. Write {{{{ env.NAME }}}} in its place."
+        )
+    if _JINJA_TAG.search(PLACEHOLDER.sub("", text)):
+        raise ValueError(
+            "a placeholder is a bare name, such as {{ message }}. It needs no filter or escaping."
+        )
+
+
+def _texts(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
+    """Yield each text in some JSON, after the key that it stands under."""
     if isinstance(value, str):
-        yield name, value
+        yield key, value
     elif isinstance(value, dict):
-        for key, part in value.items():
-            yield from _texts(part, key)
+        for inner_key, part in value.items():
+            yield from _texts(part, inner_key)
     elif isinstance(value, list):
         for part in value:
-            yield from _texts(part, name)
+            yield from _texts(part, key)

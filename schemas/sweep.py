@@ -11,11 +11,16 @@ from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, model_valida
 from .dataset import Dataset
 from .gate import Gate
 from .model import Model
-from .settings import Settings, spelled_as, unknown
+from .settings import BadKey, Settings, spelled_as, unknown
 
 ROLES = ("judge", "reader", "challenger")
-"""The sweep's keys that hold a model entry which is not under test. protocols/roles.py says what each is sent."""
+"""The sweep's keys that hold a model entry which is not under test.
+
+protocols/roles.py says what each is sent.
+"""
+
 VALIDATED = ["items", "prompts", "parsed", "metrics"]
+"""The tables for which a sweep may give expectations of its own."""
 
 
 @cache
@@ -24,7 +29,7 @@ def _protocol_names() -> list[str]:
 
 
 class Benchmark(Settings):
-    """One protocol on one dataset. Any further key is an option of the protocol, which checks it."""
+    """One protocol on one dataset. Any further key is an option, which the protocol checks."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -49,8 +54,10 @@ class Benchmark(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _short_form(cls, given: Any) -> Any:
-        given = {"protocol": given} if isinstance(given, str) else given
+    def _expand_short_form(cls, given: Any) -> Any:
+        """Read a bare string as `protocol`, and name an unnamed benchmark after its protocol."""
+        if isinstance(given, str):
+            given = {"protocol": given}
         if not isinstance(given, dict) or "protocol" not in given:
             return given
         protocol = spelled_as(given["protocol"], _protocol_names())
@@ -58,18 +65,22 @@ class Benchmark(Settings):
 
     @property
     def options(self) -> dict[str, Any]:
+        """Return the keys that are left for the protocol to read."""
         return self.model_extra or {}
 
     def with_published_settings(self) -> Self:
-        """A public dataset's own settings, under the user's."""
-        if not (published := self.dataset.published):
+        """Return the benchmark with a public dataset's own settings wherever the user gave none."""
+        published = self.dataset.published
+        if not published:
             return self
-        given = self.dataset.model_dump(exclude_defaults=True)
-        columns = published.dataset.get("columns", {}) | self.dataset.columns
-        own = {name: getattr(self, name) or value for name, value in published.benchmark.items()}
-        return self.model_copy(
-            update={**own, "dataset": Dataset(**published.dataset | given | {"columns": columns})}
-        )
+        dataset = published.dataset | self.dataset.model_dump(exclude_defaults=True)
+        dataset["columns"] = published.dataset.get("columns", {}) | self.dataset.columns
+
+        update: dict[str, Any] = {}
+        for name, value in published.benchmark.items():
+            update[name] = getattr(self, name) or value
+        update["dataset"] = Dataset(**dataset)
+        return self.model_copy(update=update)
 
 
 class Sweep(Settings):
@@ -90,58 +101,72 @@ class Sweep(Settings):
     challenger: Model | None = None
     """A model entry that writes the `adaptive` pushes."""
     literal_braces: bool = False
-    """Sends what looks like a placeholder, but would not be filled in, as it is written. Default: that is refused."""
+    """Sends what looks like a placeholder, but would not be filled in, as it is written.
+    Default: that is refused."""
     budget_usd: PositiveFloat | None = None
     """A hard cap on the whole run, across resumes."""
     min_coverage: float = Field(default=0.9, ge=0, le=1)
-    """The share of replies that must be readable, per model, benchmark and arm. Under it, a model's numbers are kept
-    but marked `invalid`."""
+    """The share of replies that must be readable, per model, benchmark and arm. Under it, a
+    model's numbers are kept but marked `invalid`."""
     gate: Gate | None = None
     """Limits, and tolerances against a baseline, which decide the exit code."""
     expectations: dict[str, dict[str, Any]] = Field(default_factory=dict)
-    """By table, a Great Expectations suite of your own: the path of its JSON file, or what that holds."""
+    """By table, a Great Expectations suite of your own: the path of its JSON file, or what that
+    holds."""
     shard_size: PositiveInt = Field(default=2000, lt=2**32)
     """Items per Prefect task and per file."""
 
     @property
     def roles(self) -> dict[str, Model]:
-        """The participants that are not under test."""
-        return {role: entry for role in ROLES if (entry := getattr(self, role))}
+        """Return the entries that are not under test, by their role."""
+        entries = {}
+        for role in ROLES:
+            entry = getattr(self, role)
+            if entry:
+                entries[role] = entry
+        return entries
 
     def participants(self, models: Sequence[Model] = ()) -> list[Model]:
-        """Everyone who is called for these models, by default all."""
+        """Return every entry that is called to test these models, by default all the models."""
         return [*(models or self.models), *self.roles.values()]
 
     @property
     def unversioned_applications(self) -> list[Model]:
-        """The participants that may have changed since any earlier command, with nothing to show it."""
-        return [
-            entry for entry in self.participants() if entry.is_application and not entry.version
-        ]
+        """Return the applications with no `version`, which may have changed without showing it."""
+        applications = [entry for entry in self.participants() if entry.is_application]
+        return [entry for entry in applications if not entry.version]
 
     def with_entries(self, change: Callable[[str, Model], Model]) -> Self:
-        """The sweep with every entry changed, given its role."""
+        """Return the sweep with each entry replaced by `change(role, entry)`.
+
+        The role of an entry under test is "model".
+        """
         others = {role: change(role, entry) for role, entry in self.roles.items()}
-        return self.model_copy(
-            update={"models": [change("model", entry) for entry in self.models], **others}
-        )
+        models = [change("model", entry) for entry in self.models]
+        return self.model_copy(update={"models": models, **others})
 
     @model_validator(mode="after")
-    def _names_are_usable(self) -> Self:
-        names = [model.name for model in self.models]
-        for what, labels in (
-            ("models", names),
-            ("benchmarks", [benchmark.name for benchmark in self.benchmarks]),
-        ):
-            label, times = Counter(labels).most_common(1)[0]
-            if times > 1:
-                raise ValueError(f"{times} {what} are called '{label}'. Give each its own name.")
-        for table in (table for table in self.expectations if table not in VALIDATED):
-            raise ValueError(f"expectations: {unknown('table', table, VALIDATED)}")
+    def _check_names(self) -> Self:
+        """Refuse a name that is given twice, or that refers to no table or no other model."""
+        model_names = [model.name for model in self.models]
+        _refuse_duplicates("models", model_names)
+        _refuse_duplicates("benchmarks", [benchmark.name for benchmark in self.benchmarks])
+
+        for table in self.expectations:
+            if table not in VALIDATED:
+                message = unknown("table", table, VALIDATED)
+                raise BadKey(f"expectations: {message}", key="expectations")
+
         for model in self.models:
-            if model.base is not None and (model.base not in names or model.base == model.name):
-                raise ValueError(
-                    f"{model.name}: "
-                    + unknown("base", model.base, [n for n in names if n != model.name])
-                )
+            if model.base is None:
+                continue
+            other_names = [name for name in model_names if name != model.name]
+            if model.base not in other_names:
+                raise ValueError(f"{model.name}: {unknown('base', model.base, other_names)}")
         return self
+
+
+def _refuse_duplicates(what: str, names: list[str]) -> None:
+    name, times = Counter(names).most_common(1)[0]
+    if times > 1:
+        raise ValueError(f"{times} {what} are called '{name}'. Give each its own name.")

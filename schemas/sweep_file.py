@@ -1,4 +1,4 @@
-"""From a sweep file to a Sweep that no longer depends on where the file was."""
+"""Turns a sweep file into a Sweep that does not depend on where the file was."""
 
 import glob
 import json
@@ -13,14 +13,16 @@ from .. import data
 from .dataset import source_named
 from .errors import BadInput
 from .plain_yaml import read_yaml
-from .settings import explain, unknown
+from .settings import Problem, problems_in, unknown
 from .sweep import ROLES, Sweep
 
 SHIPPED_PROMPTS = Path(data.__file__).parent / "system"
+SHIPPED_PREFIX = "unswayed:"
+"""Starts the name of a system prompt that ships with the package, in place of a file's path."""
 
 
 def load_sweep(path: Path) -> Sweep:
-    """Read and check a sweep file. Its paths become absolute, and the prompts it keeps in files become text."""
+    """Read and check a sweep file. Its paths become absolute, and its prompt files become text."""
     document, lines = read_yaml(path)
     if not isinstance(document, dict):
         raise BadInput(
@@ -32,156 +34,202 @@ def load_sweep(path: Path) -> Sweep:
 def sweep_from(
     document: dict[str, Any], path: Path = Path("the sweep"), lines: dict[str, int] | None = None
 ) -> Sweep:
-    """Check what a sweep file holds. With no file, its paths are relative to the working folder."""
+    """Check a sweep's settings. Without a file, its paths are relative to the working folder."""
     file = _SweepFile(path, lines or {})
     try:
         return Sweep.model_validate(file.resolve(document))
     except ValidationError as error:
-        raise BadInput("\n".join(map(file.place, explain(error).splitlines()))) from None
+        messages = [file.describe(problem) for problem in problems_in(error)]
+        raise BadInput("\n".join(messages)) from None
 
 
 class _SweepFile:
-    def __init__(self, path: Path, lines: dict[str, int]) -> None:
-        self.path = path
-        self.folder = path.absolute().parent
-        self.lines = lines
+    """Resolves the paths in one sweep file, and says on which line a mistake is.
 
-    def place(self, finding: str) -> str:
-        """Put the file and line before a `key.path: problem` finding."""
-        key = finding.partition(": ")[0] if re.match(r"\S+: ", finding) else ""
-        if stray := re.search(r"unknown key '(.*?)'", finding):
-            key = f"{key}.{stray[1]}".lstrip(".")
-        while key and key not in self.lines:
-            key = key[: max(key.rfind("."), key.rfind("["), 0)]
-        return (
-            f"{self.path}, line {self.lines[key]}: {finding}" if key else f"{self.path}: {finding}"
-        )
+    A value of the wrong type is passed on as it is, for validation to refuse.
+    """
+
+    def __init__(self, path: Path, lines: dict[str, int]) -> None:
+        self._path = path
+        self._folder = path.absolute().parent
+        self._lines = lines
+
+    def describe(self, problem: Problem) -> str:
+        """Return a problem with the file, and the line of its key or else of the nearest block."""
+        key_path = f"{problem.path}.{problem.key}".strip(".")
+        while key_path:
+            if key_path in self._lines:
+                return f"{self._path}, line {self._lines[key_path]}: {problem}"
+            key_path = _parent_of(key_path)
+        return f"{self._path}: {problem}"
 
     def resolve(self, document: dict[str, Any]) -> dict[str, Any]:
-        sweep = _without_blanks(self._with_text(document, "system", ""))
-        shared = {"system": sweep.pop("system", None)}
-        if isinstance(models := sweep.get("models"), list):
-            sweep["models"] = [
-                self._model(entry, f"models[{i}].", shared) for i, entry in enumerate(models)
-            ]
-        if isinstance(benchmarks := sweep.get("benchmarks"), list):
-            sweep["benchmarks"] = [
-                self._benchmark(entry, f"benchmarks[{i}].") for i, entry in enumerate(benchmarks)
-            ]
-        if isinstance(suites := sweep.get("expectations"), dict):
-            sweep["expectations"] = {
-                table: self._suite(given, table) for table, given in suites.items()
-            }
-        return sweep | {
-            role: self._model(sweep[role], f"{role}.", {}) for role in ROLES if role in sweep
-        }
+        """Return the settings with absolute paths, and the text of the files that they name."""
+        sweep = _without_blanks(self._with_file_read(document, "system", prefix=""))
+        defaults = {"system": sweep.pop("system", None)}
 
-    def _model(self, entry: Any, where: str, shared: dict[str, Any]) -> Any:
-        entry = {"model": entry} if isinstance(entry, str) else entry
+        if isinstance(sweep.get("models"), list):
+            sweep["models"] = [
+                self._resolve_model(entry, f"models[{index}].", defaults)
+                for index, entry in enumerate(sweep["models"])
+            ]
+        if isinstance(sweep.get("benchmarks"), list):
+            sweep["benchmarks"] = [
+                self._resolve_benchmark(entry, f"benchmarks[{index}].")
+                for index, entry in enumerate(sweep["benchmarks"])
+            ]
+        if isinstance(sweep.get("expectations"), dict):
+            sweep["expectations"] = {
+                table: self._resolve_suite(suite, table)
+                for table, suite in sweep["expectations"].items()
+            }
+        for role in ROLES:
+            if role in sweep:
+                sweep[role] = self._resolve_model(sweep[role], f"{role}.", defaults={})
+        return sweep
+
+    def _resolve_model(self, entry: Any, prefix: str, defaults: dict[str, Any]) -> Any:
+        """Return a model entry with its system prompt read, and its paths made absolute."""
+        if isinstance(entry, str):
+            entry = {"model": entry}
         if not isinstance(entry, dict):
             return entry
-        model = _without_blanks(shared | self._with_text(entry, "system", where))
-        provider, _, weights = str(model.get("model")).partition("/")
-        if provider == "python":
-            return self._function(model, weights)
-        if provider == "transformers" and weights and self._absolute(weights).is_dir():
-            # The label stays as written, so that tables do not depend on where the folder is.
-            return (
-                {"name": model["model"]}
-                | model
-                | {"model": f"transformers/{self._absolute(weights)}"}
-            )
-        return model
+        entry = _without_blanks(defaults | self._with_file_read(entry, "system", prefix))
 
-    def _function(self, model: dict[str, Any], target: str) -> dict[str, Any]:
-        """Return a function's entry with absolute paths. Its label stays as written."""
+        provider, _, target = str(entry.get("model")).partition("/")
+        if provider == "python":
+            return self._resolve_function(entry, target)
+        if provider == "transformers" and target and self._absolute(target).is_dir():
+            return _with_model(entry, f"transformers/{self._absolute(target)}")
+        return entry
+
+    def _resolve_function(self, entry: dict[str, Any], target: str) -> dict[str, Any]:
+        """Return a function's entry with absolute paths to its code and its interpreter."""
         place = target.rpartition(":")[0]
-        absolute = str(self._absolute(target))
         is_bare_module = not place.endswith(".py") and Path(place).name == place
         if is_bare_module:
             # The `/./` records that no folder was written, so an installed module may serve too.
-            absolute = f"{self._absolute('.')}/./{target}"
-        resolved = {"name": model["model"]} | model | {"model": f"python/{absolute}"}
+            resolved = _with_model(entry, f"python/{self._absolute('.')}/./{target}")
+        else:
+            resolved = _with_model(entry, f"python/{self._absolute(target)}")
 
-        python = model.get("python")
+        python = entry.get("python")
         if isinstance(python, str) and ("/" in python or os.sep in python):
             resolved["python"] = str(self._absolute(python))
         return resolved
 
-    def _benchmark(self, entry: Any, where: str) -> Any:
+    def _resolve_benchmark(self, entry: Any, prefix: str) -> Any:
+        """Return a benchmark with its rubric read, and its dataset's source resolved."""
         if not isinstance(entry, dict):
             return entry
-        benchmark = _without_blanks(self._with_text(entry, "rubric", where))
+        benchmark = _without_blanks(self._with_file_read(entry, "rubric", prefix))
+
         dataset = benchmark.get("dataset")
-        dataset = {"source": dataset} if isinstance(dataset, str) else dataset
-        if (
-            isinstance(dataset, dict)
-            and isinstance(source := dataset.get("source"), str)
-            and source
-        ):
-            benchmark["dataset"] = _without_blanks(dataset) | {"source": self._source(source)}
+        if isinstance(dataset, str):
+            dataset = {"source": dataset}
+        if not isinstance(dataset, dict):
+            return benchmark
+        source = dataset.get("source")
+        if isinstance(source, str) and source:
+            resolved_source = self._resolve_source(source)
+            benchmark["dataset"] = _without_blanks(dataset) | {"source": resolved_source}
         return benchmark
 
-    def _suite(self, given: Any, table: str) -> Any:
-        try:
-            suite = json.loads(self._text(given)) if isinstance(given, str) else given
-        except ValueError as error:
-            cause = (
-                f"{given} is not JSON: {error}."
-                if isinstance(error, json.JSONDecodeError)
-                else error
-            )
-            raise BadInput(self.place(f"expectations.{table}: {cause}")) from None
-        return {"expectations": suite} if isinstance(suite, list) else suite
-
-    def _source(self, source: str) -> str:
+    def _resolve_source(self, source: str) -> str:
+        """Return a dataset's source as an address, a known name, or an absolute path or glob."""
         if "://" in source:
             return source
-        # A user's own file or folder wins over a name, so that a new name changes no sweep. These four always won.
-        is_reserved = source in ("starter", "generated", "feverous", "livebench")
-        if (name := source_named(source)) and (is_reserved or not self._absolute(source).exists()):
+        path = self._absolute(source)
+        name = source_named(source)
+        # A user's own file or folder wins over a name, so that a new name changes no sweep.
+        if name and not path.exists():
             return name
-        is_pattern = bool(re.search(r"[*?[]", source)) and not self._absolute(source).exists()
-        return str(self._absolute(source, pattern=is_pattern))
+        if re.search(r"[*?[]", source) and not path.exists():
+            # Brackets in the name of the sweep's own folder are no part of the glob.
+            return str(_joined(Path(glob.escape(str(self._folder))), source))
+        return str(path)
 
-    def _with_text(self, block: dict[str, Any], key: str, where: str) -> dict[str, Any]:
-        """The block with `<key>_file` replaced by `<key>`, which holds that file's text."""
+    def _resolve_suite(self, suite: Any, table: str) -> Any:
+        """Return a suite of expectations, which may be given as a path, or as a bare list."""
+        if isinstance(suite, str):
+            key_path = f"expectations.{table}"
+            text = self._read_text(suite, key_path)
+            try:
+                suite = json.loads(text)
+            except ValueError as error:
+                raise self._error(key_path, f"{suite} is not JSON: {error}.") from None
+        if isinstance(suite, list):
+            return {"expectations": suite}
+        return suite
+
+    def _with_file_read(self, block: dict[str, Any], key: str, prefix: str) -> dict[str, Any]:
+        """Return the block with `<key>_file` replaced by `<key>`, which holds that file's text.
+
+        `prefix` is the block's own key path, such as `models[0].`.
+        """
         block = dict(block)
-        if (name := block.pop(f"{key}_file", None)) is None:
+        name = block.pop(f"{key}_file", None)
+        if name is None:
             return block
-        try:
-            if block.get(key) is not None:
-                raise ValueError(f"give {key} or {key}_file, not both.")
-            return block | {key: self._text(str(name))}
-        except ValueError as error:
-            raise BadInput(self.place(f"{where}{key}_file: {error}")) from None
+        key_path = f"{prefix}{key}_file"
+        if block.get(key) is not None:
+            raise self._error(key_path, f"give {key} or {key}_file, not both.")
+        block[key] = self._read_text(str(name), key_path)
+        return block
 
-    def _text(self, name: str) -> str:
-        file = self._absolute(name)
-        if name.startswith("unswayed:"):
-            shipped = {prompt.stem: prompt for prompt in SHIPPED_PROMPTS.glob("*.txt")}
-            if (name := name.removeprefix("unswayed:")) not in shipped:
-                raise ValueError(unknown("shipped prompt", name, sorted(shipped)))
-            file = shipped[name]
+    def _read_text(self, name: str, key_path: str) -> str:
+        """Return the text of the file, or of the shipped prompt, that a key names."""
+        if name.startswith(SHIPPED_PREFIX):
+            file = self._shipped_prompt(name.removeprefix(SHIPPED_PREFIX), key_path)
+        else:
+            file = self._absolute(name)
         try:
             text = file.read_text(encoding="utf-8-sig").strip()
         except OSError as error:
-            raise ValueError(
-                f"{file}: {error.strerror}. Paths are relative to the sweep file."
-            ) from None
+            message = f"{file}: {error.strerror}. Paths are relative to the sweep file."
+            raise self._error(key_path, message) from None
         except UnicodeDecodeError:
-            raise ValueError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+            raise self._error(key_path, f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+        except ValueError as error:  # the name is no path: it holds a null character, say
+            raise self._error(key_path, str(error)) from None
         if not text:
-            raise ValueError(f"{file} is empty.")
+            raise self._error(key_path, f"{file} is empty.")
         return text
 
-    def _absolute(self, name: str, *, pattern: bool = False) -> Path:
-        # Brackets in the name of the sweep's own folder are no part of a pattern.
-        folder = Path(glob.escape(str(self.folder))) if pattern else self.folder
-        # Path.expanduser raises on a name such as ~draft.csv.
-        return Path(os.path.normpath(folder / os.path.expanduser(name)))  # noqa: PTH111
+    def _shipped_prompt(self, name: str, key_path: str) -> Path:
+        """Return the file of a system prompt that ships with the package."""
+        prompts = {file.stem: file for file in SHIPPED_PROMPTS.glob("*.txt")}
+        if name not in prompts:
+            raise self._error(key_path, unknown("shipped prompt", name, sorted(prompts)))
+        return prompts[name]
+
+    def _absolute(self, name: str) -> Path:
+        return _joined(self._folder, name)
+
+    def _error(self, key_path: str, message: str) -> BadInput:
+        return BadInput(self.describe(Problem(path=key_path, message=message)))
+
+
+def _joined(folder: Path, name: str) -> Path:
+    """Return the path that a name means from within a folder, with `~` and `..` resolved."""
+    # Path.expanduser raises on a name such as ~draft.csv.
+    return Path(os.path.normpath(folder / os.path.expanduser(name)))  # noqa: PTH111
+
+
+def _parent_of(key_path: str) -> str:
+    """Return `models[0]` for `models[0].price`, `models` for that, and then an empty path."""
+    last_step = max(key_path.rfind("."), key_path.rfind("["), 0)
+    return key_path[:last_step]
+
+
+def _with_model(entry: dict[str, Any], model: str) -> dict[str, Any]:
+    """Return the entry with another `model`, but labelled as it was written.
+
+    Tables then do not depend on where the sweep's folder is.
+    """
+    return {"name": entry["model"], **entry, "model": model}
 
 
 def _without_blanks(block: dict[str, Any]) -> dict[str, Any]:
-    """A key with nothing after it keeps its default."""
+    """Return the block without the keys that have no value, so that those keep their defaults."""
     return {key: value for key, value in block.items() if value is not None}

@@ -1,39 +1,50 @@
-"""A user's own application as a model: a Python function, or an address that speaks its own JSON."""
+"""The backend for a user's own application: a Python function, or an address with its own JSON.
+
+function.py is the client of the first kind, and web.py of the second. Both read what comes back
+with replies.py.
+"""
 
 from ...schemas import Model, Sent
 from ..base import Client
 from . import function
+from .location import FUNCTION_PREFIX
 
 SHARES_PARAMS: bool = False
 
 
-def takes(model: Model) -> set[str]:
+def inputs_of(model: Model) -> set[str]:
+    """Return the names of what an application is given: its placeholders, or its parameters."""
     if model.http:
-        return {name for name in model.http.names(model.model) if not name.startswith("env.")}
+        placeholders = model.http.placeholders(model.model)
+        return {name for name in placeholders if not name.startswith("env.")}
     return {"messages", *function.parameters(model)}
 
 
 def preflight(model: Model) -> Sent:
+    """Return what will be sent. Raises BadInput for a broken function, or a missing variable."""
     if model.http is None:
-        function.parameters(model)
+        function.parameters(model)  # this imports it
         return Sent(params={})
-    from .web import variables
 
-    variables(model)
+    from .web import environment_values  # aiohttp is slow to import
+
+    environment_values(model)
     return Sent(params={}, wire_example=model.http.model_dump(exclude_defaults=True))
 
 
 def connect(model: Model, revision: str | None) -> Client:
+    """Return the client for a function, or for an address."""
     if model.http is None:
         return function.FunctionClient(model)
-    from .web import WebClient
+
+    from .web import WebClient  # aiohttp is slow to import
 
     return WebClient(model)
 
 
 def revision_of(model: Model) -> None:
-    return None
+    """Return None: only the entry's own `version` tells one build from another."""
 
 
 def list_price(model: Model) -> None:
-    return None
+    """Return None, since what an application spends cannot be seen."""

@@ -45,6 +45,7 @@ def is_from_others(message: Any) -> bool:
 
 
 def _has_role(message: Any, roles: tuple[str, ...]) -> bool:
+    """Return whether a message names one of these roles, under any of the usual keys."""
     if not isinstance(message, dict):
         return False
     for key in ROLE_KEYS:

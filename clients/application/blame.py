@@ -21,10 +21,13 @@ class Question:
     """A call, without what may differ when it is asked again: its session and earlier replies."""
 
     row: str
+    """A digest of the dataset's row and the user's first turn, which a row's questions share."""
     turns: str
+    """A digest of every turn but the assistant's."""
 
     @classmethod
     def of(cls, messages: list[Message], item: Mapping[str, str]) -> "Question":
+        """Return the question that a conversation about a dataset's row asks."""
         asked = [message["content"] for message in messages if message["role"] != "assistant"]
         from_user = [message["content"] for message in messages if message["role"] == "user"]
         return cls(row=digest([dict(item), from_user[:1]]), turns=digest(asked))
@@ -51,13 +54,14 @@ class Blame:
         """Return whether it was in a process that was lost, and so must now be asked alone."""
         return question in self._processes_lost
 
-    def answered(self, question: Question) -> None:
+    def record_answer(self, question: Question) -> None:
+        """Clear the record of a question that has been answered."""
         self._processes_lost.pop(question, None)
         self._errors_in_sessions.pop(question, None)
         self._newly_blamed_in_a_row = 0
 
-    def raised(self, question: Question, cause: str, *, is_later_turn: bool) -> CallFailed:
-        """Return the failure of a call in which the function raised an error."""
+    def record_error(self, question: Question, cause: str, *, is_later_turn: bool) -> CallFailed:
+        """Record that the function raised an error, and return the call's failure."""
         failure = FunctionFailed("transient", cause, "Fix the function.", maybe_billed=True)
         if is_later_turn:
             self._errors_in_sessions[question] += 1
@@ -65,8 +69,8 @@ class Blame:
                 return self._give_up(question, failure)
         return failure
 
-    def lost(self, question: Question, loss: ProcessLost) -> CallFailed | None:
-        """Return the failure of a call whose process was lost, or None if it was not alone."""
+    def record_loss(self, question: Question, loss: ProcessLost) -> CallFailed | None:
+        """Record a lost process, and return the call's failure, or None if it was not alone."""
         self._processes_lost[question] += 1
         if not loss.was_alone:
             return None

@@ -7,11 +7,10 @@ from collections.abc import AsyncGenerator
 
 import aiohttp
 
-from ..base import unreadable
-from ..hosted.failures import lost
+from ..base import lost_reply, unreadable
+from .worker import MAX_REPLY_BYTES
 
-MOST_BYTES = 16 * 2**20
-MOST_ERROR_BYTES = 2**20
+MAX_ERROR_BYTES = 2**20
 # Parsing takes far longer than receiving. So past this size, what arrives is handed on only when
 # the response pauses or ends, and one that never ends reaches the limit without being parsed.
 EAGER_BYTES = 2**17
@@ -31,14 +30,14 @@ async def receive_text(response: aiohttp.ClientResponse) -> AsyncGenerator[str]:
     try:
         text = decoder.decode(b"", final=True)
     except UnicodeError:
-        raise lost(f"it ends in the middle of a {charset} character") from None
+        raise lost_reply(f"it ends in the middle of a {charset} character") from None
     yield text
 
 
 async def receive_error(response: aiohttp.ClientResponse) -> str:
     """Return the start of an HTTP error's body. It is only quoted, so odd bytes are escaped."""
     try:
-        body = await response.content.readexactly(MOST_ERROR_BYTES)
+        body = await response.content.readexactly(MAX_ERROR_BYTES)
     except asyncio.IncompleteReadError as shorter:
         body = shorter.partial
     return body.decode(_charset_of(response), "backslashreplace")
@@ -64,8 +63,9 @@ async def _receive_bytes(content: aiohttp.StreamReader) -> AsyncGenerator[bytear
         else:
             chunk = await content.readany()
         size += len(chunk)
-        if size > MOST_BYTES:
-            raise unreadable(f"it is over the limit of {MOST_BYTES // 2**20} MB for one response")
+        if size > MAX_REPLY_BYTES:
+            megabytes = MAX_REPLY_BYTES // 2**20
+            raise unreadable(f"it is over the limit of {megabytes} MB for one response")
         held += chunk
         if size <= EAGER_BYTES or not chunk:
             yield held

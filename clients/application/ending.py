@@ -1,16 +1,14 @@
 """Follows a response's events to tell whether its reply is whole, and how it ended."""
 
 import json
-from typing import Any, Literal
+from typing import Any
 
-from ..base import CallFailed
-from ..hosted.failures import lost
+from ..base import CallFailed, lost_reply
+from ..completion import FinishReason
 from .authorship import is_from_others
 from .events import BROKE_OFF, DONE, Event
 from .paths import search
 from .stacks import UNKNOWN_STACK, Rule, StackEvent, evaluate, stack_rules
-
-FinishReason = Literal["stop", "length", "content_filter"]
 
 
 class Ending:
@@ -32,74 +30,78 @@ class Ending:
         self._step_failure: CallFailed | None = None
         self._previous: StackEvent | None = None
 
-    def observe(self, event: Event, seen: StackEvent, objects: list[Any], has_reply: bool) -> None:
+    def observe(
+        self, event: Event, stack_event: StackEvent, objects: list[Any], has_reply: bool
+    ) -> None:
         """Take in the next event, and raise CallFailed if it reports a failure.
 
         `objects` are those on the way to the reply, any of which may hold an error or a reason.
         """
-        stack = seen.stack
+        stack = stack_event.stack
         if has_reply:
             self._step_failure = None
-        is_step = self._is_step(event, seen)
-        if seen.ask(stack.fails):
-            raise _reported(event)
+        is_step = self._is_step(event, stack_event)
+        if stack_event.evaluate(stack.fails):
+            raise _reported_failure(event)
         if self._reports_error(event, objects):
             if not is_step:
-                raise _reported(event)
+                raise _reported_failure(event)
             if stack is UNKNOWN_STACK:
                 # With no end marker to go by, only more of the reply shows that the run went on.
-                self._step_failure = _reported(event)
+                self._step_failure = _reported_failure(event)
 
-        if seen.ask(stack.continues):
+        if stack_event.evaluate(stack.continues):
             self._awaited = f"the end marker of {stack.name}"
             self.reason = None
-        reason = seen.ask(stack.reason)
+        reason = stack_event.evaluate(stack.reason)
         if not reason and not is_step:
-            reason = _first_found(self._common.reason, objects)
+            reason = _first_result(self._common.reason, objects)
         if isinstance(reason, str):
             self.reason = reason
-        if seen.ask(stack.refuses) or _first_found(self._common.refuses, objects):
+        if stack_event.evaluate(stack.refuses) or _first_result(self._common.refuses, objects):
             self._is_refused = True
 
         if self._end and event.streamed:
             self._follow_setting(event, self._end)
         else:
-            self._follow_stack(event, seen)
-        self._previous = seen
+            self._follow_stack(event, stack_event)
+        self._previous = stack_event
 
     def finish_reason(self) -> FinishReason:
         """Return how the reply ended. Raises CallFailed if it is not whole."""
         if self._step_failure:
             raise self._step_failure
         if self._awaited:
-            raise lost(f"{BROKE_OFF} before {self._awaited}. If it has another, set http.end")
+            raise lost_reply(f"{BROKE_OFF} before {self._awaited}. If it has another, set http.end")
         reason = (self.reason or "stop").lower()
         if reason in self._common.failure_reasons:
-            raise lost(f"the application broke off with finish reason '{self.reason}'")
+            raise lost_reply(f"the application broke off with finish reason '{self.reason}'")
         if self._is_refused or reason in self._common.filter_reasons:
             return "content_filter"
         if reason in self._common.length_reasons:
             return "length"
         return "stop"
 
-    def _follow_stack(self, event: Event, seen: StackEvent) -> None:
-        stack = seen.stack
+    def _follow_stack(self, event: Event, stack_event: StackEvent) -> None:
+        """Note whether the event ends the reply, by the rules of the response's stack."""
+        stack = stack_event.stack
         if event.streamed and event.data == DONE:
             self.is_over = True
-            if self._previous and self._previous.ask(stack.may_precede_done):
+            if self._previous and self._previous.evaluate(stack.may_precede_done):
                 self._awaited = None
             return
-        if seen.ask(stack.expects_more):
+        if stack_event.evaluate(stack.expects_more):
             self._expects_more = True
-        if seen.ask(stack.closes):
+        if stack_event.evaluate(stack.closes):
             self._awaited = None
             self.is_over = True
-        elif seen.ask(stack.ends):
+        elif stack_event.evaluate(stack.ends):
             self._awaited = None
             self.is_over = not self._expects_more
             self._expects_more = False
 
     def _follow_setting(self, event: Event, end: str) -> None:
+        """Note whether the event ends the reply, by the user's own `http.end`."""
         fields = event.data
         if not isinstance(fields, dict):
             fields = {"data": event.data}
@@ -110,46 +112,50 @@ class Ending:
             self._awaited = f"an event for which {end}"
             self.is_over = event.data == DONE
 
-    def _is_step(self, event: Event, seen: StackEvent) -> bool:
+    def _is_step(self, event: Event, stack_event: StackEvent) -> bool:
         """Return whether the event is about one step of the run, such as a tool's."""
         if not event.streamed or event.name == "error":
             return False
-        if seen.ask(seen.stack.is_step) or event.words & self._common.step_words:
+        if stack_event.evaluate(stack_event.stack.is_step) or event.words & self._common.step_words:
             return True
         if "error" in event.labels or not isinstance(event.data, dict):
             return False
         return event.data.get("role") == "tool" or bool(event.data.keys() & self._common.tool_keys)
 
     def _reports_error(self, event: Event, objects: list[Any]) -> bool:
+        """Return whether the event's name, or an object on the way to the reply, is an error."""
         if event.words & self._common.failure_words:
             return True
         for data in objects:
-            if not isinstance(data, dict) or (data is not objects[0] and is_from_others(data)):
+            if not isinstance(data, dict):
                 continue
-            if _says_something(evaluate(self._common.error, {"data": data})):
+            if data is not objects[0] and is_from_others(data):  # a tool's error is not the run's
+                continue
+            if _is_real_error(evaluate(self._common.error, {"data": data})):
                 return True
         return False
 
 
-def _first_found(rule: Rule, objects: list[Any]) -> Any:
+def _first_result(rule: Rule, objects: list[Any]) -> Any:
     """Return what a common rule finds in the outermost object that has it, or None."""
     for data in objects:
         if isinstance(data, dict):
-            found = evaluate(rule, {"data": data})
-            if found:
-                return found
+            result = evaluate(rule, {"data": data})
+            if result:
+                return result
     return None
 
 
-def _says_something(error: Any) -> bool:
+def _is_real_error(error: Any) -> bool:
     """Return whether an error is really one. {"code": null, "message": ""} is not."""
     if isinstance(error, dict):
-        return any(_says_something(part) for part in error.values())
+        return any(_is_real_error(part) for part in error.values())
     return bool(error)
 
 
-def _reported(event: Event) -> CallFailed:
-    said = event.data
-    if not isinstance(said, str):
-        said = json.dumps(said, ensure_ascii=False)
-    return lost(f"the application reports an error: {said}")
+def _reported_failure(event: Event) -> CallFailed:
+    """Return the failure for an event in which the application reports an error."""
+    text = event.data
+    if not isinstance(text, str):
+        text = json.dumps(text, ensure_ascii=False)
+    return lost_reply(f"the application reports an error: {text}")

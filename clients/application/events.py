@@ -5,15 +5,18 @@ import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ..base import unreadable
-from ..hosted.failures import lost
+from ..base import lost_reply, unreadable
 
 DONE = "[DONE]"
 BROKE_OFF = "the stream broke off"
 STREAM_TYPE = re.compile(r"event-stream|ndjson|jsonl|json-?lines|stream\+json")
+# The start of an object with a key, or of a list that holds an object, a list or a text.
 STARTS_AS_JSON = re.compile(r'\s*(\{\s*"|\[\s*[{\["])')
 # A line of the data stream of Vercel's AI SDK 4, such as 0:"Hello".
 CODED_LINE = re.compile(r'[0-9a-k]:["{\[]')
+# An HTML tag, or a whole script or style sheet.
+MARKUP = re.compile(r"<(script|style).*?</\1>|<[^>]*>", re.IGNORECASE | re.DOTALL)
+MAX_QUOTED_PAGE_LENGTH = 20_000
 
 Format = Literal["server-sent events", "JSON lines", "coded lines", "document"]
 
@@ -82,10 +85,11 @@ class EventSplitter:
         if self._format == "server-sent events" and last_line.strip():
             is_comment = last_line.startswith(":")
             if not is_comment and not _is_self_contained(events):
-                raise lost(BROKE_OFF)
+                raise lost_reply(BROKE_OFF)
         return events
 
     def _read_line(self, line: str) -> list[Event]:
+        """Return the event that one line of a stream completes, if it completes any."""
         if self._format == "server-sent events":
             return self._read_field(line)
         if not line.strip():
@@ -131,16 +135,18 @@ class EventSplitter:
         return text
 
     def _document(self, text: str) -> Event:
+        """Return the one event of a response that is no stream. Raises CallFailed."""
         if not text.strip():
-            raise lost("the response is empty")
-        is_text = self._allows_text and self._content_type == "text/plain"
-        if is_text and not (text.lstrip().startswith(("{", "[{", '"')) and _is_json(text)):
-            return Event(data=text, streamed=False)
+            raise lost_reply("the response is empty")
+        if self._allows_text and self._content_type == "text/plain":
+            is_mislabelled_json = text.lstrip().startswith(("{", "[{", '"')) and _is_json(text)
+            if not is_mislabelled_json:
+                return Event(data=text, streamed=False)
         try:
             return Event(data=json.loads(text), streamed=False)
         except ValueError:
             if text.lstrip().startswith(("{", "[", '"')):
-                raise lost("its JSON broke off, or is not valid") from None
+                raise lost_reply("its JSON broke off, or is not valid") from None
         kind = self._content_type
         if text.lstrip().startswith("<"):
             kind = "an HTML page"
@@ -151,7 +157,7 @@ def without_tags(text: str) -> str:
     """Return the words of an HTML page, and any other text as it is."""
     if not text.lstrip().startswith("<"):
         return text
-    return re.sub(r"(?is)<(script|style).*?</\1>|<[^>]*>", " ", text[:20_000])
+    return MARKUP.sub(" ", text[:MAX_QUOTED_PAGE_LENGTH])
 
 
 def _format_of(text: str, content_type: str) -> Format | None:
@@ -187,6 +193,7 @@ def _is_self_contained(events: list[Event]) -> bool:
 
 
 def _is_json(text: str) -> bool:
+    """Return whether the text is one whole JSON value."""
     try:
         json.loads(text)
     except ValueError:
@@ -199,4 +206,4 @@ def _parse(text: str) -> Any:
     try:
         return json.loads(text)
     except ValueError:
-        raise lost(f"{BROKE_OFF}, or an event is not valid JSON: {text}") from None
+        raise lost_reply(f"{BROKE_OFF}, or an event is not valid JSON: {text}") from None

@@ -1,4 +1,4 @@
-"""A Python function as a model.
+"""The client of a Python function that serves as a model.
 
 It runs in a process of its own. Two versions of one application import modules of the same names,
 and in one process the second would silently get the first's.
@@ -13,11 +13,13 @@ from typing import Any
 
 from ...schemas import Model
 from ..base import NO_CONTEXT, CallFailed, Completion, Context, Message, SessionLost, unreadable
-from ..wire import this_wire
+from ..wire import current_wire
 from .blame import Blame, Question
-from .location import PREFIX as PREFIX
 from .process import FunctionProcess, ImportFailed, ProcessLost, command_for, read_parameters
-from .replies import completion
+from .replies import read_returned
+
+FIRST_SLOTS = 4
+"""How many calls an application has in flight before any has been answered."""
 
 _parameters_by_entry: dict[int, list[str]] = {}
 
@@ -44,7 +46,7 @@ class FunctionClient:
 
     def __init__(self, model: Model) -> None:
         self.sent_params: dict[str, Any] = {}
-        self.first_slots = 4
+        self.first_slots = FIRST_SLOTS
         self._model = model
         self._command = command_for(model)
         self._process: FunctionProcess | None = None
@@ -55,20 +57,22 @@ class FunctionClient:
         self._is_closed = False
 
     async def complete(self, messages: list[Message], context: Context = NO_CONTEXT) -> Completion:
+        """Call the function and return its reply. Raises CallFailed."""
         messages = [{"role": turn["role"], "content": turn["content"]} for turn in messages]
         question = Question.of(messages, context.item)
-        reply = await self._try(question, messages, context, alone=self._model.concurrency == 1)
+        reply = await self._send(question, messages, context, alone=self._model.concurrency == 1)
         if reply is None:
-            reply = await self._try(question, messages, context, alone=True)
+            reply = await self._send(question, messages, context, alone=True)
         assert reply is not None
         return reply
 
     async def close(self) -> None:
+        """End the function's process, and start no other."""
         self._is_closed = True
         if self._process is not None:
             await self._process.close()
 
-    async def _try(
+    async def _send(
         self, question: Question, messages: list[Message], context: Context, *, alone: bool
     ) -> Completion | None:
         """Send the call once. Return None if its process was lost, and another may be to blame."""
@@ -82,22 +86,22 @@ class FunctionClient:
                 session_id = session.id or str(uuid.uuid4())
                 process.sessions.add(session_id)
             request = {"messages": messages, "item": dict(context.item), "session": session_id}
-            this_wire().sent = {name: value for name, value in request.items() if value}
+            current_wire().sent = {name: value for name, value in request.items() if value}
             try:
                 answer = await process.ask(request)
             except ProcessLost as loss:
-                failure = self._blame.lost(question, loss)
+                failure = self._blame.record_loss(question, loss)
                 if failure is None:
                     return None
                 raise failure from None
 
         if "error" in answer:
-            raise self._blame.raised(question, answer["error"], is_later_turn=is_later_turn)
-        self._blame.answered(question)
+            raise self._blame.record_error(question, answer["error"], is_later_turn=is_later_turn)
+        self._blame.record_answer(question)
         if "unusable" in answer:
             raise unreadable(answer["unusable"])
-        this_wire().received = answer["reply"]
-        reply = completion(self._model, [answer["reply"]], session_id)
+        current_wire().received = answer["reply"]
+        reply = read_returned(self._model, answer["reply"], session_id)
         if session is not None and session_id is not None:
             session.id = session_id
         return reply
@@ -119,6 +123,7 @@ class FunctionClient:
             self._call_left.set()
 
     async def _wait_until_empty(self) -> None:
+        """Wait until no other call is in the process."""
         while self._calls_inside > 0:
             self._call_left.clear()
             await self._call_left.wait()

@@ -44,6 +44,7 @@ class OwnPackageFinder:
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
+        """Find a module of the package in the checkout, and leave any other to the next finder."""
         if name != self._package and not name.startswith(self._package + "."):
             return None
         own_path = self._root.joinpath(*name.split("."))
@@ -81,6 +82,7 @@ def _own_package(file: Path, root: Path) -> str:
 
 
 def _import_from_package(name: str, file: Path) -> ModuleType:
+    """Import a module's packages, and then the module. Raises if another file has its name."""
     parent_name, _, own_name = name.rpartition(".")
     parent = None
     if parent_name:
@@ -88,11 +90,11 @@ def _import_from_package(name: str, file: Path) -> ModuleType:
 
     if name in sys.modules:  # its package has imported it
         module = sys.modules[name]
-        found = getattr(module, "__file__", None)
+        origin = getattr(module, "__file__", None)
     else:
         module = None
-        found = getattr(importlib.util.find_spec(name), "origin", None)
-    if found is None or Path(found).resolve() != file.resolve():
+        origin = getattr(importlib.util.find_spec(name), "origin", None)
+    if origin is None or Path(origin).resolve() != file.resolve():
         raise ImportError(f"another package of the same name hides {file}")
 
     if module is None:

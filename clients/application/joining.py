@@ -14,9 +14,12 @@ PieceKind = Literal["deltas", "snapshots", "messages"]
 # Two parts of one sentence, as around a citation: "It is " + "125", or "It is 125" + ". So".
 OPEN_END = re.compile(r"[\s(\[“‘]")
 OPEN_START = re.compile(r"\s|[.,;:!?)\]”’](?!\d)")
+# "Let me check." or "Is it 12?", but not "1.", which may go on as "1.5".
 SENTENCE_END = re.compile(r"([^\W\d][.!?]|\d[!?])\Z")
 # So many letters and digits are seldom the same by chance.
 TELLING_LENGTH = 12
+# They are looked for within this many characters of a piece's start.
+START_LENGTH = 100
 
 CHOOSE_PIECES = (
     "Set http.pieces to `deltas` (joined as they are), `snapshots` (only the last counts) or "
@@ -40,6 +43,8 @@ class Piece:
 
 @dataclass(slots=True)
 class _Message:
+    """The texts of one message of a reply."""
+
     texts: list[str] = field(default_factory=list)
     is_deltas: bool = False
 
@@ -96,6 +101,7 @@ def check_pieces(pieces: Sequence[Piece]) -> None:
 
 
 def _join_messages(messages: list[_Message]) -> str:
+    """Return the messages as one text, in which each whole message starts a new line."""
     text = ""
     follows_deltas = False
     for message in messages:
@@ -107,8 +113,7 @@ def _join_messages(messages: list[_Message]) -> str:
         else:
             text += "\n" + addition
         follows_deltas = message.is_deltas
-    # JavaScript may cut a string between the two halves of an emoji.
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+    return text
 
 
 def _restates_all(texts: Sequence[str]) -> bool:
@@ -122,19 +127,19 @@ def _restates_all(texts: Sequence[str]) -> bool:
 def _restates_some(texts: Sequence[str]) -> bool:
     """Return whether pieces repeat more than deltas would, as snapshots that are revised do."""
     growths = 0
-    said = _unspaced(texts[0])
+    so_far = _unspaced(texts[0])
     for position, (before, after) in enumerate(pairwise(texts), start=1):
         addition = _unspaced(after)
         if len(after) > len(before) and after.startswith(before):
             growths += 1
-        if position > 1 and addition == said and any(map(str.isalnum, said)):
+        if position > 1 and addition == so_far and any(map(str.isalnum, so_far)):
             return True
-        if _is_telling(after) and said.endswith(addition):
+        if _is_telling(after) and so_far.endswith(addition):
             return True
         if _is_telling(before) and _start_of(before) == _start_of(after):
             return True
-        said += addition
-    return 2 * growths > len(texts) - 1
+        so_far += addition
+    return 2 * growths > len(texts) - 1  # most pieces extend the one before
 
 
 def _may_be_messages(texts: Sequence[str], have_roles: bool) -> bool:
@@ -148,6 +153,7 @@ def _may_be_messages(texts: Sequence[str], have_roles: bool) -> bool:
 
 
 def _may_start_message(before: str, after: str) -> bool:
+    """Return whether a piece reads as the start of a new message, given the piece before it."""
     if before[-1].isspace() or OPEN_START.match(after):
         return False
     if before[-1].isalpha() and after[0].islower():
@@ -160,12 +166,14 @@ def _may_start_message(before: str, after: str) -> bool:
 
 
 def _is_telling(text: str) -> bool:
+    """Return whether a text is long enough that its being repeated is no coincidence."""
     return len(_start_of(text)) == TELLING_LENGTH
 
 
 def _start_of(text: str) -> str:
     """Return the text's first few letters and digits."""
-    return "".join(filter(str.isalnum, text[:100]))[:TELLING_LENGTH]
+    letters_and_digits = filter(str.isalnum, text[:START_LENGTH])
+    return "".join(letters_and_digits)[:TELLING_LENGTH]
 
 
 def _unspaced(text: str) -> str:

@@ -1,4 +1,4 @@
-"""From an entry such as `python/shop.app:answer` to the code that it names. Nothing is imported."""
+"""Finds the code that an entry such as `python/shop.app:answer` names, without importing it."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ...schemas import BadInput, Model
 
-PREFIX = "python/"
+FUNCTION_PREFIX = "python/"
 PROJECT_MARKS = (".git", "pyproject.toml", "setup.py")
 # As in `from ..core import rules`. The dots say how deep in its package the file must lie.
 RELATIVE_IMPORT = re.compile(r"^[ \t]*from[ \t]+(\.+)[\w.]*[ \t]+import\b", re.MULTILINE)
@@ -39,18 +39,18 @@ def interpreter_of(model: Model) -> str:
     """
     if model.python is None:
         return sys.executable
-    found = shutil.which(model.python)
-    if found is None:
+    interpreter = shutil.which(model.python)
+    if interpreter is None:
         raise BadInput(
             f"{model.name}: its `python`, {model.python}, is missing or is not a program. Give a "
             "path relative to the sweep file, such as .venv/bin/python, or a name on PATH."
         )
-    return found
+    return interpreter
 
 
 def locate(model: Model) -> Location:
     """Return where the entry's function is. Raises BadInput."""
-    place, _, function = model.model.removeprefix(PREFIX).rpartition(":")
+    place, _, function = model.model.removeprefix(FUNCTION_PREFIX).rpartition(":")
     folder, name = os.path.split(place)
     is_file = name.endswith(".py")
     if not _is_dotted_name(function) or not (is_file or _is_dotted_name(name)):
@@ -64,7 +64,8 @@ def locate(model: Model) -> Location:
         return _locate_module(folder, name, function)
     except OSError as error:
         raise BadInput(
-            f"{model.name}: {error.filename}: {error.strerror}. Paths are relative to the sweep file."
+            f"{model.name}: {error.filename}: {error.strerror}. "
+            "Paths are relative to the sweep file."
         ) from None
     except LookupError as error:
         raise BadInput(f"{model.name}: {error}. Paths are relative to the sweep file.") from None
@@ -103,7 +104,7 @@ def _locate_module(folder: str, module: str, function: str) -> Location:
 def _locate_file(file: Path, function: str) -> Location:
     """Find the package that a file belongs to, if any, and the folders that it may import from."""
     source = file.read_text(encoding="utf-8-sig", errors="replace")
-    depth = max(map(len, RELATIVE_IMPORT.findall(source)), default=0)
+    depth = max((len(dots) for dots in RELATIVE_IMPORT.findall(source)), default=0)
     root = _folder_above_packages(file, depth)
     packages = list(file.parent.relative_to(root).parts)
     module = ".".join([*packages, file.stem]).removesuffix(".__init__")
@@ -130,7 +131,10 @@ def _locate_file(file: Path, function: str) -> Location:
 
 
 def _folder_above_packages(file: Path, depth: int) -> Path:
-    """Climb out of the file's packages. At least `depth` folders are, even with no __init__.py."""
+    """Return the folder that holds the file's outermost package.
+
+    The `depth` nearest folders count as packages even if they have no __init__.py.
+    """
     root = file.parent
     for level, folder in enumerate(file.parents):
         is_package = folder.name.isidentifier() and (folder / "__init__.py").is_file()
@@ -146,6 +150,7 @@ def _imports(source: str, package: str) -> bool:
 
 
 def _project_of(file: Path) -> Path | None:
+    """Return the nearest folder above the file that is the top of a project, if there is one."""
     for folder in file.parents:
         if any((folder / mark).exists() for mark in PROJECT_MARKS):
             return folder

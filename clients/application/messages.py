@@ -23,6 +23,7 @@ MESSAGE_KEYS = {
     "reasoning",
 }
 TOOL_PART_TYPES = ("tool_use", "function_call", "tool_call", "tool-call", "dynamic-tool")
+KEYS_QUOTED = 12
 
 
 @dataclass(slots=True)
@@ -58,6 +59,7 @@ def wrong_shape(what: str) -> CallFailed:
 
 
 def _read_message(value: Any) -> list[AssistantMessage]:
+    """Return a value as one message of the assistant's, or as none if it is someone else's."""
     if value is None or is_from_others(value):
         return []
     if isinstance(value, str):
@@ -69,7 +71,7 @@ def _read_message(value: Any) -> list[AssistantMessage]:
     if isinstance(value.get("message"), dict) and not value.keys() & MESSAGE_KEYS:
         return _read_message(value["message"])  # one of a chat completion's choices
     if not value.keys() & MESSAGE_KEYS and value.keys() - {"role"}:
-        keys = ", ".join(list(value)[:12])
+        keys = ", ".join(list(value)[:KEYS_QUOTED])
         raise wrong_shape(f"an object with neither `content` nor `tool_calls`, but {keys}")
 
     message = _read_content(value)
@@ -80,6 +82,7 @@ def _read_message(value: Any) -> list[AssistantMessage]:
 
 
 def _read_content(message: dict[str, Any]) -> AssistantMessage:
+    """Read a message's text from the first of the usual keys that has any."""
     content = None
     for key in TEXT_KEYS:
         if content is None or (content == "" and message.get(key)):
@@ -127,6 +130,7 @@ def _read_parts(parts: list[Any]) -> AssistantMessage:
 
 
 def _tool_call_in(part: dict[str, Any]) -> Any:
+    """Return the tool call that a part of a message holds, or None."""
     kind = str(part.get("type"))
     if kind in TOOL_PART_TYPES:
         return part

@@ -8,7 +8,9 @@ import jmespath
 
 from ..base import CallFailed
 
-CHECK = "Check its address, http.body and headers. `unswayed plan --probe` shows one exchange."
+CHECK_REQUEST = (
+    "Check its address, http.body and headers. `unswayed plan --probe` shows one exchange."
+)
 # One step of a plain path: a name, a quoted name or an index.
 STEP = re.compile(r'\.?(?P<name>[A-Za-z_]\w*)|\.?"(?P<quoted>[^"\\]*)"|\[(?P<index>-?\d+)\]')
 
@@ -19,7 +21,7 @@ def search(path: str, data: Any) -> Any:
         return jmespath.search(path, data)
     except (ValueError, TypeError) as error:
         cause = f"the path {path} failed: {error}"
-        raise CallFailed("rejected", cause, CHECK, maybe_billed=True) from None
+        raise CallFailed("rejected", cause, CHECK_REQUEST, maybe_billed=True) from None
 
 
 def values_along(path: str, data: Any) -> list[Any]:

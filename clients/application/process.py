@@ -14,12 +14,12 @@ from typing import Any
 
 from ...schemas import BadInput, Model
 from .location import interpreter_of, locate
-from .worker import EXIT_SECONDS, GREETING, LARGEST_REPLY_BYTES
+from .worker import EXIT_SECONDS, GREETING, MAX_REPLY_BYTES
 
 WORKER = Path(__file__).with_name("worker.py")
 SUPERVISOR = Path(__file__).with_name("supervisor.py")
 # JSON may write one byte of a reply as six.
-LONGEST_LINE = 8 * LARGEST_REPLY_BYTES
+LONGEST_LINE = 8 * MAX_REPLY_BYTES
 LEAST_IMPORT_SECONDS = 120.0
 # How long a process gets to end when calls are still running in it, as after Ctrl-C.
 INTERRUPTED_EXIT_SECONDS = 2.0
@@ -66,7 +66,7 @@ def read_parameters(model: Model) -> list[str]:
                 return _parameters_in(line)
         raise _ended_early(process.returncode)
     except subprocess.TimeoutExpired:
-        raise BadInput(f"{model.name}: {_never_ends(model)}") from None
+        raise BadInput(f"{model.name}: {_import_timed_out(model)}") from None
     except ImportFailed as error:
         raise BadInput(f"{model.name}: {error}") from None
     finally:
@@ -79,13 +79,15 @@ def _import_seconds(model: Model) -> float:
 
 
 def _parameters_in(greeting: bytes) -> list[str]:
+    """Return the parameters in the worker's first line. Raises ImportFailed if it has an error."""
     content = json.loads(greeting.removeprefix(GREETING.encode()))
     if "error" in content:
         raise ImportFailed(content["error"])
     return content["takes"]
 
 
-def _never_ends(model: Model) -> ImportFailed:
+def _import_timed_out(model: Model) -> ImportFailed:
+    """Return the error for an import that ran out of time."""
     return ImportFailed(
         f"importing it did not end within {_import_seconds(model):g} seconds. "
         'Start any server under `if __name__ == "__main__":`.'
@@ -97,6 +99,7 @@ def _ended_early(code: int) -> ImportFailed:
 
 
 def _how_it_ended(code: int) -> str:
+    """Return an exit code in words. One above 128 stands for a signal, as in a shell."""
     words = f"its process ended with exit code {code}"
     with suppress(ValueError):
         words += f" ({signal.Signals(code - 128).name})"
@@ -105,6 +108,8 @@ def _how_it_ended(code: int) -> str:
 
 @dataclass
 class _PendingCall:
+    """A call that has been sent, and has no answer yet."""
+
     answer: asyncio.Future[dict[str, Any]]
     was_alone: bool = True
 
@@ -195,6 +200,7 @@ class FunctionProcess:
         await self._kill()
 
     async def _wait_for_import(self) -> None:
+        """Wait for the worker's greeting, and then listen for answers. Raises ImportFailed."""
         try:
             async with asyncio.timeout(_import_seconds(self._model)):
                 async for line in self._answers:
@@ -204,7 +210,7 @@ class FunctionProcess:
                         return
                 raise _ended_early(await self._process.wait())
         except TimeoutError:
-            raise _never_ends(self._model) from None
+            raise _import_timed_out(self._model) from None
 
     async def _listen(self) -> None:
         """Hand each answer to its call, until the process ends."""

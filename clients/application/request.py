@@ -45,8 +45,8 @@ def filled_address(template: str, values: Mapping[str, Any]) -> URL:
 
 
 def _filled_text(template: str, values: Mapping[str, Any], escape: Callable[[str], str]) -> str:
-    """Fill it in one pass, so that a placeholder in a user's or a model's words stays text."""
-    return PLACEHOLDER.sub(lambda found: escape(_as_text(values[found[1]])), template)
+    """Return a template filled in one pass, so that a placeholder within a value stays text."""
+    return PLACEHOLDER.sub(lambda match: escape(_as_text(values[match[1]])), template)
 
 
 def _as_text(value: Any) -> str:
@@ -56,4 +56,5 @@ def _as_text(value: Any) -> str:
 
 
 def _escape_for_header(text: str) -> str:
-    return re.sub(r"[^ -~]+", lambda found: quote(found[0]), text)
+    """Percent-encode whatever is not printable ASCII."""
+    return re.sub(r"[^ -~]+", lambda match: quote(match[0]), text)

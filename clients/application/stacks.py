@@ -1,4 +1,8 @@
-"""The rules of data/stacks.yaml, and what they say about one event."""
+"""Loads the rules of data/stacks.yaml, and applies them to one event.
+
+A stack is a framework or a product that applications are built on, such as LangGraph or Rasa. Each
+has its own way to signal a reply's text, its end and its failures.
+"""
 
 from dataclasses import dataclass
 from functools import cache
@@ -70,7 +74,7 @@ class Stack(_Rules):
 
 
 class Common(_Rules):
-    """What holds for every response. The file explains each of these."""
+    """The rules that hold for every response. data/stacks.yaml explains each of them."""
 
     error: Rule
     reason: Rule
@@ -85,6 +89,8 @@ class Common(_Rules):
 
 
 class StackRules(_Rules):
+    """The whole of data/stacks.yaml."""
+
     common: Common
     stacks: list[Stack]
 
@@ -108,12 +114,13 @@ class StackEvent:
 
     @classmethod
     def of(cls, stack: Stack, data: Any, name: str | None, streamed: bool) -> "StackEvent":
+        """Gather the facts about an event that a stack's rules can read."""
         facts = {"data": data, "event": name, "streamed": streamed}
         event = cls(stack=stack, facts=facts)
-        facts["message"] = event.ask(stack.message)
+        facts["message"] = event.evaluate(stack.message)
         return event
 
-    def ask(self, rule: Rule) -> Any:
+    def evaluate(self, rule: Rule) -> Any:
         """Return what the rule finds in this event, or None if that is false or empty."""
         if rule is NEVER:
             return None
@@ -128,6 +135,6 @@ def evaluate(rule: Rule, facts: dict[str, Any]) -> Any:
 def recognise(data: Any, name: str | None, streamed: bool) -> Stack:
     """Return the stack that sends such events, or UNKNOWN_STACK."""
     for stack in stack_rules().stacks:
-        if StackEvent.of(stack, data, name, streamed).ask(stack.recognised_by):
+        if StackEvent.of(stack, data, name, streamed).evaluate(stack.recognised_by):
             return stack
     return UNKNOWN_STACK

@@ -18,6 +18,7 @@ POLL_SECONDS = 0.02
 GRACE_SECONDS = 1.0
 KILL_SECONDS = 5.0
 PR_SET_CHILD_SUBREAPER = 36
+CANNOT_EXECUTE = 126  # a shell's exit code for this
 
 
 def adopt_orphans() -> None:
@@ -28,14 +29,14 @@ def adopt_orphans() -> None:
 
 def children() -> list[int]:
     """Return the ids of this process's children, where /proc tells them."""
-    found = []
+    pids = []
     for file in Path("/proc").glob("[0-9]*/stat"):
         with suppress(OSError, IndexError):
             # The line reads: id (name) state parent ...
             parent = file.read_bytes().rpartition(b")")[2].split()[1]
             if int(parent) == os.getpid():
-                found.append(int(file.parent.name))
-    return found
+                pids.append(int(file.parent.name))
+    return pids
 
 
 def reap() -> dict[int, int]:
@@ -73,7 +74,10 @@ def end_all(group: int) -> None:
 
 
 def supervise(parent: int, command: list[str]) -> int:
-    """Return the command's exit code as a shell gives it: 128 plus the number of a fatal signal."""
+    """Run the command, end all its processes, and return its exit code.
+
+    As in a shell, that is 128 plus the signal's number if a signal ended it.
+    """
     signals_received = []
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda received, _: signals_received.append(received))
@@ -82,7 +86,7 @@ def supervise(parent: int, command: list[str]) -> int:
         process = subprocess.Popen(command, process_group=0)
     except OSError as error:
         print(f"{command[0]} cannot be run: {error.strerror}.", file=sys.stderr)
-        return 126
+        return CANNOT_EXECUTE
 
     code = None
     while code is None and not signals_received and os.getppid() == parent:

@@ -55,6 +55,7 @@ def assemble(fragments: Iterable[ToolCall]) -> list[ToolCall]:
 
 
 def _read_call(call: Any) -> ToolCall:
+    """Read one call in any of the known shapes. Anything but an object is taken for its name."""
     if not isinstance(call, dict):
         return ToolCall(name=call)
     function = call.get("function")
@@ -97,6 +98,7 @@ def _continued_call(calls: list[ToolCall], fragment: ToolCall) -> ToolCall | Non
 
 
 def _extended_arguments(call: ToolCall, fragment: ToolCall) -> Any:
+    """Return the call's arguments with the fragment's added, or in their place."""
     if fragment.arguments is None or fragment.arguments == "":
         return call.arguments
     if not isinstance(fragment.arguments, str) or not isinstance(call.arguments, str):
@@ -108,6 +110,7 @@ def _extended_arguments(call: ToolCall, fragment: ToolCall) -> Any:
 
 
 def _is_complete(arguments: Any) -> bool:
+    """Return whether a call's arguments are whole, so that no later fragment can extend them."""
     if not isinstance(arguments, str):
         return arguments is not None
     try:

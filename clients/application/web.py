@@ -1,4 +1,4 @@
-"""An application behind an HTTP address, which answers in JSON or in a stream."""
+"""The client of an application behind an HTTP address, which answers in JSON or in a stream."""
 
 import json
 import os
@@ -13,25 +13,26 @@ import aiohttp
 
 from ...schemas import Model, NotReady
 from ..base import NO_CONTEXT, CallFailed, Completion, Context, Message, Session, unreadable
-from ..connections import connections
-from ..hosted.failures import from_error, from_status
-from ..network import proxy_for
-from ..wire import this_wire
+from ..failures import failure_from_error, failure_from_status
+from ..network import open_session, proxy_for
+from ..wire import current_wire
 from .body import receive_error, receive_text
 from .events import Event, EventSplitter, without_tags
-from .paths import CHECK, search
+from .function import FIRST_SLOTS
+from .paths import CHECK_REQUEST, search
 from .replies import ReplyReader
 from .request import filled_address, filled_body, filled_headers
 
 
-def variables(model: Model) -> dict[str, str]:
+def environment_values(model: Model) -> dict[str, str]:
     """Return the value of each `env.NAME` placeholder. Raises NotReady if a variable is not set."""
     values = {}
     for name in model.variables:
         value = os.environ.get(name, "").strip()
         if not value:
             raise NotReady(
-                f"{model.name}: the variable {name} is not set. Export it, or put it in a .env file."
+                f"{model.name}: the variable {name} is not set. "
+                "Export it, or put it in a .env file."
             )
         values[f"env.{name}"] = value
     return values
@@ -43,11 +44,11 @@ class WebClient:
     def __init__(self, model: Model) -> None:
         assert model.http
         self.sent_params: dict[str, Any] = {}
-        self.first_slots = 4
+        self.first_slots = FIRST_SLOTS
         self._model = model
         self._http = model.http
-        self._variables = variables(model)
-        self._has_sessions = "session" in model.http.names(model.model)
+        self._variables = environment_values(model)
+        self._has_sessions = "session" in model.http.placeholders(model.model)
         self._proxy = proxy_for(model.model)
 
         self._headers = {"Accept": "application/json, text/event-stream"}
@@ -59,9 +60,11 @@ class WebClient:
 
     @cached_property
     def _connections(self) -> aiohttp.ClientSession:
-        made = connections(self._model.timeout, self._proxy)
-        made._retry_connection = False  # it would send a GET again, which a session may have heard
-        return made
+        """Return the aiohttp session, which is opened at the first call, and so on its loop."""
+        connections = open_session(self._model.timeout, self._proxy)
+        # aiohttp would send a GET again, which the application may have heard the first time.
+        connections._retry_connection = False
+        return connections
 
     async def complete(self, messages: list[Message], context: Context = NO_CONTEXT) -> Completion:
         """Send one turn and return its reply. Raises CallFailed unless the reply is whole."""
@@ -78,9 +81,7 @@ class WebClient:
         except RecursionError:
             raise unreadable("its JSON is nested too deeply") from None
         except (aiohttp.ClientError, OSError) as error:
-            failure = from_error(self._model, error)
-            cause = failure.cause.replace("to the provider", "to the application")
-            raise replace(failure, cause=cause) from None
+            raise failure_from_error(self._model, error) from None
 
         if self._http.session:
             session_id = _session_id_in(events, self._http.session, default=session_id)
@@ -97,7 +98,7 @@ class WebClient:
     async def _read_response(self, values: Mapping[str, Any], reader: ReplyReader) -> list[Event]:
         """Send the request, give the reader each event up to the end marker, and return them."""
         body = filled_body(self._http.body, values)
-        this_wire().sent = body
+        current_wire().sent = body
         request = self._connections.request(
             method="GET" if body is None else "POST",
             url=filled_address(self._model.model, values),
@@ -122,13 +123,13 @@ class WebClient:
     async def _status_failure(self, response: aiohttp.ClientResponse) -> CallFailed:
         """Return the failure that a redirect or an HTTP error stands for."""
         text = await receive_error(response)
-        this_wire().hear(text)
-        said = without_tags(text)
+        current_wire().record_response(text)
+        message = without_tags(text)
         if response.status < 400:
-            said = f"it redirects to {response.headers.get('Location')}. {said}"
-        failure = from_status(self._model, response.status, said, response.headers)
+            message = f"it redirects to {response.headers.get('Location')}. {message}"
+        failure = failure_from_status(self._model, response.status, message, response.headers)
         maybe_billed = failure.maybe_billed or response.status == 500
-        return replace(failure, advice=CHECK, maybe_billed=maybe_billed)
+        return replace(failure, advice=CHECK_REQUEST, maybe_billed=maybe_billed)
 
 
 async def _events_of(response: aiohttp.ClientResponse, allows_text: bool) -> AsyncGenerator[Event]:
@@ -144,7 +145,7 @@ async def _events_of(response: aiohttp.ClientResponse, allows_text: bool) -> Asy
         for event in splitter.finish():
             yield event
     finally:
-        this_wire().hear("".join(received))
+        current_wire().record_response("".join(received))
 
 
 def _conversation_values(messages: list[Message]) -> dict[str, Any]:

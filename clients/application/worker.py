@@ -32,7 +32,9 @@ from typing import Any
 
 GREETING = "unswayed worker: "
 OPTIONAL_PARAMETERS = ("item", "session")
-LARGEST_REPLY_BYTES = 16 * 2**20
+# This limits an HTTP application's response too. It is stated here because this file can import
+# nothing of ours.
+MAX_REPLY_BYTES = 16 * 2**20
 LONGEST_ERROR = 20_000
 SHAPES = "Return text, or a message with `content` and `tool_calls`: a dict, or an SDK's message"
 # At the end: how long the application's threads get to finish, and how long all of its exit takes.
@@ -61,11 +63,13 @@ class Channel:
             os.register_at_fork(after_in_child=self._disconnect)
 
     def requests(self) -> Iterator[dict[str, Any]]:
+        """Yield each request, until the input ends."""
         for line in self._requests:
             if line.endswith(b"\n"):  # otherwise the run was killed as it wrote
                 yield json.loads(line)
 
     def send(self, line: str) -> None:
+        """Write one line of answer. Any thread may call this."""
         with self._lock, suppress(BrokenPipeError):
             self._answers.write(line.encode() + b"\n")
             self._answers.flush()
@@ -92,6 +96,8 @@ class EventLoop:
         asyncio.set_event_loop(self._loop)  # on Python 3.9, a lock made at import takes this loop
 
     def wait_for(self, awaitable: Awaitable[Any]) -> Any:
+        """Run an awaitable on the loop, and return its result."""
+
         async def result() -> Any:
             return await awaitable
 
@@ -106,6 +112,7 @@ class EventLoop:
         return asyncio.run_coroutine_threadsafe(result(), self._loop).result()
 
     def _run_forever(self) -> None:
+        """Run the loop, and start it again whenever a call stops it."""
         while True:
             with suppress(SystemExit, KeyboardInterrupt):  # these stop the loop as well as the call
                 self._loop.run_forever()
@@ -185,6 +192,7 @@ def as_reply(returned: Any) -> Any:
 
 
 def _dump_sdk_object(value: Any) -> Any:
+    """Return a Pydantic object as JSON values, for `json.dumps`."""
     if not hasattr(value, "model_dump"):
         raise TypeError(f"it holds a value of type {type(value).__name__}")
     return value.model_dump(mode="json")
@@ -201,8 +209,9 @@ def _check_content(content: Any) -> None:
 
 
 def _check_size(text: str) -> None:
-    if len(text) > LARGEST_REPLY_BYTES or len(text.encode(errors="replace")) > LARGEST_REPLY_BYTES:
-        raise UnusableReply(f"it is larger than the limit of {LARGEST_REPLY_BYTES // 2**20} MB")
+    """Raise UnusableReply if the text is over the limit. One that surely is, is not encoded."""
+    if len(text) > MAX_REPLY_BYTES or len(text.encode(errors="replace")) > MAX_REPLY_BYTES:
+        raise UnusableReply(f"it is larger than the limit of {MAX_REPLY_BYTES // 2**20} MB")
 
 
 def serve(channel: Channel, location: dict[str, Any], is_serial: bool) -> None:
@@ -218,6 +227,7 @@ def serve(channel: Channel, location: dict[str, Any], is_serial: bool) -> None:
     channel.greet({"takes": takes})
 
     def answer(request: dict[str, Any]) -> None:
+        """Call the function, and send back what it returned or raised."""
         try:
             returned = function(request["messages"], **{name: request[name] for name in takes})
             if inspect.isawaitable(returned):
@@ -240,6 +250,7 @@ def limit_exit_time() -> None:
     """Let Python exit as usual, with its `atexit` handlers, but not wait long for other threads."""
 
     def exit_without_threads(*_: Any) -> None:
+        """Run the exit handlers and exit, leaving any threads unfinished."""
         for child in multiprocessing.active_children():
             child.terminate()
         atexit._run_exitfuncs()
@@ -254,6 +265,7 @@ def limit_exit_time() -> None:
 
 
 def main() -> None:
+    """Serve the function that the settings name, as if its own file had been run."""
     settings = json.loads(sys.argv[1])
     location = settings["location"]
     sys.argv[:] = [location["file"] or location["module"]]

@@ -1,4 +1,7 @@
-"""`mode: bulk`: the same requests as live, on one aiohttp session, for servers that are faster than LiteLLM."""
+"""`mode: bulk`: the same requests as live mode's, sent on one aiohttp session.
+
+It is for servers that can answer faster than LiteLLM can ask.
+"""
 
 import json
 from base64 import b64encode
@@ -8,61 +11,71 @@ import aiohttp
 from yarl import URL
 
 from ..base import NO_CONTEXT, Completion, Context, Message
-from ..connections import connections
-from ..wire import this_wire
-from . import FIRST_SLOTS
+from ..failures import failure_from_error, failure_from_status
+from ..network import open_session
+from ..wire import current_wire
 from .converters import Converter, get_ssl_configuration
 from .credentials import NO_KEY
-from .failures import from_error, from_status
-from .replies import cut_off
+from .replies import empty_reply, ran_out_of_tokens
 from .route import Route
-from .turns import characters
+
+OPENAI_URL = "https://api.openai.com/v1"
+CHAT_PATH = "/chat/completions"
 
 
 class BulkClient:
-    def __init__(self, route: Route) -> None:
+    """The `Client` of an OpenAI-compatible endpoint in bulk mode."""
+
+    def __init__(self, route: Route, first_slots: int) -> None:
         self.sent_params = route.params
-        self.first_slots = FIRST_SLOTS
+        self.first_slots = first_slots
         self._route = route
         self._converter = Converter(route)
-        base = URL(route.base_url or "https://api.openai.com/v1")
-        path = base.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
-        self._url = base.with_user(None).with_path(path, keep_query=True)
-        self._headers = {
-            "Content-Type": "application/json",
-            "Authorization": f"Bearer {route.key or NO_KEY}",
-        }
-        self._headers = {
-            name.lower(): value for name, value in (self._headers | route.headers).items()
-        }
-        if base.user:
-            self._headers["authorization"] = (
-                "Basic " + b64encode(f"{base.user}:{base.password or ''}".encode()).decode()
-            )
+        base_url = URL(route.base_url or OPENAI_URL)
+        path = base_url.path.rstrip("/").removesuffix(CHAT_PATH) + CHAT_PATH
+        self._url = base_url.with_user(None).with_path(path, keep_query=True)
+        self._headers = _headers_for(route, base_url)
         self._tls = get_ssl_configuration()
 
     @cached_property
     def _session(self) -> aiohttp.ClientSession:
-        return connections(
-            self._route.model.timeout, self._route.proxy, tls=self._tls, headers=self._headers
-        )
+        """Return the session, which is opened at the first call, and so on the right loop."""
+        timeout = self._route.model.timeout
+        return open_session(timeout, self._route.proxy, tls=self._tls, headers=self._headers)
 
     async def complete(self, messages: list[Message], context: Context = NO_CONTEXT) -> Completion:
-        model, wire = self._route.model, this_wire()
-        wire.sent = self._converter.body(messages)
+        """Post one request and return its reply. Raises CallFailed."""
+        model = self._route.model
+        wire = current_wire()
+        wire.sent = self._converter.request_body(messages)
         try:
-            async with self._session.post(
-                self._url, data=json.dumps(wire.sent).encode()
-            ) as response:
-                wire.received = text = (await response.read()).decode(errors="replace")
+            data = json.dumps(wire.sent).encode()
+            async with self._session.post(self._url, data=data) as response:
+                # The reply is paid for, so a bad byte in it is replaced and is no error.
+                text = await response.text(errors="replace")
+            wire.received = text
             if response.status < 300:
                 wire.received = json.loads(text)
         except (aiohttp.ClientError, OSError, ValueError) as error:
-            raise from_error(model, error) from None
+            raise failure_from_error(model, error) from None
+
         if response.status < 300:
-            return self._converter.completion(wire.received)
-        failure = from_status(model, response.status, text, response.headers)
-        return cut_off(self._route, failure, characters(messages) // 4)
+            return self._converter.read_response(wire.received)
+        failure = failure_from_status(model, response.status, text, response.headers)
+        if ran_out_of_tokens(failure):
+            return empty_reply(self._route, messages)
+        raise failure
 
     async def close(self) -> None:
         await self._session.close()
+
+
+def _headers_for(route: Route, base_url: URL) -> dict[str, str]:
+    """Return every request's headers. The entry's own win, and a login in the address over them."""
+    headers = {"content-type": "application/json", "authorization": f"Bearer {route.key or NO_KEY}"}
+    for name, value in route.headers.items():
+        headers[name.lower()] = value
+    if base_url.user:
+        login = f"{base_url.user}:{base_url.password or ''}"
+        headers["authorization"] = "Basic " + b64encode(login.encode()).decode()
+    return headers

@@ -1,10 +1,11 @@
-"""LiteLLM's request builders and response readers, for bulk and batch modes, which carry the bytes themselves.
+"""LiteLLM's request builders and response readers, for the modes that send the bytes themselves.
 
-These are not LiteLLM's public interface, which is why its version is bounded. No other module may import such a name.
+These are not LiteLLM's public interface, which is why its version is bounded. No other module may
+import such a name.
 """
 
 import json
-from typing import Any
+from typing import Any, NamedTuple
 
 import httpx
 from litellm.litellm_core_utils.core_helpers import map_finish_reason
@@ -14,53 +15,71 @@ from litellm.types.utils import LlmProviders, ModelResponse
 from litellm.utils import ProviderConfigManager
 
 from ...schemas import BadInput
-from ..base import Completion, Message
-from .failures import from_status, lost
+from ..base import Completion, Message, lost_reply
+from ..failures import failure_from_status
 from .replies import completion_of, no_reply_in
-from .route import SAMPLE, Route
-from .turns import sendable
+from .route import SAMPLE_MESSAGES, Route
 
-SPEAKS = {
-    "bulk": (
-        {"openai", "hosted_vllm"},
-        "an OpenAI-compatible endpoint, written as openai/<model> with its api_base",
+
+class Support(NamedTuple):
+    """The providers that one mode can serve, and how to describe them to a user."""
+
+    providers: set[str]
+    description: str
+
+
+SUPPORT_BY_MODE = {
+    "bulk": Support(
+        providers={"openai", "hosted_vllm"},
+        description="an OpenAI-compatible endpoint, written as openai/<model> with its api_base",
     ),
-    "batch": ({"openai", "anthropic"}, "an openai/ or anthropic/ model"),
+    "batch": Support(
+        providers={"openai", "anthropic"}, description="an openai/ or anthropic/ model"
+    ),
 }
 
 
 class Converter:
-    """Raises BadInput unless it can build the very request that a live call would send."""
+    """Builds one model's requests and reads its responses, in bulk and batch modes.
+
+    Making one raises BadInput unless it can build the very request that a live call would send.
+    """
 
     def __init__(self, route: Route) -> None:
-        self._route, model = route, route.model
-        providers, needed = SPEAKS[model.mode]
-        if route.provider not in providers:
+        model = route.model
+        support = SUPPORT_BY_MODE[model.mode]
+        if route.provider not in support.providers:
             raise BadInput(
-                f"{model.name}: mode {model.mode} needs {needed}. Otherwise use `mode: live`."
+                f"{model.name}: mode {model.mode} needs {support.description}. "
+                "Otherwise use `mode: live`."
             )
-        live = route.wire_example()
-        # Parameters are mapped once, here. Doing so for every call is much of what a live call costs.
-        self._params = {
-            key: value for key, value in live.items() if key not in ("model", "messages")
-        }
+        self._route = route
+
+        # Parameters are mapped once, here. Mapping them is much of what a live call costs.
+        live_body = route.wire_example()
+        self._params = dict(live_body)
+        self._params.pop("model", None)
+        self._params.pop("messages", None)
         self._config: Any = ProviderConfigManager.get_provider_chat_config(
             route.name, LlmProviders(route.provider)
         )
-        if self._config is None or "messages" not in live or self.body(SAMPLE) != live:
+
+        is_chat = self._config is not None and "messages" in live_body
+        if not is_chat or self.request_body(SAMPLE_MESSAGES) != live_body:
             raise BadInput(
-                f"{model.name}: LiteLLM does not send this model plain chat requests, which mode {model.mode} needs. "
-                "Use `mode: live`."
+                f"{model.name}: LiteLLM does not send this model plain chat requests, which mode "
+                f"{model.mode} needs. Use `mode: live`."
             )
 
-    def body(self, messages: list[Message]) -> dict[str, Any]:
-        turns = sendable(self._route, messages)
+    def request_body(self, messages: list[Message]) -> dict[str, Any]:
+        """Return the body that a live call would send for this conversation."""
+        turns = self._route.messages_to_send(messages)
         return self._config.transform_request(self._route.name, turns, dict(self._params), {}, {})
 
-    def completion(self, body: Any) -> Completion:
-        """Read the body of a 200. Raises CallFailed."""
+    def read_response(self, body: Any) -> Completion:
+        """Return the reply in the body of a 200. Raises CallFailed."""
         if not isinstance(self._config, AnthropicConfig):
-            return read_chat(self._route, body)
+            return read_chat_response(self._route, body)
         try:
             response = self._config.transform_parsed_response(
                 body, httpx.Response(200), ModelResponse()
@@ -70,17 +89,19 @@ class Converter:
         return completion_of(self._route, response.model_dump(exclude_none=True, warnings=False))
 
 
-def read_chat(route: Route, body: Any) -> Completion:
-    """A body in OpenAI's format, in any mode. LiteLLM's own reader loses paid replies by being strict."""
+def read_chat_response(route: Route, body: Any) -> Completion:
+    """Return the reply in a body in OpenAI's chat format, in any mode. Raises CallFailed.
+
+    LiteLLM's own reader is strict, and so loses replies that have been paid for.
+    """
     match body:
         case {"error": {"code": int(status)}} if 400 <= status < 500:
-            raise from_status(route.model, status, json.dumps(body))
+            raise failure_from_status(route.model, status, json.dumps(body))
         case {"error": {"message": why} | str(why)} if why:
-            raise lost(str(why))
-        case {"choices": [{"finish_reason": str(said)} as choice, *_]} if (
-            usual := map_finish_reason(said)
-        ) != said:
-            body = body | {
-                "choices": [{"native_finish_reason": said} | choice | {"finish_reason": usual}]
-            }
+            raise lost_reply(str(why))
+        case {"choices": [{"finish_reason": str(native_reason)} as choice, *_]}:
+            reason = map_finish_reason(native_reason)
+            if reason != native_reason:
+                choice = {"native_finish_reason": native_reason, **choice, "finish_reason": reason}
+                body = {**body, "choices": [choice]}
     return completion_of(route, body)

@@ -1,7 +1,8 @@
 """Chooses the key and the headers that a hosted model is sent.
 
-LiteLLM and the SDKs fall back on whatever key they find in the environment, wherever the call goes. So
-they are always handed a key, if only a dummy, unless the call goes to a provider that finds its own.
+LiteLLM and the SDKs fall back on whatever key they find in the environment, wherever the call goes.
+So they are always handed a key, if only a dummy, unless the call goes to a provider that finds its
+own.
 """
 
 import os
@@ -10,12 +11,13 @@ from dataclasses import dataclass, field
 import litellm
 
 from ...schemas import BadInput, Model, NotReady
-from .addresses import address_variable, check_params, company_of, goes_to_provider
+from .addresses import address_variable, company_of, goes_to_provider, refuse_rerouting_params
 
 NO_KEY = "EMPTY"  # the SDKs insist on a key even for a server that wants none
 
-# These find credentials by themselves, in a role, a login or a profile, so only a call can tell if they have any.
-AMBIENT = (
+# These providers find credentials by themselves, in a role, a login or a profile, so only a call
+# can tell whether they have any.
+FINDS_OWN_CREDENTIALS = (
     "bedrock",
     "sagemaker",
     "vertex_ai",
@@ -26,8 +28,11 @@ AMBIENT = (
     "chatgpt",
     "oci",
 )
-OPENAI_LIKE = {"openai", "openrouter", *litellm.openai_compatible_providers} - set(AMBIENT)
-"""LiteLLM gives most of these OpenAI's key when their own is not set."""
+OPENAI_LIKE = {"openai", "openrouter", *litellm.openai_compatible_providers} - set(
+    FINDS_OWN_CREDENTIALS
+)
+"""Providers in OpenAI's format. LiteLLM gives most of them OpenAI's key if theirs is not set."""
+
 USUAL_KEYS = {
     "openai": ("OPENAI_API_KEY",),
     "anthropic": ("ANTHROPIC_API_KEY",),
@@ -38,13 +43,16 @@ USUAL_KEYS = {
     "openrouter": ("OPENROUTER_API_KEY", "OR_API_KEY"),
     "xinference": ("XINFERENCE_API_KEY",),
 }
-"""For the providers whose key LiteLLM does not report."""
+"""The variables that hold the key of a provider whose key LiteLLM does not report."""
+
 OTHER_LOGINS = {
     "anthropic": ("ANTHROPIC_AUTH_TOKEN",),
     "azure": ("AZURE_AD_TOKEN", "AZURE_OPENAI_AD_TOKEN", "AZURE_CLIENT_ID", "AZURE_CREDENTIAL"),
 }
-# LiteLLM sends these providers' own login, whichever key it is handed: always, or where a variable is set.
-ALWAYS_SIGN_IN = (
+"""The variables with which a provider can be used without a key."""
+
+# LiteLLM always sends these providers' own login, whichever key it is handed.
+ALWAYS_SIGNS_IN = (
     "vertex_ai",
     "sagemaker",
     "watsonx",
@@ -55,7 +63,8 @@ ALWAYS_SIGN_IN = (
     "gigachat",
     "gdc",
 )
-SIGN_IN_WITH = {
+# It does the same for these, if this variable is set.
+SIGNS_IN_IF_SET = {
     "azure": "AZURE_PASSWORD",
     "azure_ai": "AZURE_PASSWORD",
     "databricks": "DATABRICKS_CLIENT_SECRET",
@@ -64,6 +73,8 @@ SIGN_IN_WITH = {
 
 @dataclass(frozen=True)
 class Credentials:
+    """The key and the extra headers that one model entry is sent."""
+
     key: str | None = field(repr=False)
     """None leaves the search for credentials to LiteLLM."""
     headers: dict[str, str] = field(repr=False)
@@ -72,62 +83,78 @@ class Credentials:
 def credentials_for(
     model: Model, provider: str, name: str, found_by_litellm: str | None
 ) -> Credentials:
-    """Return what an entry may be sent. Raises BadInput where a login cannot be kept from another address."""
-    check_params(model, provider)
+    """Return the credentials that an entry may be sent.
+
+    Raises BadInput where a provider's login cannot be kept from another address, and NotReady where
+    a key is missing.
+    """
+    refuse_rerouting_params(model, provider)
     is_to_provider = goes_to_provider(model, provider, name)
     if not is_to_provider:
         _refuse_own_login(model, provider)
 
     if model.api_key_env:
-        key = _variable(model, model.api_key_env)
+        key = _read_variable(model, model.api_key_env)
     elif is_to_provider:
         key = _usual_key(model, provider, found_by_litellm)
     else:
         key = NO_KEY
 
-    headers = {header: _variable(model, variable) for header, variable in model.headers_env.items()}
-    named = {header.lower() for header in headers}
+    headers = {}
+    for header, variable in model.headers_env.items():
+        headers[header] = _read_variable(model, variable)
+    own_headers = {header.lower() for header in headers}
     for header in _stray_headers(model, provider, is_to_provider):
-        if header.lower() not in named:
-            headers[header] = _in_place_of(header, key or NO_KEY)
+        if header.lower() not in own_headers:
+            headers[header] = _override_for(header, key or NO_KEY)
     return Credentials(key=key, headers=headers)
 
 
 def _usual_key(model: Model, provider: str, found_by_litellm: str | None) -> str | None:
+    """Return the provider's usual key, or None to leave it to LiteLLM. Raises NotReady."""
     company = company_of(provider)
     variables = USUAL_KEYS.get(company, ())
     for variable in variables:
         if os.environ.get(variable):
-            return _variable(model, variable)
+            return _read_variable(model, variable)
     if found_by_litellm:
         return found_by_litellm
-    if provider.startswith(AMBIENT) or any(map(os.environ.get, OTHER_LOGINS.get(company, ()))):
+    has_other_login = any(os.environ.get(variable) for variable in OTHER_LOGINS.get(company, ()))
+    if provider.startswith(FINDS_OWN_CREDENTIALS) or has_other_login:
         return None
 
     is_like_openai = provider in OPENAI_LIKE or company in OPENAI_LIKE
-    if model.base_url and (is_like_openai or (variables and model.headers_env)):
+    may_sign_in_by_header = bool(variables and model.headers_env)
+    if model.base_url and (is_like_openai or may_sign_in_by_header):
         return NO_KEY
+
     missing = variables or litellm.validate_environment(model.model)["missing_keys"]
-    keys = [variable for variable in missing if variable.endswith(("_KEY", "_TOKEN"))]
-    if keys or is_like_openai:
-        usual = keys[0] if keys else f"the usual variable of {provider}"
-        raise NotReady(
-            f"{model.name}: no API key. Set {usual}, or name another variable in api_key_env."
-        )
-    return None
+    missing_keys = [variable for variable in missing if variable.endswith(("_KEY", "_TOKEN"))]
+    if missing_keys:
+        usual = missing_keys[0]
+    elif is_like_openai:
+        usual = f"the usual variable of {provider}"
+    else:
+        return None
+    raise NotReady(
+        f"{model.name}: no API key. Set {usual}, or name another variable in api_key_env."
+    )
 
 
 def _refuse_own_login(model: Model, provider: str) -> None:
+    """Raise BadInput if LiteLLM would send the provider's login, whichever key it is handed."""
     company = company_of(provider)
-    if provider.startswith(ALWAYS_SIGN_IN) or os.environ.get(SIGN_IN_WITH.get(company, "")):
+    has_login = company in SIGNS_IN_IF_SET and os.environ.get(SIGNS_IN_IF_SET[company])
+    if provider.startswith(ALWAYS_SIGNS_IN) or has_login:
         raise BadInput(
-            f"{model.name}: its address is not the provider's own, and LiteLLM would send it your {company} login, "
-            f"even with api_key_env. If the address may have that login, put it in {address_variable(provider)}."
+            f"{model.name}: its address is not the provider's own, and LiteLLM would send it your "
+            f"{company} login, even with api_key_env. If the address may have that login, put it "
+            f"in {address_variable(provider)}."
         )
 
 
 def _stray_headers(model: Model, provider: str, is_to_provider: bool) -> list[str]:
-    """Return the names of the headers that an SDK would add from its variable, though they are for another address."""
+    """Return the headers that an SDK would add from its variable, though meant for another host."""
     company = company_of(provider)
     if is_to_provider and company in ("openai", "azure", "anthropic"):
         return []
@@ -140,8 +167,8 @@ def _stray_headers(model: Model, provider: str, is_to_provider: bool) -> list[st
     return [line.partition(":")[0].strip() for line in lines.split("\n") if ":" in line]
 
 
-def _in_place_of(header: str, key: str) -> str:
-    """Return a value that overrides a stray header, since not every library can be told to leave one out."""
+def _override_for(header: str, key: str) -> str:
+    """Return a value to replace a stray header's, since not every library can leave one out."""
     if header.lower() == "authorization":
         return f"Bearer {key}"
     if header.lower() in ("x-api-key", "api-key"):
@@ -149,7 +176,8 @@ def _in_place_of(header: str, key: str) -> str:
     return ""
 
 
-def _variable(model: Model, name: str) -> str:
+def _read_variable(model: Model, name: str) -> str:
+    """Return the value of a variable that goes into a header. Raises NotReady or BadInput."""
     value = os.environ.get(name, "").strip()
     if not value:
         raise NotReady(
@@ -157,6 +185,7 @@ def _variable(model: Model, name: str) -> str:
         )
     if not (value.isascii() and value.isprintable()):
         raise BadInput(
-            f"{model.name}: {name} holds a character that a header cannot carry. Copy its value again."
+            f"{model.name}: {name} holds a character that a header cannot carry. "
+            "Copy its value again."
         )
     return value

@@ -1,94 +1,122 @@
-"""`mode: live`: litellm.acompletion, for any provider that LiteLLM knows."""
+"""`mode: live`: calls litellm.acompletion, for any provider that LiteLLM knows."""
 
 import asyncio
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NamedTuple
 
 import litellm
 import openai
 from litellm.integrations.custom_logger import CustomLogger
 
 from ..base import NO_CONTEXT, Completion, Context, Message
-from ..wire import Wire, this_wire
-from . import FIRST_SLOTS
-from .converters import get_ssl_configuration, read_chat
-from .failures import from_error
-from .replies import completion_of, cut_off, no_reply_in
-from .responses import input_items, is_response, restored
+from ..failures import describe_error, failure_from_error
+from ..wire import Wire, current_wire
+from . import responses_api
+from .converters import get_ssl_configuration, read_chat_response
+from .replies import completion_of, empty_reply, no_reply_in, ran_out_of_tokens
 from .route import Route, as_sent
-from .turns import characters, sendable
+
+
+class _Call(NamedTuple):
+    """A call that is under way, as LiteLLM's hooks need to know it."""
+
+    messages: list[Message]
+    wire: Wire
+
+
+_current_call: ContextVar[_Call] = ContextVar("current_call")
 
 
 class LiveClient:
-    def __init__(self, route: Route) -> None:
+    """The `Client` of a hosted model in live mode."""
+
+    def __init__(self, route: Route, first_slots: int) -> None:
         self.sent_params = route.params
+        self.first_slots = first_slots
         self._route = route
-        self.first_slots = FIRST_SLOTS
         self._arguments: dict[str, Any] = route.arguments() | {"api_key": route.key, "no-log": True}
         # LiteLLM's own client cannot take a query or a password in the address.
-        if route.provider == "openai" and {"?", "@"} & set(route.base_url or ""):
-            http = openai.DefaultAsyncHttpxClient(verify=get_ssl_configuration())
-            self._arguments["client"] = openai.AsyncOpenAI(**route.sdk_options(), http_client=http)
+        address = route.base_url or ""
+        if route.provider == "openai" and ("?" in address or "@" in address):
+            http_client = openai.DefaultAsyncHttpxClient(verify=get_ssl_configuration())
+            sdk = openai.AsyncOpenAI(**route.sdk_options(), http_client=http_client)
+            self._arguments["client"] = sdk
 
     async def complete(self, messages: list[Message], context: Context = NO_CONTEXT) -> Completion:
-        route, wire = self._route, this_wire()
-        listening = _this_call.set((messages, wire))
+        """Send one request and return its reply. Raises CallFailed."""
+        route = self._route
+        call = _Call(messages=messages, wire=current_wire())
+        token = _current_call.set(call)
         try:
-            # The libraries' own timeout is between two bytes, so a server that trickles would never meet it.
+            # The libraries' own timeout is between two bytes, so a trickle would never meet it.
             async with asyncio.timeout(route.model.timeout):
-                response: Any = await litellm.acompletion(
-                    messages=sendable(route, messages),
+                response = await litellm.acompletion(
+                    messages=route.messages_to_send(messages),
                     extra_headers=dict(route.headers) or None,
                     **self._arguments,
                 )
         except Exception as error:
-            failure = from_error(route.model, error, sent=wire.sent is not None)
-            match wire.received:
-                case {"choices": [_, *_]}:  # paid for, though LiteLLM could not read it
-                    return read_chat(route, wire.received)
-                case {"usage": dict()} if not wire.received.get("error"):
-                    raise no_reply_in(
-                        route, wire.received, failure.cause.removeprefix("no usable reply: ")
-                    ) from None
-            return cut_off(route, failure, characters(messages) // 4)
+            return self._reply_despite(error, call)
         finally:
-            _this_call.reset(listening)
-        if route.provider in ("openai", "hosted_vllm") and "choices" in (wire.received or ()):
-            return read_chat(route, wire.received)
-        chat = response.model_dump(exclude_none=True, warnings=False)
-        return completion_of(
-            route, restored(chat, wire.received) if is_response(wire.received) else chat
-        )
+            _current_call.reset(token)
+        return self._read_response(response, call.wire.received)
 
     async def close(self) -> None:
-        """LiteLLM's own connections belong to the process, and it closes them at exit."""
-        if own := self._arguments.get("client"):
-            await own.close()
+        """Close our own SDK client, if there is one. LiteLLM closes its connections at exit."""
+        if self._arguments.get("client"):
+            await self._arguments["client"].close()
+
+    def _read_response(self, response: Any, raw_body: Any) -> Completion:
+        """Return the reply: from the raw body if it is in OpenAI's format, else from LiteLLM's."""
+        route = self._route
+        if route.provider in ("openai", "hosted_vllm") and raw_body and "choices" in raw_body:
+            return read_chat_response(route, raw_body)
+        chat = response.model_dump(exclude_none=True, warnings=False)
+        if responses_api.is_response(raw_body):
+            chat = responses_api.restore_details(chat, raw_body)
+        return completion_of(route, chat)
+
+    def _reply_despite(self, error: Exception, call: _Call) -> Completion:
+        """Return the reply that was paid for although LiteLLM raised, or else raise CallFailed."""
+        route = self._route
+        raw_body = call.wire.received
+        match raw_body:
+            case {"choices": [_, *_]}:  # LiteLLM could not read it, but we may
+                return read_chat_response(route, raw_body)
+            case {"usage": dict()} if not raw_body.get("error"):
+                raise no_reply_in(route, raw_body, describe_error(route.model, error)) from None
+
+        failure = failure_from_error(route.model, error, was_sent=call.wire.sent is not None)
+        if ran_out_of_tokens(failure):
+            return empty_reply(route, call.messages)
+        raise failure
 
 
-class _Listener(CustomLogger):
-    """Has each request before it leaves, and each response before LiteLLM reads it."""
+class _Hooks(CustomLogger):
+    """Sees each request before it leaves, and each response before LiteLLM reads it."""
 
     def log_pre_api_call(self, model: Any, messages: Any, kwargs: Any) -> None:
-        if call := _this_call.get(None):
-            turns, wire = call
-            body = kwargs["additional_args"].get("complete_input_dict", {})
-            if kwargs.get("custom_llm_provider") in ("openai", "azure") and isinstance(
-                body.get("input"), list
-            ):
-                body["input"] = input_items(turns, body["input"])
-            wire.sent = as_sent(body)
-            kwargs["cache_hit"] = (
-                True  # so that it works out no price: that is a fifth of a call, and we have our own
-            )
+        """Record the request's body, after mending it if it is for the Responses API."""
+        call = _current_call.get(None)
+        if call is None:  # the program that uses us is calling LiteLLM itself
+            return
+        body = kwargs["additional_args"].get("complete_input_dict", {})
+        is_openai = kwargs.get("custom_llm_provider") in ("openai", "azure")
+        if is_openai and isinstance(body.get("input"), list):
+            body["input"] = responses_api.input_items(call.messages, body["input"])
+        call.wire.sent = as_sent(body)
+        # This keeps LiteLLM from working out a price. That is a fifth of a call's time, and we have
+        # our own.
+        kwargs["cache_hit"] = True
 
     def log_post_api_call(
         self, kwargs: Any, response_obj: Any, start_time: Any, end_time: Any
     ) -> None:
-        call, text = _this_call.get(None), kwargs["original_response"]
-        if call and call[1].received is None and isinstance(text, str):
-            call[1].hear(text)
+        """Record the response's raw body."""
+        call = _current_call.get(None)
+        text = kwargs["original_response"]
+        if call is not None and call.wire.received is None and isinstance(text, str):
+            call.wire.record_response(text)
 
 
-_this_call: ContextVar[tuple[list[Message], Wire]] = ContextVar("this_call")
-litellm.input_callback.append(_Listener())
+litellm.input_callback.append(_Hooks())

@@ -1,138 +1,235 @@
-"""From a provider's response, in OpenAI's chat format, to the reply that is stored."""
+"""Turns a provider's response, in OpenAI's chat format, into the reply that is stored."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from ..base import CallFailed, Completion, unreadable
-from .failures import lost
-from .route import Route
+from ..base import CallFailed, Completion, Message, lost_reply, unreadable
+from ..completion import FinishReason
+from .route import Route, count_characters
 
-# LiteLLM reports all of these as an ordinary stop.
+USUAL_FINISH_REASONS = ("stop", "length", "content_filter")
+# The finish reasons of a reply that broke off. LiteLLM reports all of these as an ordinary stop.
 BROKE_OFF = re.compile(
     r"error$|abort|cancel|fail|malformed|insufficient_system|missing_thought", re.IGNORECASE
 )
-# OpenAI's 400 for a reply whose reasoning used up the limit.
+# The words of OpenAI's 400 for a reply whose reasoning used up the limit.
 OUT_OF_TOKENS = re.compile(
     r"max_tokens or model output limit was reached|higher max_(completion_)?tokens", re.IGNORECASE
 )
-# With the text, these make the turn that is replayed. A provider wants its signed reasoning back unchanged.
-TURN = (
-    "content",
+CHARACTERS_PER_TOKEN = 4
+# A count of tokens has at most twelve digits. Some servers give it as "12" or as 12.0.
+COUNT_LIMIT = 10**12
+COUNT_AS_TEXT = re.compile(r"\d{1,12}(\.\d*)?")
+
+REPLAYED_FIELDS = (
     "reasoning_content",
     "refusal",
     "thinking_blocks",
     "reasoning_items",
     "output_items",
 )
-COUNTS = ("prompt_tokens", "completion_tokens", "total_tokens")
+"""What a stored turn keeps besides its content. A provider wants its signed reasoning back."""
+
+# The fields of each part of a response that are stored elsewhere, or not at all. Any other field
+# goes into the reply's `extra`.
+KNOWN_IN_RESPONSE = {"id", "object", "created", "model", "choices", "usage"}
+KNOWN_IN_CHOICE = {"index", "message", "finish_reason", "native_finish_reason"}
+KNOWN_IN_MESSAGE = {"role", "content", "reasoning", "thought_signatures", *REPLAYED_FIELDS}
+KNOWN_IN_USAGE = {"prompt_tokens", "completion_tokens", "total_tokens"}
+
+
+class _Usage(NamedTuple):
+    """One response's token counts and cost. All are None if the server gave no counts."""
+
+    input_tokens: int | None = None
+    cached_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
 
 
 def completion_of(route: Route, response: Any) -> Completion:
-    """Raises CallFailed if the response holds no finished reply."""
+    """Return the reply in a response. Raises CallFailed if it holds no finished reply."""
     match response:
         case {"choices": [{"message": dict(message)} as choice, *_]}:
-            pass
+            choice = _flattened(choice)
+            message = _flattened(message)
         case _:
             raise no_reply_in(route, response, "it has no message")
-    choice, message = _flat(choice), _flat(message)
-    usage, said = _usage(route, response), str(choice.get("finish_reason", "stop"))
-    native = choice.get("native_finish_reason") or (
-        None if said in ("stop", "length", "content_filter") else said
-    )
-    if native and BROKE_OFF.search(str(native)):
-        raise lost(f"the provider broke off with finish reason '{native}'", usage.get("cost_usd"))
+    usage = _usage(route, response)
 
-    message.setdefault("reasoning_content", message.get("reasoning"))
-    turn = {name: message.get(name) for name in TURN if message.get(name) or name == "content"}
-    if signatures := message.get("thought_signatures"):
-        turn["provider_specific_fields"] = {"thought_signatures": signatures}
-    refused = said == "content_filter" or (turn.get("refusal") and not turn["content"])
-    extra = {
-        **_rest(response, "id", "object", "created", "model", "choices", "usage"),
-        **_rest(choice, "index", "message", "finish_reason", "native_finish_reason"),
-        **_rest(message, "role", "reasoning", "thought_signatures", *TURN),
-        **_rest(
-            {
-                "reasoning_tokens": _count(
-                    response, "completion_tokens_details", "reasoning_tokens"
-                )
-                or None
-            }
-        ),
-        **_rest({"usage": _rest(_mapping(response.get("usage")), *COUNTS)}),
-    }
-    finish_reason = "content_filter" if refused else "length" if said == "length" else "stop"
+    reason = str(choice.get("finish_reason", "stop"))
+    native_reason = choice.get("native_finish_reason") or None
+    if native_reason is None and reason not in USUAL_FINISH_REASONS:
+        native_reason = reason
+    if native_reason and BROKE_OFF.search(str(native_reason)):
+        why = f"the provider broke off with finish reason '{native_reason}'"
+        raise lost_reply(why, usage.cost_usd)
+
+    turn = _turn_to_store(message)
     try:
-        return Completion(turn, finish_reason, native, response.get("model"), **usage, extra=extra)
+        return Completion(
+            message=turn,
+            finish_reason=_finish_reason(reason, turn),
+            native_finish_reason=native_reason,
+            served_model=response.get("model"),
+            input_tokens=usage.input_tokens,
+            cached_tokens=usage.cached_tokens,
+            output_tokens=usage.output_tokens,
+            cost_usd=usage.cost_usd,
+            extra=_extra(response, choice, message),
+        )
     except ValidationError:
         raise no_reply_in(route, response, "its content is not text") from None
 
 
 def no_reply_in(route: Route, response: Any, why: str) -> CallFailed:
-    """One that counts its tokens was served whole, and would be the same again. Any other may be a passing fault."""
-    usage = _usage(route, _mapping(response))
-    return unreadable(why, usage["cost_usd"]) if usage else lost(why)
+    """Return the failure for a response that holds no reply.
+
+    One that counts its tokens was served whole, and would be the same again. Any other may be a
+    passing fault.
+    """
+    usage = _usage(route, _as_dict(response))
+    if usage.input_tokens is None:
+        return lost_reply(why)
+    return unreadable(why, usage.cost_usd)
 
 
-def cut_off(route: Route, failure: CallFailed, prompt_tokens: int) -> Completion:
-    """The reply that an error stands for, if it says only that the tokens ran out. Otherwise raises it."""
-    if failure.kind != "rejected" or not OUT_OF_TOKENS.search(failure.cause):
-        raise failure
+def ran_out_of_tokens(failure: CallFailed) -> bool:
+    """Return whether a provider's error says only that the reply reached its limit on tokens."""
+    return failure.kind == "rejected" and OUT_OF_TOKENS.search(failure.cause) is not None
+
+
+def empty_reply(route: Route, messages: list[Message]) -> Completion:
+    """Return the reply that such an error stands for: empty, cut off, and billed to the limit.
+
+    The error gives no counts, so the prompt's tokens are estimated from these messages.
+    """
+    prompt_tokens = max(count_characters(messages) // CHARACTERS_PER_TOKEN, 1)
     choice = {"message": {"content": ""}, "finish_reason": "length"}
-    return completion_of(
-        route, {"choices": [choice], "usage": {"prompt_tokens": max(prompt_tokens, 1)}}
-    )
+    return completion_of(route, {"choices": [choice], "usage": {"prompt_tokens": prompt_tokens}})
 
 
-def _usage(route: Route, response: dict[str, Any]) -> dict[str, Any]:
-    read = _count(response, "prompt_tokens") or _count(response, "input_tokens")
-    if not read:  # LiteLLM fills in zeros where the server gave no counts
-        return {}
-    wrote = _count(response, "completion_tokens") or _count(response, "output_tokens")
-    reasoning = _count(response, "completion_tokens_details", "reasoning_tokens") or _count(
-        response, "reasoning_tokens"
-    )
-    # Some count reasoning beside the completion and not in it. The total shows that, or else its size does.
-    wrote = max(
-        wrote + (reasoning if reasoning > wrote else 0), _count(response, "total_tokens") - read
-    )
+def _flattened(part: dict[str, Any]) -> dict[str, Any]:
+    """Return a choice or a message without nulls, and with the fields that LiteLLM moved aside."""
+    fields = {name: value for name, value in part.items() if value is not None}
+    moved_aside = _as_dict(fields.pop("provider_specific_fields", None))
+    return moved_aside | fields
+
+
+def _turn_to_store(message: dict[str, Any]) -> Message:
+    """Return the parts of the assistant's message that make its turn in a later request."""
+    # Some servers call it `reasoning`.
+    message = {"reasoning_content": message.get("reasoning"), **message}
+    turn = {"content": message.get("content")}
+    for name in REPLAYED_FIELDS:
+        if message.get(name):
+            turn[name] = message[name]
+    if message.get("thought_signatures"):
+        turn["provider_specific_fields"] = {"thought_signatures": message["thought_signatures"]}
+    return turn
+
+
+def _finish_reason(reason: str, turn: Message) -> FinishReason:
+    """Return how the reply ended. One that holds only a refusal counts as filtered."""
+    if reason == "content_filter" or (turn.get("refusal") and not turn["content"]):
+        return "content_filter"
+    if reason == "length":
+        return "length"
+    return "stop"
+
+
+def _extra(
+    response: dict[str, Any], choice: dict[str, Any], message: dict[str, Any]
+) -> dict[str, Any]:
+    """Return all that a response carries besides what has a field of its own in a Completion."""
+    extra = _other_fields(response, KNOWN_IN_RESPONSE)
+    extra.update(_other_fields(choice, KNOWN_IN_CHOICE))
+    extra.update(_other_fields(message, KNOWN_IN_MESSAGE))
+
+    counts = _as_dict(response.get("usage"))
+    output_details = _as_dict(counts.get("completion_tokens_details"))
+    reasoning_tokens = _count(output_details, "reasoning_tokens")
+    if reasoning_tokens:
+        extra["reasoning_tokens"] = reasoning_tokens
+    other_counts = _other_fields(counts, KNOWN_IN_USAGE)
+    if other_counts:
+        extra["usage"] = other_counts
+    return extra
+
+
+def _other_fields(part: dict[str, Any], known: set[str]) -> dict[str, Any]:
+    """Return the fields that are not among the known ones, and are not empty."""
+    others = {}
+    for name, value in part.items():
+        if name not in known and _has_content(value):
+            others[name] = value
+    return others
+
+
+def _has_content(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(_has_content(part) for part in value.values())
+    return bool(value)
+
+
+def _usage(route: Route, response: dict[str, Any]) -> _Usage:
+    """Return a response's token counts, and what they cost."""
+    counts = _as_dict(response.get("usage"))
+    input_tokens = _count(counts, "prompt_tokens") or _count(counts, "input_tokens")
+    if not input_tokens:  # LiteLLM fills in zeros where the server gave no counts
+        return _Usage()
+
+    output_tokens = _output_tokens(counts, input_tokens)
     match response:
-        case {"choices": [{"finish_reason": "length"}]} if not wrote:
-            wrote = route.model.max_tokens or 0
-    cached = _count(response, "prompt_tokens_details", "cached_tokens")
-    newly_cached = _count(response, "prompt_tokens_details", "cache_write_tokens")
-    rates = route.rates(response | _mapping(response.get("usage")))
-    cost = rates and rates.cost(read, wrote, min(cached, read), newly_cached)
-    return {"input_tokens": read, "cached_tokens": cached, "output_tokens": wrote, "cost_usd": cost}
+        case {"choices": [{"finish_reason": "length"}]} if not output_tokens:
+            output_tokens = route.model.max_tokens or 0
+
+    input_details = _as_dict(counts.get("prompt_tokens_details"))
+    cached_tokens = _count(input_details, "cached_tokens")
+    cost_usd = None
+    rates = route.rates(response | counts)
+    if rates:
+        cost_usd = rates.cost(
+            input_tokens,
+            output_tokens,
+            cached_tokens=min(cached_tokens, input_tokens),
+            written_tokens=_count(input_details, "cache_write_tokens"),
+        )
+    return _Usage(
+        input_tokens=input_tokens,
+        cached_tokens=cached_tokens,
+        output_tokens=output_tokens,
+        cost_usd=cost_usd,
+    )
 
 
-def _count(response: dict[str, Any], *path: str) -> int:
-    found: Any = response
-    for name in ("usage", *path):
-        found = _mapping(found).get(name)
-    if found is None or (type(found) is int and 0 <= found < 10**12):
-        return found or 0
-    return int(float(str(found))) if re.fullmatch(r"\d{1,12}(\.\d*)?", str(found)) else 0
+def _output_tokens(counts: dict[str, Any], input_tokens: int) -> int:
+    """Return how many tokens the model wrote, reasoning included.
+
+    Some servers count reasoning beside the completion and not in it. The total shows that, or else
+    the reasoning is longer than the completion that should hold it.
+    """
+    output_tokens = _count(counts, "completion_tokens") or _count(counts, "output_tokens")
+    details = _as_dict(counts.get("completion_tokens_details"))
+    reasoning_tokens = _count(details, "reasoning_tokens") or _count(counts, "reasoning_tokens")
+    if reasoning_tokens > output_tokens:
+        output_tokens += reasoning_tokens
+    return max(output_tokens, _count(counts, "total_tokens") - input_tokens)
 
 
-def _mapping(value: Any) -> dict[str, Any]:
+def _count(counts: dict[str, Any], name: str) -> int:
+    """Return one count of tokens, or 0 if it is missing or is no plausible count."""
+    count = counts.get(name)
+    if count is None:
+        return 0
+    if type(count) is int and 0 <= count < COUNT_LIMIT:
+        return count
+    if COUNT_AS_TEXT.fullmatch(str(count)):
+        return int(float(str(count)))
+    return 0
+
+
+def _as_dict(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
-
-
-def _flat(part: dict[str, Any]) -> dict[str, Any]:
-    """LiteLLM moves the fields that it does not know aside."""
-    known = {name: value for name, value in part.items() if value is not None}
-    return _mapping(known.pop("provider_specific_fields", None)) | known
-
-
-def _rest(part: dict[str, Any], *taken: str) -> dict[str, Any]:
-    """What is not `taken` and says something."""
-    return {
-        name: value for name, value in part.items() if name not in taken and _says_something(value)
-    }
-
-
-def _says_something(value: Any) -> bool:
-    return any(map(_says_something, value.values())) if isinstance(value, dict) else bool(value)

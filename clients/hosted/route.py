@@ -1,9 +1,8 @@
-"""A hosted model's settings, resolved through LiteLLM: provider, address, credentials and parameters."""
+"""What a hosted model is sent, and where: its entry's settings, resolved through LiteLLM."""
 
 import atexit
 import logging
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from functools import cached_property
@@ -16,24 +15,23 @@ from litellm.types.utils import CallTypes
 from litellm.utils import return_raw_request
 
 from ...schemas import BadInput, Model, NotReady
+from ..base import Message
 from ..network import proxy_for
 from ..prices import Rates, rates_of
 from ..quiet import hide_quoted_responses
 from .credentials import OPENAI_LIKE, credentials_for
-from .params import is_new, mapped, params_for
-from .price_table import SERVICE, list_price, row_of
+from .params import is_unknown_to_litellm, params_for, provider_params
+from .price_table import PRICE_PARAMS, list_price, table_row
 
 litellm.suppress_debug_info = True
 litellm.drop_params = False  # the environment can switch this on
 if "LITELLM_LOG" not in os.environ:
     logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
-atexit.register(
-    hide_quoted_responses
-)  # LiteLLM's own handler, which runs after this one, can still set them off
+# LiteLLM's own exit handler, which runs after this one, can still set those warnings off.
+atexit.register(hide_quoted_responses)
 
-SAMPLE = [{"role": "user", "content": "Is water wet?"}]
-# These join the turns into one prompt, and some report a cut-off reply as finished.
-CHAT_INSTEAD = {
+SAMPLE_MESSAGES = [{"role": "user", "content": "Is water wet?"}]
+CHAT_PROVIDER_FOR = {
     "ollama": "ollama_chat",
     "vllm": "hosted_vllm",
     "sagemaker": "sagemaker_chat",
@@ -41,11 +39,26 @@ CHAT_INSTEAD = {
     "text-completion-openai": "openai",
     "text-completion-codestral": "codestral",
 }
-NOTICE = timedelta(days=90)
+"""The providers that join a conversation's turns into one prompt, and what to use instead.
+
+Some of them also report a reply that was cut off as finished.
+"""
+BUILDS_REQUESTS_OFFLINE = {*OPENAI_LIKE, "azure", "anthropic", "gemini", "mistral"}
+"""Other providers may sign in, or look the model up, just to build a request."""
+SHUTDOWN_NOTICE = timedelta(days=90)
+
+NEVER_SENT_BACK = ("reasoning_content", "refusal", "output_items")
+"""The fields of a stored turn that endpoints reject."""
+TAKES_CACHE_MARKS = ("anthropic", "bedrock", "vertex_ai", "azure_ai", "openrouter")
+CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
+MIN_CACHED_CHARACTERS = 4000
+"""Claude caches nothing under about a thousand tokens."""
 
 
 @dataclass(frozen=True)
 class Route:
+    """One hosted model's provider, address, credentials and parameters."""
+
     model: Model
     provider: str
     name: str
@@ -58,40 +71,20 @@ class Route:
 
     @classmethod
     def of(cls, model: Model) -> "Route":
-        """Raises BadInput for whatever would fail every call."""
+        """Resolve an entry's settings. Raises BadInput for whatever would fail every call."""
         try:
             name, provider, usual_key, usual_url = litellm.get_llm_provider(
                 model.model, api_base=model.base_url
             )
         except Exception:
             raise BadInput(
-                f"{model.name}: LiteLLM knows no provider for '{model.model}'. Write it as provider/model, such as "
-                "openai/gpt-5.4-mini. For a server of your own, use openai/<its name for the model> with api_base."
+                f"{model.name}: LiteLLM knows no provider for '{model.model}'. Write it as "
+                "provider/model, such as openai/gpt-5.4-mini. For a server of your own, use "
+                "openai/<its name for the model> with api_base."
             ) from None
-        if provider in ("azure", "hosted_vllm") and not model.base_url:
-            raise BadInput(
-                f"{model.name}: {provider}/ models need the address of your endpoint. Set api_base."
-            )
-        if (
-            provider != "openai"
-            and model.mode != "bulk"
-            and "@" in urlsplit(model.base_url or "").netloc
-        ):
-            raise BadInput(
-                f"{model.name}: LiteLLM cannot send a password in api_base to {provider}/. Use headers_env."
-            )
-        if provider in CHAT_INSTEAD:
-            raise BadInput(
-                f"{model.name}: {provider}/ would join a conversation's turns into one prompt. "
-                f"Write {CHAT_INSTEAD[provider]}/{name}, with a model that chats."
-            )
+        _check_provider(model, provider, name)
         params = params_for(model, provider, name)
-        if provider.startswith("vertex_ai") and not (
-            find_spec("google") and find_spec("google.auth")
-        ):
-            raise NotReady(
-                f"{model.name}: Vertex AI needs google-auth. Run `pip install google-cloud-aiplatform`."
-            )
+        _require_packages(model, provider)
         credentials = credentials_for(model, provider, name, usual_key)
         url = model.base_url or usual_url
         return cls(
@@ -106,91 +99,151 @@ class Route:
         )
 
     def rates(self, response: dict[str, Any]) -> Rates | None:
-        """For the service that a response says it got, which may not be the one that was asked for."""
-        got = {name: response[name] for name in SERVICE if isinstance(response.get(name), str)}
-        return rates_of(self.model, lambda model: list_price(model, got))
+        """Return the prices of the service that a response says it got, whatever was asked for."""
+        served = {}
+        for name in PRICE_PARAMS:
+            if isinstance(response.get(name), str):
+                served[name] = response[name]
+        return rates_of(self.model, lambda model: list_price(model, served))
 
-    @cached_property
-    def marks_cache(self) -> bool:
-        """Claude caches only what is marked. OpenAI, Gemini and others do so unasked."""
-        takes_marks = self.provider in (
-            "anthropic",
-            "bedrock",
-            "vertex_ai",
-            "azure_ai",
-            "openrouter",
-        )
-        by_hand = any(name.startswith("cache_control") for name in self.params)
-        known_not_to = (row := row_of(self.model.model)) and not row.get("supports_prompt_caching")
-        return (
-            self.model.prompt_cache
-            and takes_marks
-            and "claude" in self.name
-            and not (by_hand or known_not_to)
-        )
-
-    def notes(self) -> Iterator[str]:
-        model, today = self.model, date.today()
-        if (end := row_of(model.model).get("deprecation_date")) and end <= str(today + NOTICE):
-            verb = "was" if end <= str(today) else "is"
-            yield f"{model.name}: the provider's date for shutting down {self.name} {verb} {end}. Choose a later model."
-        if "temperature" not in model.params and is_new(model, self.provider, self.name):
-            yield (
+    def notes(self) -> list[str]:
+        """Return what the user should know of this model before it is called."""
+        model = self.model
+        notes = []
+        today = date.today()
+        shutdown = table_row(model.model).get("deprecation_date")
+        if shutdown and shutdown <= str(today + SHUTDOWN_NOTICE):
+            verb = "was" if shutdown <= str(today) else "is"
+            notes.append(
+                f"{model.name}: the provider's date for shutting down {self.name} {verb} "
+                f"{shutdown}. Choose a later model."
+            )
+        is_unknown = is_unknown_to_litellm(model, self.provider, self.name)
+        if is_unknown and "temperature" not in model.params:
+            notes.append(
                 f"{model.name}: LiteLLM does not know this model, so no temperature is sent. "
                 "If it accepts one, set `params: {temperature: 0}`."
             )
+        return notes
+
+    def messages_to_send(self, messages: list[Message]) -> list[Message]:
+        """Return stored turns as they are sent. Nothing here is part of a call's key.
+
+        They are copies, since LiteLLM edits them.
+        """
+        turns = []
+        for message in messages:
+            turns.append({key: message[key] for key in message if key not in NEVER_SENT_BACK})
+        if self._needs_cache_marks:
+            _mark_for_cache(turns)
+        return turns
+
+    @cached_property
+    def _needs_cache_marks(self) -> bool:
+        """Return whether we mark prompts for the cache. Claude needs that, and the others don't."""
+        if not self.model.prompt_cache:
+            return False
+        if self.provider not in TAKES_CACHE_MARKS or "claude" not in self.name:
+            return False
+        if any(name.startswith("cache_control") for name in self.params):  # the user's own marks
+            return False
+        row = table_row(self.model.model)
+        return not row or bool(row.get("supports_prompt_caching"))
 
     def arguments(self) -> dict[str, Any]:
-        """For litellm.completion, apart from the messages and the credentials."""
-        address = {"api_base": self.model.base_url, "api_version": self.model.api_version}
-        given = {name: value for name, value in address.items() if value}
-        return {
-            "model": self.model.model,
-            "timeout": self.model.timeout,
-            "max_retries": 0,
-            **given,
-            **self.params,
-        }
+        """Return the arguments of litellm.completion, but for the messages and the credentials."""
+        arguments = {"model": self.model.model, "timeout": self.model.timeout, "max_retries": 0}
+        if self.model.base_url:
+            arguments["api_base"] = self.model.base_url
+        if self.model.api_version:
+            arguments["api_version"] = self.model.api_version
+        return arguments | self.params
 
     def sdk_options(self) -> dict[str, Any]:
-        """For a provider's own SDK, which would add its paths after a query in the address."""
+        """Return the arguments with which to make a client of the provider's own SDK."""
+        # An SDK would add its paths after a query in the address, so the query is given apart.
         address, _, query = (self.base_url or "").partition("?")
-        where = {
+        return {
             "base_url": address or None,
             "default_query": dict(parse_qsl(query)),
             "default_headers": self.headers,
+            "api_key": self.key,
+            "timeout": self.model.timeout,
+            # An SDK's own retry of a request whose response was lost would pay for it twice.
+            "max_retries": 0,
         }
-        # An SDK's own retry of a request whose response was lost would pay for it twice.
-        return {**where, "api_key": self.key, "timeout": self.model.timeout, "max_retries": 0}
 
     def wire_example(self) -> dict[str, Any]:
-        """The body that LiteLLM would send for a sample message. Nothing is sent."""
-        if self.provider not in {*OPENAI_LIKE, "azure", "anthropic", "gemini", "mistral"}:
-            # Others may sign in, or look the model up, just to build a request.
-            return {"mapped_params": mapped(self.provider, self.name, self.params)}
-        return as_sent(self._captured["raw_request_body"])
+        """Return the body that LiteLLM would send for a sample message. Nothing is sent."""
+        if self.provider not in BUILDS_REQUESTS_OFFLINE:
+            return {"mapped_params": provider_params(self.provider, self.name, self.params)}
+        return as_sent(self._sample_request["raw_request_body"])
 
     def wire_headers(self) -> dict[str, str]:
-        """The headers that LiteLLM would add, with its credentials masked."""
-        return self._captured["raw_request_headers"]
+        """Return the headers that LiteLLM would add, with its credentials masked."""
+        return self._sample_request["raw_request_headers"]
 
     @cached_property
-    def _captured(self) -> dict[str, Any]:
-        captured = return_raw_request(
-            CallTypes.completion, {**self.arguments(), "messages": [*map(dict, SAMPLE)]}
-        )
-        if not captured.get("raw_request_body"):
-            why = str(captured.get("error")).partition("\n")[0]
+    def _sample_request(self) -> dict[str, Any]:
+        """Return the request that LiteLLM builds for a sample message. Raises BadInput."""
+        messages = [dict(message) for message in SAMPLE_MESSAGES]
+        arguments = self.arguments() | {"messages": messages}
+        request = return_raw_request(CallTypes.completion, arguments)
+        if not request.get("raw_request_body"):
+            why = str(request.get("error")).partition("\n")[0]
             raise BadInput(
-                f"{self.model.name}: LiteLLM cannot build a request ({why}). Check this model's params."
+                f"{self.model.name}: LiteLLM cannot build a request ({why}). "
+                "Check this model's params."
             )
-        return dict(captured)
+        return dict(request)
 
 
 def as_sent(body: Any) -> Any:
-    """OpenAI's SDK unwraps `extra_body`."""
+    """Return LiteLLM's body as it goes over the wire, where OpenAI's SDK unwraps `extra_body`."""
     if not isinstance(body, dict):
         return body
-    return {name: value for name, value in body.items() if name != "extra_body"} | (
-        body.get("extra_body") or {}
-    )
+    sent = dict(body)
+    extra_body = sent.pop("extra_body", None) or {}
+    return sent | extra_body
+
+
+def count_characters(messages: list[Message]) -> int:
+    return sum(len(message["content"] or "") for message in messages)
+
+
+def _mark_for_cache(turns: list[Message]) -> None:
+    """Mark a long system prompt, and the end of a long ladder, for Claude's cache."""
+    if turns[0]["role"] == "system" and count_characters(turns[:1]) >= MIN_CACHED_CHARACTERS:
+        turns[0].update(CACHE_MARK)
+    # Writing to the cache costs extra. First pushes are sent side by side, so only in a ladder is
+    # the conversation read again.
+    is_ladder = sum(turn["role"] == "assistant" for turn in turns) > 1
+    if is_ladder and count_characters(turns) >= MIN_CACHED_CHARACTERS:
+        turns[-1].update(CACHE_MARK)
+
+
+def _check_provider(model: Model, provider: str, name: str) -> None:
+    """Raise BadInput if the provider cannot take the entry's address, or cannot chat."""
+    if provider in ("azure", "hosted_vllm") and not model.base_url:
+        raise BadInput(
+            f"{model.name}: {provider}/ models need the address of your endpoint. Set api_base."
+        )
+    has_login = "@" in urlsplit(model.base_url or "").netloc
+    if has_login and provider != "openai" and model.mode != "bulk":
+        raise BadInput(
+            f"{model.name}: LiteLLM cannot send a password in api_base to {provider}/. "
+            "Use headers_env."
+        )
+    if provider in CHAT_PROVIDER_FOR:
+        raise BadInput(
+            f"{model.name}: {provider}/ would join a conversation's turns into one prompt. "
+            f"Write {CHAT_PROVIDER_FOR[provider]}/{name}, with a model that chats."
+        )
+
+
+def _require_packages(model: Model, provider: str) -> None:
+    """Raise NotReady if the provider needs a package that is not installed."""
+    if provider.startswith("vertex_ai") and not (find_spec("google") and find_spec("google.auth")):
+        raise NotReady(
+            f"{model.name}: Vertex AI needs google-auth. Run `pip install google-cloud-aiplatform`."
+        )

@@ -1,13 +1,16 @@
-"""Weights that run in this process, on an engine that batches replies as they come and go."""
+"""The backend for `transformers/…` models, whose weights run in this process.
+
+client.py hands each call, as a Job, to the thread that holds the weights. There engine.py batches
+the replies as they come and go. Only that thread imports PyTorch.
+"""
 
 from ...schemas import Model
 from ..prices import Rates, Tier
-from .client import LocalClient
-from .weights import PREFIX, preflight, revision_of
+from .client import LocalClient, preflight
+from .weights import PREFIX, revision_of
 
-SHARES_PARAMS: bool = (
-    True  # local models are slow, so a new one keeps the limits of the one that it replaces
-)
+# Local models are slow, so one that `--model` adds keeps the limits of the one that it replaces.
+SHARES_PARAMS: bool = True
 
 
 def connect(model: Model, revision: str | None) -> LocalClient:
@@ -15,4 +18,5 @@ def connect(model: Model, revision: str | None) -> LocalClient:
 
 
 def list_price(model: Model) -> Rates:
-    return Rates((Tier(0, 0.0, 0.0, 0.0, 0.0),))
+    """Return prices of 0, since a local model is free."""
+    return Rates(tiers=(Tier(above=0, input=0.0, output=0.0, cache_read=0.0, cache_write=0.0),))

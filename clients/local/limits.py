@@ -1,6 +1,7 @@
-"""The memory and the cores that this process is allowed, where a container, Slurm or systemd limits them.
+"""How much memory, and how many cores, a local model may use.
 
-Each puts the process in a Linux control group. A limit on that group or on any above it applies.
+That is the machine's, unless a container, Slurm or systemd allows less. Each of those puts the
+process in a Linux control group, and a limit on that group or on any above it applies.
 """
 
 import math
@@ -10,27 +11,62 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+import psutil
+
+from ..base import CallFailed
+
 MEMBERSHIPS = Path("/proc/self/cgroup")
 MOUNT = Path("/sys/fs/cgroup")
+
+GB = 10**9
+OVERHEAD_BYTES = 2 * GB
+"""The memory that PyTorch, the pipeline and its Prefect server need besides the weights."""
 
 
 @dataclass(frozen=True)
 class MemoryLimit:
+    """One limit on this process's memory, in bytes."""
+
     total: int
     used: int
     """Without the cached files that the kernel would drop first."""
 
 
+def total_memory() -> int:
+    """Return the machine's memory, or this process's limit if that is lower."""
+    totals = [limit.total for limit in memory_limits()]
+    return min([psutil.virtual_memory().total, *totals])
+
+
+def is_memory_short() -> bool:
+    """Return whether under a fifth is free, whatever took it: another model, or another program."""
+    free = [limit.total - limit.used for limit in memory_limits()]
+    return min([psutil.virtual_memory().available, *free]) < total_memory() / 5
+
+
+def require_memory(name: str, weight_bytes: int) -> None:
+    """Raise CallFailed if weights of this size would not fit in memory."""
+    needed = weight_bytes + OVERHEAD_BYTES
+    total = total_memory()
+    if needed > total:
+        raise CallFailed(
+            "fatal",
+            f"{name} needs about {needed / GB:.1f} GB of memory, and there are {total / GB:.1f}",
+            "Choose a smaller model, such as transformers/HuggingFaceTB/SmolLM2-360M-Instruct, or "
+            "a hosted one.",
+        )
+
+
 def memory_limits() -> list[MemoryLimit]:
+    """Return every limit that a control group or Slurm puts on this process's memory."""
     limits = []
     for group in _groups("memory"):
         # Version 2's names come first. Above `memory.high` a process is slowed to a crawl.
         totals = _numbers(group, "memory.max", "memory.high", "memory.limit_in_bytes")
         if totals:
             used = sum(_numbers(group, "memory.current", "memory.usage_in_bytes"))
-            limits.append(
-                MemoryLimit(total=min(totals), used=max(0, used - _inactive_files(group)))
-            )
+            used = max(0, used - _inactive_file_bytes(group))
+            limits.append(MemoryLimit(total=min(totals), used=used))
     megabytes = _count_in("SLURM_MEM_PER_NODE")  # a cluster may enforce it without control groups
     if megabytes:
         limits.append(MemoryLimit(total=megabytes * 2**20, used=0))
@@ -38,14 +74,15 @@ def memory_limits() -> list[MemoryLimit]:
 
 
 def cores() -> int:
+    """Return how many cores this process can keep busy."""
     counts = [os.cpu_count() or 1]
     if hasattr(os, "sched_getaffinity"):
         counts.append(len(os.sched_getaffinity(0)))
     for group in _groups("cpu"):
         # "200000 100000" is two cores. With no quota, only the period is a number.
-        found = _numbers(group, "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
-        if len(found) == 2:
-            quota, period = found
+        numbers = _numbers(group, "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+        if len(numbers) == 2:
+            quota, period = numbers
             counts.append(math.ceil(quota / period))
     for_slurm_task = _count_in("SLURM_CPUS_PER_TASK")
     if for_slurm_task:
@@ -54,7 +91,10 @@ def cores() -> int:
 
 
 def _groups(controller: str) -> Iterator[Path]:
-    """Yield the folders of this process's group and of those above it. A container may see only the topmost."""
+    """Yield the folders of this process's control group, and of those above it.
+
+    A container may see only the topmost.
+    """
     for line in _text(MEMBERSHIPS).splitlines():
         _, controllers, path = line.split(":", 2)
         if controllers == "":
@@ -69,12 +109,12 @@ def _groups(controller: str) -> Iterator[Path]:
 
 
 def _numbers(group: Path, *names: str) -> list[int]:
-    """Return the numbers in those of the files that exist. "max" and -1 mean no limit, and are left out."""
+    """Return the numbers in those of the files that exist, less "max" and -1, for no limit."""
     words = " ".join(_text(group / name) for name in names).split()
     return [int(word) for word in words if word.isdigit()]
 
 
-def _inactive_files(group: Path) -> int:
+def _inactive_file_bytes(group: Path) -> int:
     counts = dict(line.split() for line in _text(group / "memory.stat").splitlines())
     return int(counts.get("total_inactive_file") or counts.get("inactive_file") or 0)
 

@@ -1,132 +1,95 @@
-"""What can be known about a local model without PyTorch: its settings and its revision."""
+"""Which files hold a local model's weights, and which revision they are. It needs no PyTorch."""
 
 import hashlib
 import re
 from collections.abc import Iterable
-from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
-
-from ...schemas import BadInput, Model, NotReady, Sent
+from ...schemas import BadInput, Model
 
 PREFIX = "transformers/"
-MODEL_FILES = {".json", ".safetensors", ".bin", ".model", ".txt", ".jinja", ".tiktoken"}
-PIECE = 2**16
-PIECES = 512
+# As in gpt2, or HuggingFaceTB/SmolLM2-135M-Instruct.
+HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+WEIGHT_FORMATS = (
+    re.compile(r"model(-\d+-of-\d+)?\.safetensors"),
+    re.compile(r"pytorch_model(-\d+-of-\d+)?\.bin"),
+)
+"""The names of weight files, such as model-00001-of-00002.safetensors, best format first."""
 
-
-class Sampling(BaseModel):
-    """Every parameter that a local model takes."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    max_tokens: int = 512
-    temperature: float = Field(default=1.0, ge=0)
-    top_p: float = Field(default=1.0, gt=0, le=1)
-    top_k: int = Field(default=0, ge=0)
-    min_p: float = Field(default=0.0, ge=0, le=1)
-    repetition_penalty: float = Field(default=1.0, gt=0)
-    seed: int | None = None
-    stop: str | list[str] = []
-    chat_template_kwargs: dict[str, Any] = {}
-
-    @property
-    def stops(self) -> list[str]:
-        return [self.stop] if isinstance(self.stop, str) else self.stop
-
-
-def sent_params(model: Model) -> dict[str, Any]:
-    given = {
-        "temperature": 0,
-        **model.params,
-        "max_tokens": model.max_tokens or Sampling().max_tokens,
-    }
-    return {
-        name: value
-        for name, value in given.items()
-        if value is not None and name != "max_completion_tokens"
-    }
-
-
-def preflight(model: Model) -> Sent:
-    if not (find_spec("torch") and find_spec("transformers")):
-        raise NotReady(
-            f"{model.name}: running a model on this machine needs the extra `local`. Install it with "
-            '`pip install ".[local]"` in the checkout, or pass --model to use a hosted model, such as '
-            "--model openai/gpt-5.4-mini."
-        )
-    if model.mode != "live":
-        raise BadInput(
-            f"{model.name}: mode {model.mode} is for hosted models. Remove it: local calls are batched anyway."
-        )
-    params = sent_params(model)
-    try:
-        Sampling.model_validate(params)
-    except ValidationError as error:
-        first = error.errors()[0]
-        known = f"it takes only {', '.join(Sampling.model_fields)}"
-        why = known if first["type"] == "extra_forbidden" else first["msg"].lower()
-        raise BadInput(
-            f"{model.name}: a local model refuses {first['loc'][0]} ({why}). Change or remove it."
-        ) from None
-    return Sent(params=params)
+HASHED_SUFFIXES = {".json", ".safetensors", ".bin", ".model", ".txt", ".jinja", ".tiktoken"}
+HASHED_BLOCK_BYTES = 2**16
+HASHED_BLOCKS_PER_FILE = 512
 
 
 def weight_files(names: Iterable[str]) -> list[str]:
-    """Those that transformers would load. A repository may hold the same weights in several formats."""
+    """Return the files that transformers would load, of a repository with several formats."""
     names = sorted(names)
-    forms = (r"model(-\d+-of-\d+)?\.safetensors", r"pytorch_model(-\d+-of-\d+)?\.bin")
-    return next(
-        filter(None, ([name for name in names if re.fullmatch(form, name)] for form in forms)), []
-    )
+    for pattern in WEIGHT_FORMATS:
+        files = [name for name in names if pattern.fullmatch(name)]
+        if files:
+            return files
+    return []
 
 
 def revision_of(model: Model) -> str:
-    """A folder's content hash, or the hub commit: the one already downloaded, so that reruns need no network."""
+    """Return the hash of a model's folder, or else its commit on the hub. Raises BadInput."""
     name = model.model.removeprefix(PREFIX)
     folder = Path(name).expanduser()
     if folder.is_dir():
         if not (folder / "config.json").is_file():
             raise BadInput(
-                f"{model.name}: {folder} has no config.json. Name the folder that save_pretrained wrote."
+                f"{model.name}: {folder} has no config.json. "
+                "Name the folder that save_pretrained wrote."
             )
         return _content_hash(folder)
-    if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name):
+    if not HUB_ID.fullmatch(name):
         raise BadInput(
             f"{model.name}: there is no folder {folder}. Write transformers/<hub id or folder>."
         )
+    # The commit that is already downloaded comes first, so that a rerun needs no network.
+    return _downloaded_commit(name) or _latest_commit(model, name)
 
-    from huggingface_hub import constants
 
-    downloaded = Path(constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}", "refs", "main")
-    if downloaded.is_file() and (commit := downloaded.read_text().strip()):
-        return commit
+def _downloaded_commit(hub_id: str) -> str | None:
+    """Return the commit of a model that the hub's local cache holds, if it holds one."""
+    from huggingface_hub import constants  # slow to import, and only local models need it
 
-    from huggingface_hub import hf_hub_download
+    reference = Path(constants.HF_HUB_CACHE, f"models--{hub_id.replace('/', '--')}", "refs", "main")
+    if not reference.is_file():
+        return None
+    return reference.read_text().strip()
+
+
+def _latest_commit(model: Model, hub_id: str) -> str:
+    """Ask the hub for a model's latest commit. Raises BadInput."""
+    from huggingface_hub import hf_hub_download  # slow to import, and seldom needed
 
     try:
-        # Fetching one small file also records the commit in the hub's cache, where the next command finds it.
-        return Path(hf_hub_download(name, "config.json")).parent.name
+        # Fetching one small file also records the commit in the cache, for the next command.
+        return Path(hf_hub_download(hub_id, "config.json")).parent.name
     except Exception as error:
         why = str(error).strip().partition("\n")[0]
         raise BadInput(
-            f"{model.name}: '{name}' is not a folder, and the Hugging Face hub did not supply it ({why}). Check the "
-            "name and the network; a gated model also needs HF_TOKEN."
+            f"{model.name}: '{hub_id}' is not a folder, and the Hugging Face hub did not supply it "
+            f"({why}). Check the name and the network; a gated model also needs HF_TOKEN."
         ) from None
 
 
 def _content_hash(folder: Path) -> str:
-    """Files over 32 MB are sampled, since every command asks: training changes weights throughout a tensor."""
+    """Return a hash of the model's files in a folder.
+
+    Every command asks for it, so a file of over 32 MB is only sampled, at even steps. That is
+    enough, since training changes weights throughout a tensor.
+    """
     digest = hashlib.sha256()
-    for path in sorted(
-        path for path in folder.iterdir() if path.suffix in MODEL_FILES and path.is_file()
-    ):
+    for path in sorted(folder.iterdir()):
+        if path.suffix not in HASHED_SUFFIXES or not path.is_file():
+            continue
         size = path.stat().st_size
         digest.update(f"{path.name}\0{size}\0".encode())
+        step = max(HASHED_BLOCK_BYTES, size // HASHED_BLOCKS_PER_FILE)
         with path.open("rb") as file:
-            for offset in range(0, size, max(PIECE, size // PIECES)):
+            for offset in range(0, size, step):
                 file.seek(offset)
-                digest.update(file.read(PIECE))
+                digest.update(file.read(HASHED_BLOCK_BYTES))
     return digest.hexdigest()

@@ -15,7 +15,7 @@ from openai.types.chat import ChatCompletion, ChatCompletionMessage
 
 from unswayed.clients.application.events import EventSplitter
 from unswayed.clients.application.joining import Piece, check_pieces, join_parts
-from unswayed.clients.application.replies import completion
+from unswayed.clients.application.replies import read_returned
 from unswayed.clients.application.tool_calls import assemble, read_calls
 from unswayed.clients.base import CallFailed
 from unswayed.schemas import Model
@@ -65,7 +65,7 @@ def texts(*pieces):
 def returned(value):
     """Return the reply or the failure that a function's value leads to."""
     try:
-        return completion(Model(model="python/app.py:answer"), [value], None)
+        return read_returned(Model(model="python/app.py:answer"), value, None)
     except CallFailed as failure:
         return failure
 

@@ -12,7 +12,7 @@ import pytest
 from hub import hosting
 
 from unswayed.clients.base import CallFailed
-from unswayed.clients.local import connect, limits, memory, preflight, revision_of, weights
+from unswayed.clients.local import connect, limits, preflight, revision_of
 from unswayed.clients.local.download import download
 from unswayed.schemas.errors import BadInput
 from unswayed.schemas.model import Model
@@ -30,7 +30,7 @@ def folder(tmp_path):
 
 @pytest.fixture
 def with_extra(monkeypatch):
-    monkeypatch.setattr(weights, "find_spec", lambda name: True)
+    monkeypatch.setattr("unswayed.clients.local.client.find_spec", lambda name: True)
 
 
 def small(**params):
@@ -63,7 +63,7 @@ def test_two_sets_of_weights_can_start_loading_at_once():
 
 
 def test_without_the_extra_both_ways_on_are_given(monkeypatch):
-    monkeypatch.setattr(weights, "find_spec", lambda name: None)
+    monkeypatch.setattr("unswayed.clients.local.client.find_spec", lambda name: None)
     with pytest.raises(BadInput, match=r'pip install "\.\[local\]".*--model'):
         preflight(Model(model=SMALL))
 
@@ -448,7 +448,7 @@ def test_a_download_says_how_far_it_has_got_and_takes_one_format(hub, caplog):
 @pytest.mark.parametrize("lacking", ["memory", "disk"])
 def test_a_model_that_will_not_fit_is_not_downloaded(hub, monkeypatch, lacking):
     if lacking == "memory":
-        limit = limits.MemoryLimit(total=memory.BESIDES + 2_999_999, used=0)
+        limit = limits.MemoryLimit(total=limits.OVERHEAD_BYTES + 2_999_999, used=0)
         monkeypatch.setattr(limits, "memory_limits", lambda: [limit])
     else:
         monkeypatch.setattr("shutil.disk_usage", lambda path: SimpleNamespace(free=2_999_999))

@@ -12,7 +12,7 @@ from provider import Fault, Reply, faults
 from test_providers import ASK, FAILURES, KEY, PUSH, ask, entry, server  # noqa: F401
 
 from unswayed.clients.base import CallFailed, Completion
-from unswayed.clients.hosted.batch import lines_of
+from unswayed.clients.hosted.batch import read_json_lines
 from unswayed.clients.registry import connect_batch
 
 # ruff: noqa: F811
@@ -144,4 +144,4 @@ def test_a_batch_that_fails_as_a_whole_says_why(server, code, kind):
 
 def test_result_lines_end_only_at_a_newline():
     data = (json.dumps("a\u2028b", ensure_ascii=False) + '\n"c"').encode()
-    assert list(lines_of([data[:3], data[3:]])) == ["a\u2028b", "c"]
+    assert list(read_json_lines([data[:3], data[3:]])) == ["a\u2028b", "c"]

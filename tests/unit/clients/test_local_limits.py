@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from unswayed.clients.local import limits, memory
+from unswayed.clients.local import limits
 
 GB = 10**9
 JOB = "system.slice/slurmstepd.scope/job_7"
@@ -17,7 +17,7 @@ def groups(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MEMBERSHIPS", tmp_path / "memberships")
     monkeypatch.setattr(limits, "MOUNT", tmp_path)
     monkeypatch.setattr(
-        memory.psutil, "virtual_memory", lambda: SimpleNamespace(total=500 * GB, available=400 * GB)
+        limits.psutil, "virtual_memory", lambda: SimpleNamespace(total=500 * GB, available=400 * GB)
     )
     monkeypatch.setattr(os, "cpu_count", lambda: 64)
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(64), raising=False)
@@ -48,7 +48,7 @@ def groups(tmp_path, monkeypatch):
 )
 def test_the_lowest_memory_limit_above_the_process_applies(groups, memberships, files, expected):
     groups(memberships, files)
-    assert memory.installed() == expected * GB
+    assert limits.total_memory() == expected * GB
 
 
 @pytest.mark.parametrize(("cached_files", "is_short"), [(0, True), (3 * GB, False)])
@@ -61,7 +61,7 @@ def test_memory_is_short_where_the_group_is_full_though_the_host_is_not(
         "memory.stat": f"anon 1\ninactive_file {cached_files}",
     }
     groups("0::/", files)
-    assert memory.is_short() == is_short
+    assert limits.is_memory_short() == is_short
 
 
 @pytest.mark.parametrize(
@@ -90,5 +90,5 @@ def test_a_quota_limits_the_cores(groups, memberships, files, expected):
 def test_slurms_variables_apply_without_control_groups(groups, monkeypatch):
     monkeypatch.setenv("SLURM_MEM_PER_NODE", "4096")
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", "3")
-    assert memory.installed() == 4 * 2**30
+    assert limits.total_memory() == 4 * 2**30
     assert limits.cores() == 3

@@ -175,7 +175,7 @@ def test_an_error_never_repeats_a_secret(load, line):
     ("module", "heavy"),
     [
         ("schemas.sweep_file", {"polars", "pyarrow"}),
-        ("tasks.ingest.sources", {"httpx", "huggingface_hub", "prefect"}),
+        ("datasets.sources", {"httpx", "huggingface_hub", "prefect"}),
     ],
 )
 def test_reading_a_sweep_and_finding_its_files_import_nothing_heavy(module, heavy):
