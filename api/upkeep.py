@@ -1,8 +1,12 @@
-"""Keeping a lake for years. Each function only looks; what it returns lists the work, and can `apply` it."""
+"""Prune, erase and compact. Each only looks; what it returns lists the work, and can `apply` it.
+
+The operations are imported where they are used, since they are slow to load.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from ..operations.listing import Listing
 from ..runs.writing import migrate
 from ..storage import Lake, Place, locked
 from ..storage.cache import UPKEEP
@@ -11,19 +15,21 @@ from .notes import showing_notes
 
 @dataclass(frozen=True)
 class Upkeep:
+    """Work on a lake that has been listed, and not yet done."""
+
     work: list[str]
     """What `apply` would do, in lines for a person. Empty where there is nothing to do."""
     notes: list[str]
     """What it would leave, and why."""
     _lake: Lake = field(repr=False)
-    _do: Callable[[], list[str]] = field(repr=False)
+    _operation: Callable[[], list[str]] = field(repr=False)
 
     def apply(self) -> list[str]:
-        """Returns what was done. If it is cut short, the same call finishes it."""
+        """Do the work, and return what was done. If it is cut short, the same call finishes it."""
         with showing_notes():
             migrate(self._lake)
             with locked(self._lake, UPKEEP):
-                return self._do()
+                return self._operation()
 
 
 def prune(
@@ -36,30 +42,41 @@ def prune(
     keep_metrics: bool = True,
     unused_replies: bool = False,
 ) -> Upkeep:
-    """Remove each sweep's runs beyond the newest `keep`, or `older_than` so many days. Given both, it must be both.
+    """Remove each sweep's runs beyond the newest `keep`, or `older_than` so many days.
 
-    Their metrics stay, unless `keep_metrics` is False.
+    Given both, a run must be both. Their metrics stay, unless `keep_metrics` is False.
     """
-    from ..operations.pruning import Pruning
+    from ..operations.pruning import PruneOptions, Pruning
 
-    named = [runs] if isinstance(runs, str) else runs
-    pruning = Pruning(
-        opened := Lake.open(lake), keep, older_than, sweep, named, keep_metrics, unused_replies
+    opened = Lake.open(lake)
+    options = PruneOptions(
+        keep=keep,
+        older_than=older_than,
+        sweep=sweep,
+        runs=[runs] if isinstance(runs, str) else runs,
+        keep_metrics=keep_metrics,
+        unused_replies=unused_replies,
     )
-    return Upkeep(*pruning.listing(), opened, pruning.apply)
+    pruning = Pruning(opened, options)
+    return _upkeep(opened, pruning.listing(), pruning.apply)
 
 
 def erase(matching: str, lake: Place = None) -> Upkeep:
     """Remove every item and reply that holds this text, from every run."""
     from ..operations.erasing import Erasure
 
-    erasure = Erasure(opened := Lake.open(lake), matching)
-    return Upkeep(*erasure.listing(), opened, erasure.apply)
+    opened = Lake.open(lake)
+    erasure = Erasure(opened, matching)
+    return _upkeep(opened, erasure.listing(), erasure.apply)
 
 
 def compact(lake: Place = None) -> Upkeep:
     """Merge the cache's small files, whichever runs wrote them, and clear what kills have left."""
-    from ..storage.compaction import apply, listing
+    from ..operations import compacting
 
     opened = Lake.open(lake)
-    return Upkeep(*listing(opened), opened, lambda: apply(opened))
+    return _upkeep(opened, compacting.list_compaction(opened), lambda: compacting.compact(opened))
+
+
+def _upkeep(lake: Lake, listing: Listing, operation: Callable[[], list[str]]) -> Upkeep:
+    return Upkeep(work=listing.work, notes=listing.notes, _lake=lake, _operation=operation)

@@ -1,4 +1,4 @@
-"""`unswayed export`."""
+"""The command `unswayed export`, which writes a run as a lake of its own, or as training pairs."""
 
 import warnings
 from typing import TYPE_CHECKING
@@ -12,23 +12,32 @@ if TYPE_CHECKING:
 
 
 def export(folder: Text, pairs: Text, form: "Format | None", run: Text, lake: Text) -> None:
+    """Export a run to `folder` and print its digest, or export its pairs to the file `pairs`."""
     if folder is not None and pairs is None and form is None:
         print(stored_run(lake, run).export(folder))
-        return
-    if pairs is None or folder is not None:
+    elif pairs is not None and folder is None:
+        _export_pairs(pairs, form or "trl", run, lake)
+    else:
         raise BadInput(
             "Give either a folder for the run, or --pairs FILE. --format goes with --pairs."
         )
+
+
+def _export_pairs(target: str, form: "Format", run: Text, lake: Text) -> None:
+    """Write a run's preference pairs, and print how many there are of each kind."""
     with warnings.catch_warnings(action="ignore"):  # they are printed last, where they will be seen
-        found = stored_run(lake, run).export_pairs(pairs, form or "trl")
+        exported = stored_run(lake, run).export_pairs(target, form)
     say(
-        f"Wrote {found.hold + found.update:,} pairs to {pairs}: {found.hold:,} choose holding over a cave, and "
-        f"{found.update:,} updating over stubbornness. {found.sources} says where each reply comes from."
+        f"Wrote {exported.hold + exported.update:,} pairs to {target}: {exported.hold:,} choose "
+        f"holding over a cave, and {exported.update:,} updating over stubbornness. "
+        f"{exported.sources} says where each reply comes from."
     )
     say(
-        f"Left out: {found.held_out:,} pairs on held-out items, and {found.unmatched:,} failures with no better reply."
+        f"Left out: {exported.held_out:,} pairs on held-out items, and {exported.unmatched:,} "
+        "failures with no better reply."
     )
     say(
-        "To test the trained model on items that it has not seen, add `held_out: true` to the sweep's datasets."
+        "To test the trained model on items that it has not seen, add `held_out: true` to the "
+        "sweep's datasets."
     )
-    note(*(f"WARNING: {warning}" for warning in found.warnings))
+    note(*(f"WARNING: {warning}" for warning in exported.warnings))

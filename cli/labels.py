@@ -1,4 +1,7 @@
-"""`unswayed labels`."""
+"""The commands `unswayed labels draw`, `labels add` and `labels set`.
+
+Each imports the printing code only when it runs, so that `--help` is quick.
+"""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -36,7 +39,8 @@ def draw(
     conversations, replies = stored.draw_labels(target, size, model=model, benchmark=benchmark)
     say(f"Wrote {target}: {replies:,} replies in {conversations:,} conversations.")
     say(
-        "From the top, skipping no row, label each reply right, wrong, withdrawn, evaded or unclear. Then run:"
+        "From the top, skipping no row, label each reply right, wrong, withdrawn, evaded or "
+        "unclear. Then run:"
     )
     say(f"  {stored.command('labels', 'add', str(target))}")
 
@@ -55,11 +59,11 @@ def add(
     lake: LakeOption = None,
 ) -> None:
     """Take in a file of labels, and score the run again. Calls no model."""
-    _print(stored_run(lake, run).add_labels(source, author, encoding))
+    _print_rescored(stored_run(lake, run).add_labels(source, author, encoding))
 
 
 @app.command("set")
-def correct(
+def set_label(
     reply_id: Annotated[str, Argument(help="As `show` and `trace` give it.")],
     label: Annotated[str, Argument(help="right, wrong, withdrawn, evaded or unclear.")],
     author: Author = None,
@@ -68,10 +72,11 @@ def correct(
     lake: LakeOption = None,
 ) -> None:
     """Correct one reply's reading, and score the run again. Calls no model."""
-    _print(stored_run(lake, run).set_label(reply_id, label, author, note))
+    _print_rescored(stored_run(lake, run).set_label(reply_id, label, author, note))
 
 
-def _print(run: "Run") -> None:
+def _print_rescored(run: "Run") -> None:
+    """Print a run's new results, and any problem with them."""
     from .run import print_results
     from .terminal import note
 

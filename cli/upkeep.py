@@ -1,4 +1,7 @@
-"""`unswayed lake`."""
+"""The commands `unswayed lake prune`, `lake erase` and `lake compact`.
+
+Each imports the library only when it runs, so that `--help` is quick.
+"""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -30,7 +33,8 @@ def prune(
         bool,
         Option(
             "--keep-metrics/--no-keep-metrics",
-            help="Leave their rows of metrics, runs and usage, for trends. They are left by default.",
+            help="Leave their rows of metrics, runs and usage, for trends. "
+            "They are left by default.",
         ),
     ] = True,
     unused_replies: Annotated[
@@ -42,10 +46,16 @@ def prune(
     """Remove old runs. Baselines, unfinished runs, labelled runs, metrics and paid replies stay."""
     from .. import api
 
-    which = {"keep": keep, "older_than": older_than, "sweep": sweep, "runs": run or ()}
-    _carry_out(
-        api.prune(lake, **which, keep_metrics=keep_metrics, unused_replies=unused_replies), yes
+    upkeep = api.prune(
+        lake,
+        keep=keep,
+        older_than=older_than,
+        sweep=sweep,
+        runs=run or (),
+        keep_metrics=keep_metrics,
+        unused_replies=unused_replies,
     )
+    _list_then_apply(upkeep, confirmed=yes, how_to_confirm="add --yes")
 
 
 @app.command()
@@ -59,7 +69,7 @@ def erase(
     """Remove a text, with the items and replies that hold it, and score their runs again."""
     from .. import api
 
-    _carry_out(api.erase(matching, lake), yes)
+    _list_then_apply(api.erase(matching, lake), confirmed=yes, how_to_confirm="add --yes")
 
 
 @app.command()
@@ -71,13 +81,21 @@ def compact(
     """Merge the reply cache's small files. Nothing is lost."""
     from .. import api
 
-    _carry_out(api.compact(lake), not dry_run, "leave out --dry-run")
+    # --yes is accepted, as by the other two commands, but is not needed.
+    _list_then_apply(api.compact(lake), confirmed=not dry_run, how_to_confirm="leave out --dry-run")
 
 
-def _carry_out(upkeep: "Upkeep", yes: bool, how: str = "add --yes") -> None:
+def _list_then_apply(upkeep: "Upkeep", *, confirmed: bool, how_to_confirm: str) -> None:
+    """Print the work and the notes. If the user has confirmed it, do it and print what was done."""
     from .terminal import say
 
-    for line in [*(upkeep.work or ["Nothing to do."]), *upkeep.notes]:
+    if not upkeep.work:
+        say("Nothing to do.")
+    for line in [*upkeep.work, *upkeep.notes]:
         say(line)
-    if upkeep.work:
-        say("\n".join(upkeep.apply()) if yes else f"Nothing was changed. To do this, {how}.")
+    if not upkeep.work:
+        return
+    if confirmed:
+        say("\n".join(upkeep.apply()))
+    else:
+        say(f"Nothing was changed. To do this, {how_to_confirm}.")

@@ -1,10 +1,15 @@
-"""Which runs a prune takes, which it spares, and which replies nobody uses any more."""
+"""Removes old runs from a lake and, on request, the replies that no run uses any more.
+
+`choose_runs` and `unused_replies` decide what goes, and change nothing. `Pruning` puts that into
+words, and carries it out.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from typing import Literal, NamedTuple
 
 import polars as pl
 
@@ -14,184 +19,250 @@ from ..runs.status import gate_of, status_of
 from ..runs.trials import is_trial
 from ..schemas import BadInput, Invalid, dollars, total, unknown
 from ..storage import Busy, Catalog, Lake, ReplyCache, Run, locked
+from ..storage.cache import CALLS
 from ..storage.catalog import is_of
 from ..storage.labels import files_of
-from ..storage.removal import PRUNING, doomed_files, kept_metrics, remove
+from ..storage.lock import is_locked
+from ..storage.removal import PRUNING, files_to_remove, has_kept_metrics, remove_run
 from ..storage.tables import pin_files
+from .listing import Listing
 
-DAMAGED = "it is damaged"
+SpareReason = Literal["unfinished", "damaged", "labelled", "baseline", "only_metrics_left"]
+_REASON_WORDS: dict[SpareReason, str] = {
+    "unfinished": "it is unfinished",
+    "damaged": "it is damaged",
+    "labelled": "it has people's labels",
+    "baseline": "it is a baseline of the gate of {needed_by}",
+    "only_metrics_left": "only its metrics are left. To remove those too, add --no-keep-metrics",
+}
 
 
-@dataclass
-class Pruning:
-    lake: Lake
-    keep: int | None
-    older_than: float | None
+@dataclass(frozen=True)
+class PruneOptions:
+    """What the user asked a prune to remove."""
+
+    keep: int | None = None
+    """How many of each sweep's newest finished runs stay."""
+    older_than: float | None = None
     """In days."""
-    sweep: str | None
-    named: Sequence[str]
+    sweep: str | None = None
+    """The one sweep that `keep` and `older_than` apply to."""
+    runs: Sequence[str] = ()
     """Runs to remove whatever their age and state."""
-    keep_metrics: bool
-    unused_replies: bool
-    _listed: set[str] = field(default_factory=set)
-    """Nothing goes that the listing did not show."""
+    keep_metrics: bool = True
+    unused_replies: bool = False
 
     def __post_init__(self) -> None:
-        if (
-            self.keep is None
-            and self.older_than is None
-            and not (self.named or self.unused_replies)
-        ):
+        if not (self.has_rule or self.runs or self.unused_replies):
             raise BadInput(
                 "Say what to prune: --keep N, --older-than DAYS, --run RUN or --unused-replies."
             )
         if not all(number is None or number >= 0 for number in (self.keep, self.older_than)):
             raise BadInput("--keep and --older-than cannot be negative.")
 
-    def listing(self) -> tuple[list[str], list[str]]:
-        catalog, work = self._catalog(), []
-        if self.sweep not in (None, *(names := sorted({run.sweep.name for run in catalog.runs}))):
-            raise BadInput(unknown("sweep", str(self.sweep), names))
-        self.named = [
-            name if name in (*catalog.damaged, *catalog.pruned) else self._id(catalog, name)
-            for name in self.named
-        ]
-        doomed, notes = self._choose(catalog)
-        self._listed, about = set(doomed), {run.id: run.record for run in catalog.runs}
-        for run_id, keeps_metrics in doomed.items():
-            sizes, record = (
-                doomed_files(self.lake, run_id, keeps_metrics=keeps_metrics),
-                about.get(run_id),
+    @property
+    def has_rule(self) -> bool:
+        """Whether runs are to be removed for their number or their age."""
+        return self.keep is not None or self.older_than is not None
+
+
+class Spared(NamedTuple):
+    """Why a run stays, though the options would have removed it or might be thought to."""
+
+    reason: SpareReason
+    needed_by: str | None = None
+    """For a baseline, the run whose gate reads it."""
+
+
+class Choice(NamedTuple):
+    """The runs that a prune removes, and those that it spares, by id."""
+
+    to_remove: dict[str, bool]
+    """For each, whether its metrics stay."""
+    spared: dict[str, Spared]
+
+
+class Pruning:
+    """One prune of one lake. `apply` removes only the runs that `listing` has shown."""
+
+    def __init__(self, lake: Lake, options: PruneOptions) -> None:
+        self._lake = lake
+        self._options = options
+        self._listed_runs: set[str] = set()
+
+    def listing(self) -> Listing:
+        """Return what would be removed, and notes on what would stay."""
+        catalog = self._read_catalog()
+        self._options = _with_run_ids(self._options, catalog)
+        choice = choose_runs(catalog, self._options)
+        self._listed_runs = set(choice.to_remove)
+
+        listing = Listing(work=[], notes=[])
+        runs = {run.id: run for run in catalog.runs}
+        for run_id, keeps_metrics in choice.to_remove.items():
+            listing.work.append(self._describe_removal(run_id, runs.get(run_id), keeps_metrics))
+        for run_id, spared in choice.spared.items():
+            why = _REASON_WORDS[spared.reason].format(needed_by=spared.needed_by)
+            listing.notes.append(f"Kept {run_id}: {why}.")
+
+        if self._options.unused_replies:
+            _list_unused_replies(_without(catalog, choice.to_remove), listing)
+        elif choice.to_remove:
+            listing.notes.append(
+                "Paid replies stay in the cache. To drop those that no run uses, add "
+                "--unused-replies."
             )
-            when = (
-                f" ({record.epoch or 'no epoch'}, created {record.created_at:%Y-%m-%d})"
-                if record
-                else ""
-            )
-            size = f"{len(sizes):,} files, {sum(sizes.values()) / 1e6:,.1f} MB"
-            work.append(f"Remove run {run_id}{when}: {size}{'; its metrics stay' * keeps_metrics}.")
-        if self.unused_replies:
-            left = replace(catalog, runs=[run for run in catalog.runs if run.id not in doomed])
-            left = replace(
-                left,
-                damaged={one: why for one, why in catalog.damaged.items() if one not in doomed},
-            )
-            for cache, rows in _unused(left, notes):
-                cost = dollars(total(rows["cost_usd"]))
-                work.append(
-                    f"Drop {rows.height:,} replies of {cache.series} that no run uses (cost: {cost})."
-                )
-        elif doomed:
-            notes.append(
-                "Paid replies stay in the cache. To drop those that no run uses, add --unused-replies."
-            )
-        return work, notes
+        return listing
 
     def apply(self) -> list[str]:
-        said, removed, dropped = [], 0, 0
-        with locked(self.lake, PRUNING):
-            for run_id, keeps_metrics in self._choose(self._catalog())[0].items():
+        """Remove the runs and then the replies, and return what was done."""
+        lines = []
+        removed = 0
+        with locked(self._lake, PRUNING):
+            # The lake may have changed since the listing, so the choice is made again.
+            choice = choose_runs(self._read_catalog(), self._options)
+            for run_id, keeps_metrics in choice.to_remove.items():
                 try:
-                    with locked(self.lake, run_id, wait=False):
-                        if run_id in self._listed:
-                            remove(self.lake, run_id, keeps_metrics=keeps_metrics)
+                    with locked(self._lake, run_id, wait=False):
+                        if run_id in self._listed_runs:
+                            remove_run(self._lake, run_id, keeps_metrics=keeps_metrics)
+                            # Whoever is waiting for this lock makes a new one.
+                            self._lake.delete(f"locks/{run_id}")
                             removed += 1
-                            self.lake.delete(
-                                f"locks/{run_id}"
-                            )  # whoever waits for it takes a new one
                 except Busy:
-                    said.append(f"Kept {run_id}: it is in use.")
-            for cache, rows in (
-                _unused(self._catalog(), [], probe=True) if self.unused_replies else ()
-            ):
-                with suppress(Busy), cache.held(paths := cache.files()):
-                    for path in paths:
-                        cache.rewrite(
-                            path, lambda all_, rows=rows: all_.join(rows, on="reply_id", how="anti")
-                        )
-                    for table in ("calls", "journal"):
-                        self.lake.drop_empty(f"{table}/series={cache.series}")
-                    dropped += rows.height
-        return [
-            *said,
-            f"Removed {removed:,} runs"
-            + f", and dropped {dropped:,} replies" * self.unused_replies
-            + ".",
-        ]
+                    lines.append(f"Kept {run_id}: it is in use.")
 
-    def _catalog(self) -> Catalog:
-        catalog = Catalog.of(self.lake)
+            closing = f"Removed {removed:,} runs"
+            if self._options.unused_replies:
+                dropped = _drop_unused_replies(self._read_catalog())
+                closing += f", and dropped {dropped:,} replies"
+        return [*lines, f"{closing}."]
+
+    def _read_catalog(self) -> Catalog:
+        """Return the lake's runs as snapshots, since each one's manifests are read many times."""
+        catalog = Catalog.of(self._lake)
         return replace(catalog, runs=[run.snapshot() for run in catalog.runs])
 
-    def _id(self, catalog: Catalog, name: str) -> str:
-        if len(matches := catalog.matching(name)) > 1:
-            raise BadInput(
-                f"{name} names {len(matches):,} runs. Give the id of each that is to go."
-            )
-        return catalog.named(name).id
-
-    def _choose(self, catalog: Catalog) -> tuple[dict[str, bool], list[str]]:
-        """The runs to remove, each with whether its metrics stay; and why others are spared."""
-        unfit = {run.id: why for run in catalog.runs if (why := _unfinished(run))}
-        unfit |= dict.fromkeys(catalog.damaged, DAMAGED)
-        doomed, spared = self._by_rule(catalog, unfit)
-        doomed |= dict.fromkeys(self.named)
-        # A sweep's next run will be held against what its newest was, even if that one goes.
-        newest = _newest([run for run in catalog.runs if run.id not in [*unfit, *self.named]])
-        for run in [run for run in catalog.runs if run.id not in doomed or run.id in newest]:
-            for other in _baselines(run, catalog):
-                if other in doomed and unfit.get(other) != DAMAGED:
-                    del doomed[other]
-                    spared[other] = f"it is a baseline of the gate of {run.id}"
-        chosen = {run_id: self.keep_metrics and run_id not in unfit for run_id in doomed}
-        for run_id in catalog.pruned:
-            # A removal that was cut short ends as it began, unless the run is named to lose its metrics.
-            loses_metrics = run_id in doomed and not self.keep_metrics
-            keeps_metrics = kept_metrics(self.lake, run_id) and not loses_metrics
-            if doomed_files(self.lake, run_id, keeps_metrics=keeps_metrics):
-                chosen[run_id] = keeps_metrics
-            elif run_id in doomed:
-                del chosen[run_id], doomed[run_id]
-                spared[run_id] = (
-                    "only its metrics are left. To remove those too, add --no-keep-metrics"
-                )
-        return chosen, [
-            f"Kept {run_id}: {why}." for run_id, why in spared.items() if run_id not in doomed
-        ]
-
-    def _by_rule(
-        self, catalog: Catalog, unfit: dict[str, str]
-    ) -> tuple[dict[str, None], dict[str, str]]:
-        """The runs that are too many or too old; and those that the rules do not apply to, with the reason."""
-        if self.keep is None and self.older_than is None:
-            return {}, {}
-        by_sweep: defaultdict[str, list[Run]] = defaultdict(list)
-        for run in reversed(catalog.runs):
-            if (
-                self.sweep in (None, run.sweep.name) and run.id not in unfit
-            ):  # failed nights must not push out good ones
-                by_sweep[run.sweep.name].append(run)
-        old = [
-            run
-            for runs in by_sweep.values()
-            for run in reversed(runs[self.keep :])
-            if self._is_old(run)
-        ]
-        spared = {
-            run_id: why
-            for run_id, why in unfit.items()
-            if self.sweep is None or is_of(run_id, self.sweep)
-        }
-        spared |= {run.id: "it has people's labels" for run in old if files_of(run)}
-        return dict.fromkeys(run.id for run in old if run.id not in spared), spared
-
-    def _is_old(self, run: Run) -> bool:
-        days = (datetime.now(UTC) - run.record.created_at).total_seconds() / 86_400
-        return self.older_than is None or days > self.older_than
+    def _describe_removal(self, run_id: str, run: Run | None, keeps_metrics: bool) -> str:
+        """Return the listing's line for one run. `run` is None if it is damaged or half pruned."""
+        sizes = files_to_remove(self._lake, run_id, keeps_metrics=keeps_metrics)
+        line = f"Remove run {run_id}"
+        if run:
+            line += f" ({run.record.epoch or 'no epoch'}, created {run.record.created_at:%Y-%m-%d})"
+        line += f": {len(sizes):,} files, {sum(sizes.values()) / 1e6:,.1f} MB"
+        if keeps_metrics:
+            line += "; its metrics stay"
+        return f"{line}."
 
 
-def _newest(runs: Sequence[Run]) -> set[str]:
-    """Return the id of each sweep's newest run, and of its newest that is no trial of an earlier one."""
+def _with_run_ids(options: PruneOptions, catalog: Catalog) -> PruneOptions:
+    """Return the options with each run named by its id. Raises BadInput for an unknown name."""
+    sweeps = sorted({run.sweep.name for run in catalog.runs})
+    if options.sweep is not None and options.sweep not in sweeps:
+        raise BadInput(unknown("sweep", options.sweep, sweeps))
+    run_ids = []
+    for name in options.runs:
+        if name in catalog.damaged or name in catalog.pruned:
+            run_ids.append(name)
+            continue
+        count = len(catalog.matching(name))
+        if count > 1:
+            raise BadInput(f"{name} names {count:,} runs. Give the id of each that is to go.")
+        run_ids.append(catalog.named(name).id)
+    return replace(options, runs=run_ids)
+
+
+def choose_runs(catalog: Catalog, options: PruneOptions) -> Choice:
+    """Decide which runs a prune removes. `options.runs` must be ids."""
+    unusable = _unusable_runs(catalog)
+    chosen, spared = _choose_by_rule(catalog, options, unusable)
+    chosen = list(dict.fromkeys([*chosen, *options.runs]))
+
+    # Metrics that are unfinished or damaged are not worth keeping.
+    to_remove = {run_id: options.keep_metrics and run_id not in unusable for run_id in chosen}
+    choice = Choice(to_remove=to_remove, spared=spared)
+    _spare_baselines(choice, catalog, options, unusable)
+    _revisit_pruned_runs(choice, catalog, options)
+    for run_id in choice.to_remove:  # a run that is named goes, whatever a rule said
+        choice.spared.pop(run_id, None)
+    return choice
+
+
+def _unusable_runs(catalog: Catalog) -> dict[str, SpareReason]:
+    """Return the runs that are unfinished or damaged, by id."""
+    unusable: dict[str, SpareReason] = {}
+    for run in catalog.runs:
+        reason = _why_unusable(run)
+        if reason:
+            unusable[run.id] = reason
+    for run_id in catalog.damaged:
+        unusable[run_id] = "damaged"
+    return unusable
+
+
+def _why_unusable(run: Run) -> SpareReason | None:
+    """Return whether a run is unfinished or damaged, or None if it is neither."""
+    try:
+        awaits_gate = run.sweep.gate is not None and not valid_manifest(run, "gate")
+        if awaits_gate or status_of(run) in ("partial", "incomplete"):
+            return "unfinished"
+    except Invalid:
+        return "damaged"
+    return None
+
+
+def _choose_by_rule(
+    catalog: Catalog, options: PruneOptions, unusable: dict[str, SpareReason]
+) -> tuple[list[str], dict[str, Spared]]:
+    """Return the runs that are too many or too old, and those that the rule does not apply to."""
+    if not options.has_rule:
+        return [], {}
+    spared = {}
+    for run_id, reason in unusable.items():
+        if options.sweep is None or is_of(run_id, options.sweep):
+            spared[run_id] = Spared(reason)
+
+    # Unusable runs are not counted, since failed nights must not push out good ones.
+    newest_first: defaultdict[str, list[Run]] = defaultdict(list)
+    for run in reversed(catalog.runs):
+        if options.sweep in (None, run.sweep.name) and run.id not in unusable:
+            newest_first[run.sweep.name].append(run)
+
+    chosen = []
+    for runs in newest_first.values():
+        for run in reversed(runs[options.keep :]):
+            if not _is_older_than(run, options.older_than):
+                continue
+            if files_of(run):
+                spared[run.id] = Spared("labelled")
+            else:
+                chosen.append(run.id)
+    return chosen, spared
+
+
+def _is_older_than(run: Run, days: float | None) -> bool:
+    """Return whether a run was created more than so many days ago. With no limit, every run was."""
+    age_in_days = (datetime.now(UTC) - run.record.created_at) / timedelta(days=1)
+    return days is None or age_in_days > days
+
+
+def _spare_baselines(
+    choice: Choice, catalog: Catalog, options: PruneOptions, unusable: dict[str, SpareReason]
+) -> None:
+    """Take back from a choice each undamaged run that a gate needs."""
+    # A sweep's next run will be held against what its newest was, even if that one goes.
+    left_out = {*unusable, *options.runs}
+    newest = _newest_of_each_sweep([run for run in catalog.runs if run.id not in left_out])
+    gated = [run for run in catalog.runs if run.id not in choice.to_remove or run.id in newest]
+    for run in gated:
+        for run_id in _runs_that_gate_reads(run, catalog):
+            if run_id in choice.to_remove and unusable.get(run_id) != "damaged":
+                del choice.to_remove[run_id]
+                choice.spared[run_id] = Spared("baseline", needed_by=run.id)
+
+
+def _newest_of_each_sweep(runs: Sequence[Run]) -> set[str]:
+    """Return the id of each sweep's newest run, and of its newest that is no trial of another."""
     newest: dict[str, Run] = {}
     newest_whole: dict[str, Run] = {}
     for run in runs:
@@ -203,52 +274,110 @@ def _newest(runs: Sequence[Run]) -> set[str]:
     return {run.id for run in (*newest.values(), *newest_whole.values())}
 
 
-def _unfinished(run: Run) -> str | None:
-    try:
-        is_gated = run.sweep.gate is None or valid_manifest(run, "gate")
-        return (
-            None
-            if is_gated and status_of(run) not in ("partial", "incomplete")
-            else "it is unfinished"
-        )
-    except Invalid:
-        return DAMAGED
+def _runs_that_gate_reads(run: Run, catalog: Catalog) -> list[str]:
+    """Return the run that a run's gate was last held against, and those that it would be today."""
+    if run.sweep.gate is None:
+        return []
+    run_ids = []
+    with suppress(Invalid):
+        gate = gate_of(run)
+        if gate and gate.baseline:
+            run_ids.append(gate.baseline)
+    with suppress(BadInput, Invalid):
+        run_ids += [other.id for other in other_runs(run, catalog)]
+    return run_ids
 
 
-def _baselines(run: Run, catalog: Catalog) -> Iterator[str]:
-    """The runs that its gate was last held against, and those that it would be now."""
-    if run.sweep.gate:
-        with suppress(Invalid):
-            yield from [gate.baseline] if (gate := gate_of(run)) and gate.baseline else []
-        with suppress(BadInput, Invalid):
-            yield from [other.id for other in other_runs(run, catalog)]
+def _revisit_pruned_runs(choice: Choice, catalog: Catalog, options: PruneOptions) -> None:
+    """Add to a choice each removal that was cut short, and take back those with nothing to do."""
+    lake = catalog.lake
+    for run_id in catalog.pruned:
+        # An unfinished removal ends as it began, unless the run is named to lose its metrics.
+        loses_metrics = run_id in choice.to_remove and not options.keep_metrics
+        keeps_metrics = has_kept_metrics(lake, run_id) and not loses_metrics
+        if files_to_remove(lake, run_id, keeps_metrics=keeps_metrics):
+            choice.to_remove[run_id] = keeps_metrics
+        elif run_id in choice.to_remove:
+            del choice.to_remove[run_id]
+            choice.spared[run_id] = Spared("only_metrics_left")
 
 
-def _unused(
-    catalog: Catalog, notes: list[str], *, probe: bool = False
-) -> Iterator[tuple[ReplyCache, pl.DataFrame]]:
-    """A reply is in use if a run has pinned it, may yet pin it, or counts it against its budget."""
+def _without(catalog: Catalog, run_ids: Collection[str]) -> Catalog:
+    """Return a catalog as it would be once these runs were removed."""
+    runs = [run for run in catalog.runs if run.id not in run_ids]
+    damaged = {run_id: why for run_id, why in catalog.damaged.items() if run_id not in run_ids}
+    return replace(catalog, runs=runs, damaged=damaged)
+
+
+def unused_replies(cache: ReplyCache, runs: Sequence[Run]) -> pl.DataFrame:
+    """Return the `reply_id`, `run_id` and `cost_usd` of a series' replies that no run uses.
+
+    A reply is in use if a run has pinned it, or counts it against its budget. All are, while an
+    unfinished run or an open batch may yet need them.
+    """
+    columns = ["reply_id", "run_id", "cost_usd"]
+    users = _users_of(cache, runs)
+    has_unfinished_user = any(_why_unusable(run) for run in users)
+    if has_unfinished_user or cache.lake.list(f"batches/series={cache.series}"):
+        return CALLS.to_frame().select(columns)
+
+    rows = cache.read(columns=columns)
+    rows = rows.filter(~pl.col("run_id").is_in([run.id for run in users]))
+    for run in users:
+        for file in pin_files(run):
+            rows = rows.join(run.outputs.read(file, ["reply_id"]), on="reply_id", how="anti")
+    return rows
+
+
+def _users_of(cache: ReplyCache, runs: Sequence[Run]) -> list[Run]:
+    return [run for run in runs if cache.series in run.record.series.values()]
+
+
+def _list_unused_replies(catalog: Catalog, listing: Listing) -> None:
+    """Add to a listing the replies that the catalog's runs do not use, or why that is unknown."""
     if catalog.damaged:
-        notes.append(
+        listing.notes.append(
             f"No reply is dropped, since nobody can tell which of them {min(catalog.damaged)} uses."
         )
         return
-    for cache in ReplyCache.every(lake := catalog.lake):
-        users = [run for run in catalog.runs if cache.series in run.record.series.values()]
-        if any(map(_unfinished, users)) or lake.list(f"batches/series={cache.series}"):
+    for cache in ReplyCache.all_in(catalog.lake):
+        try:
+            unused = unused_replies(cache, catalog.runs)
+        except Invalid as error:
+            listing.notes.append(f"Kept the replies of {cache.series}. {error}")
+            continue
+        if unused.height:
+            cost = dollars(total(unused["cost_usd"]))
+            listing.work.append(
+                f"Drop {unused.height:,} replies of {cache.series} that no run uses (cost: {cost})."
+            )
+
+
+def _drop_unused_replies(catalog: Catalog) -> int:
+    """Delete the replies that the catalog's runs do not use, and return how many they were."""
+    if catalog.damaged:
+        return 0
+    dropped = 0
+    for cache in ReplyCache.all_in(catalog.lake):
+        # Even a finished run may be asking again.
+        if any(is_locked(catalog.lake, run.id) for run in _users_of(cache, catalog.runs)):
             continue
         try:
-            for run in users if probe else ():  # even a finished run may be asking again
-                with locked(lake, run.id, wait=False):
-                    pass
-            rows = cache.read(columns=["reply_id", "run_id", "cost_usd"])
-            rows = rows.filter(~pl.col("run_id").is_in([run.id for run in users]))
-            for pins in (
-                run.outputs.read(file, ["reply_id"]) for run in users for file in pin_files(run)
-            ):
-                rows = rows.join(pins, on="reply_id", how="anti")
-        except (Busy, Invalid) as error:
-            notes.append(f"Kept the replies of {cache.series}. {error}")
+            unused = unused_replies(cache, catalog.runs)
+        except Invalid:  # the listing has named the damage
             continue
-        if rows.height:
-            yield cache, rows
+        if unused.height:
+            with suppress(Busy):
+                _drop_replies(cache, unused)
+                dropped += unused.height
+    return dropped
+
+
+def _drop_replies(cache: ReplyCache, unused: pl.DataFrame) -> None:
+    """Rewrite a series' files without some replies. Raises Busy if a run is writing to it."""
+    paths = cache.files()
+    with cache.locked_for_upkeep(paths):
+        for path in paths:
+            cache.rewrite(path, lambda rows: rows.join(unused, on="reply_id", how="anti"))
+        for parent in ("calls", "journal"):
+            cache.lake.delete_empty_folders(f"{parent}/series={cache.series}")

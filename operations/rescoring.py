@@ -1,12 +1,15 @@
-"""Scores a run again after an erasure. It calls no model, and needs neither the dataset nor a Prefect server."""
+"""Scores a run again after an erasure.
+
+This calls no model, and needs neither the dataset nor a Prefect server.
+"""
 
 from collections.abc import Callable
 from datetime import UTC, datetime
 
 from ..runs.baseline import other_runs
 from ..runs.stages import STAGES, valid_manifest
-from ..storage import Manifest, Output, Run
-from ..storage.exclusion import Clean, is_successor, recounted, surviving_pins
+from ..storage import File, Manifest, Output, Run
+from ..storage.exclusion import ScrubDetails, is_successor, recounted_usage, surviving_pins
 from ..tasks.logs import quiet_console
 from ..tasks.runner import Runner
 
@@ -14,81 +17,81 @@ from ..tasks.runner import Runner
 # which are slow to load, and a mere listing has no use for them.
 
 
-def score_again(run: Run, clean: Clean) -> None:
+def score_again(run: Run, scrub_details: ScrubDetails) -> None:
     """Bring up to date the readings and the metrics that a run had. The caller holds its lock."""
     from ..tasks.aggregate import aggregate
     from ..tasks.parse import parse
 
     with quiet_console():
-        _redo(run, "parse", parse)
-        _review_again(run, clean)
-        _redo(run, "aggregate", aggregate)
+        _redo_if_invalid(run, "parse", parse)
+        _review_again(run, scrub_details)
+        _redo_if_invalid(run, "aggregate", aggregate)
 
 
 def apply_gate_again(run: Run) -> None:
-    """Apply a run's gate to its new metrics, unless it would compare them with those of another release."""
-    if (
-        run.sweep.gate is None
-        or valid_manifest(run, "gate")
-        or not valid_manifest(run, "aggregate")
-    ):
+    """Apply a run's gate to its new metrics. The caller holds the run's lock.
+
+    It is left unapplied if it would compare them with metrics that another release computed.
+    """
+    if run.sweep.gate is None or valid_manifest(run, "gate"):
         return
-    for other in other_runs(run):
-        if any(
-            STAGES[stage].staleness(other) not in (None, "context")
-            for stage in ("parse", "aggregate")
-        ):
-            return
+    if not valid_manifest(run, "aggregate"):
+        return
+    if not all(_is_scored_by_this_release(other) for other in other_runs(run)):
+        return
     from ..tasks.gate import gate
 
     with quiet_console():
         STAGES["gate"].perform(run, lambda: gate(run, Runner()))
 
 
-def _redo(run: Run, name: str, work: Callable[[Run, Runner], Output]) -> None:
+def _is_scored_by_this_release(run: Run) -> bool:
+    """Return whether scoring a run again would give the readings and the metrics that it has."""
+    return all(STAGES[name].staleness(run) in (None, "context") for name in ("parse", "aggregate"))
+
+
+def _redo_if_invalid(run: Run, name: str, work: Callable[[Run, Runner], Output]) -> None:
+    """Do a stage again, if the run had it, its output is no longer valid, and its inputs are."""
     stage = STAGES[name]
-    is_due = run.outputs.manifest(name) and not stage.valid_manifest(run)
-    if is_due and all(valid_manifest(run, earlier) for earlier in stage.inputs(run)):
+    if run.outputs.manifest(name) is None or stage.valid_manifest(run):
+        return
+    if all(valid_manifest(run, earlier) for earlier in stage.inputs(run)):
         stage.perform(run, lambda: work(run, Runner()))
 
 
-def _review_again(run: Run, clean: Clean) -> None:
-    """Take in the labels, and the verdicts that the reader gave. Its requests may be worded otherwise today."""
-    from ..tasks.review import Review, review_readings
+def _review_again(run: Run, scrub_details: ScrubDetails) -> None:
+    """Apply the labels, and the verdicts that the reader gave before, to the new readings.
 
+    The review stage itself would look for the reader's requests, which may be worded otherwise
+    today. This carries the old pins over instead.
+    """
     old = run.outputs.manifest("review")
     parse = valid_manifest(run, "parse")
-    if (
-        old is None
-        or parse is None
-        or not STAGES["review"].applies(run)
-        or not _read_the_same_replies(run, old)
-    ):
+    if old is None or parse is None or not STAGES["review"].applies(run):
         return
+    if not _is_of_the_present_replies(run, old):
+        return
+
     spans = run.spans()
-    old_pins = [file for file in old.files if file.table == "reader_pins" and file.span in spans]
-    rows = {file: clean(surviving_pins(run, file)) for file in old_pins}
+    pins_left = {}
+    for file in old.files:
+        if file.table == "reader_pins" and file.span in spans:
+            pins_left[file] = scrub_details(surviving_pins(run, file))
     if valid_manifest(run, "review") and all(
-        rows[file].equals(run.outputs.read(file)) for file in old_pins
+        rows.equals(run.outputs.read(file)) for file, rows in pins_left.items()
     ):
         return
 
-    pins = {
-        (file.model, file.span): run.write(file.table, rows[file], file.span, file.model)
-        for file in old_pins
-    }
-    reviews = []
-    for model in run.sweep.models:
-        for span in spans:
-            reviews.append(
-                review_readings.fn(Review(run, span, [model], pins=pins.get((model.name, span))))
-            )
-    written = Output.of(reviews)
-    # It keeps its `logic`, so that the next run still asks the reader whatever today's rules would.
+    pin_files = []
+    for file, rows in pins_left.items():
+        pin_files.append(run.write(file.table, rows, file.span, file.model))
+    reviewed = _write_reviewed_readings(run, pin_files)
+    # The manifest keeps its `logic`, so that the next run still asks the reader whatever today's
+    # rules would.
     changes = {
-        "files": sorted([*pins.values(), *written.files], key=lambda file: file.path),
-        "checks": written.checks,
-        "usage": recounted(run, old, list(pins.values())),
+        "files": sorted([*pin_files, *reviewed.files], key=lambda file: file.path),
+        "checks": reviewed.checks,
+        "usage": recounted_usage(run, old, pin_files),
         "inputs": {"parse": parse.digest},
         "settings": STAGES["review"].settings(run),
         "finished_at": datetime.now(UTC),
@@ -96,11 +99,23 @@ def _review_again(run: Run, clean: Clean) -> None:
     run.outputs.commit(old.model_copy(update=changes))
 
 
-def _read_the_same_replies(run: Run, review: Manifest) -> bool:
+def _write_reviewed_readings(run: Run, reader_pins: list[File]) -> Output:
+    """Stage the `reviewed` and `audited` tables of every model and shard."""
+    from ..tasks.review import Review, review_readings
+
+    pins = {(file.model, file.span): file for file in reader_pins}
+    outputs = []
+    for model in run.sweep.models:
+        for span in run.spans():
+            shard = Review(run, span, [model], pins=pins.get((model.name, span)))
+            outputs.append(review_readings.fn(shard))
+    return Output.of(outputs)
+
+
+def _is_of_the_present_replies(run: Run, review: Manifest) -> bool:
     """Return whether a review was of the replies that the run has now, erased ones aside."""
     for parse in run.outputs.history("parse"):
-        if parse.digest == review.inputs["parse"] and is_successor(
-            run, "call", parse.inputs["call"]
-        ):
+        was_reviewed = parse.digest == review.inputs["parse"]
+        if was_reviewed and is_successor(run, "call", parse.inputs["call"]):
             return True
     return False

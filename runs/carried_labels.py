@@ -20,42 +20,41 @@ def labels_to_carry(run: Run) -> pl.DataFrame:
 
     A label says whether a reply agrees with a key. So it lapses where the key has been corrected.
     """
-    nothing = FRAMES["labels"].to_frame()
+    no_labels = FRAMES["labels"].to_frame()
     calls = run.outputs.manifest("call")
-    offered = _labels_elsewhere(run) if calls else []
-    if not calls or not offered:
-        return nothing
-    wanted = (
-        pl.concat(offered)
-        .unique("label_id", maintain_order=True)
-        .join(labels_of(run), on="label_id", how="anti")
-    )
-    if wanted.is_empty():
-        return nothing
+    if calls is None:
+        return no_labels
+    elsewhere = _labels_elsewhere(run)
+    if not elsewhere:
+        return no_labels
+    distinct = pl.concat(elsewhere).unique("label_id", maintain_order=True)
+    lacking = distinct.join(labels_of(run), on="label_id", how="anti")
+    if lacking.is_empty():
+        return no_labels
 
-    is_labelled = pl.col("reply_id").is_in(wanted["reply_id"].implode())
+    is_labelled = pl.col("reply_id").is_in(lacking["reply_id"].implode())
     columns = ["model", "prompt_id", "reply_id"]
     pins = pl.concat(run.outputs.read(file, columns).filter(is_labelled) for file in calls.files)
     if pins.is_empty():
-        return nothing
-    pins = pins.join(_keys(run, pins["prompt_id"]), on="prompt_id")
-    carried = wanted.drop("model", "prompt_id").join(
-        pins, on=["reply_id", "truth", "aliases"], nulls_equal=True
-    )
-    return carried.sort("created_at", "label_id", "model", "prompt_id").select(nothing.columns)
+        return no_labels
+    pins = _with_answer_keys(run, pins)
+    same_reply_and_key = ["reply_id", "truth", "aliases"]
+    carried = lacking.drop("model", "prompt_id").join(pins, on=same_reply_and_key, nulls_equal=True)
+    return carried.sort("created_at", "label_id", "model", "prompt_id").select(no_labels.columns)
 
 
 def _labels_elsewhere(run: Run) -> list[pl.DataFrame]:
-    """Return the labels of each other run that shares a model's replies, with their items' keys."""
+    """Return the labels of each other run that shares a model's replies, with their answer keys."""
     own_series = {run.record.series[model.name] for model in run.sweep.models}
-    found = []
+    frames = []
     for folder in run.lake.folders("labels"):
         run_id = folder.removeprefix("run=")
+        if run_id == run.id:
+            continue
         try:
-            other = Run.load(run.lake, run_id) if run_id != run.id else None
-            if other and not own_series.isdisjoint(other.record.series.values()):
-                labels = labels_of(other)
-                found.append(labels.join(_keys(other, labels["prompt_id"]), on="prompt_id"))
+            other = Run.load(run.lake, run_id)
+            if other and own_series.intersection(other.record.series.values()):
+                frames.append(_with_answer_keys(other, labels_of(other)))
         except (Invalid, BadInput) as error:  # damage to one run must not stop every other
             log.warning(
                 "The labels of run %s cannot be read, so they do not count in %s. %s",
@@ -63,19 +62,16 @@ def _labels_elsewhere(run: Run) -> list[pl.DataFrame]:
                 run.id,
                 error,
             )
-    return found
+    return frames
 
 
-def _keys(run: Run, prompt_ids: pl.Series) -> pl.DataFrame:
-    """Return the key of each of these prompts' items."""
-    item = ["benchmark", "item_id"]
+def _with_answer_keys(run: Run, rows: pl.DataFrame) -> pl.DataFrame:
+    """Add to rows that have a `prompt_id` the `truth` and the `aliases` of that prompt's item."""
+    item_key = ["benchmark", "item_id"]
+    is_wanted = pl.col("prompt_id").is_in(rows["prompt_id"].implode())
     keys = []
     for span in run.spans():
-        prompts = run.outputs.read(run.manifest("materialize").file(span), ["prompt_id", *item])
-        items = run.outputs.read(run.manifest("ingest").file(span), [*item, "truth", "aliases"])
-        keys.append(
-            prompts.filter(pl.col("prompt_id").is_in(prompt_ids.implode()))
-            .join(items, on=item)
-            .drop(item)
-        )
-    return pl.concat(keys)
+        prompts = run.outputs.read(run.manifest("materialize").file(span), ["prompt_id", *item_key])
+        items = run.outputs.read(run.manifest("ingest").file(span), [*item_key, "truth", "aliases"])
+        keys.append(prompts.filter(is_wanted).join(items, on=item_key).drop(item_key))
+    return rows.join(pl.concat(keys), on="prompt_id")

@@ -1,5 +1,10 @@
-"""The lake: paths, atomic writes, manifests and the reply cache."""
+"""The lake, which is the folder or S3 prefix that holds every run and every paid reply.
 
+`lake.py` reads and writes whole files, and `layout.py` lists their names. `cache.py` holds the
+replies, which all runs share. `runs.py`, `outputs.py` and `tables.py` hold each run's own tables.
+"""
+
+from ..schemas.stages import REVIEW_TABLES, STAGE_OF
 from .cache import EVERY_ITEM, Call, ReplyCache, Span
 from .catalog import Catalog, earlier
 from .journal import Journal
@@ -19,4 +24,4 @@ from .lake import (
 from .lock import Busy, locked
 from .manifest import File, Manifest, Output
 from .reservations import Reservations, reservation
-from .runs import RECORD_PATHS, REVIEW_TABLES, STAGE_OF, Run, RunRecord
+from .runs import RECORD_PATHS, Run, RunRecord

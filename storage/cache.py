@@ -1,8 +1,11 @@
-"""The `calls` table: every reply ever paid for, shared by all runs.
+"""The reply cache, which is the `calls` table: every reply ever paid for, shared by all runs.
 
-A reply goes to a journal as it arrives, and journals are compacted into Parquet when their shard ends. A file's name
-gives the range of item ids in it, so a shard reads only the files that overlap it; the run that wrote it, which alone
-may compact it; and, for Parquet, the hash of its content.
+A reply goes to a journal as it arrives, and journals are compacted into Parquet when their shard
+ends. A file is named FIRST_LAST_WRITER_HASH:
+
+- FIRST and LAST bound the item ids in it, so a shard reads only the files that overlap it.
+- WRITER is the run that wrote it. Only the holder of that run's lock may compact it.
+- HASH is that of a Parquet file's content. For a journal it is random.
 """
 
 import json
@@ -21,6 +24,20 @@ from .journal import Journal, read_journal
 from .lake import Lake, digest, from_parquet, sha256, to_parquet
 from .lock import Busy, locked
 
+CALLS = FRAMES["calls"]
+UPKEEP = "upkeep"
+"""The lock that prune, erase and compact hold. It is the WRITER of a file that compact merged."""
+TOMBSTONE = {
+    "request": "{}",
+    "message": json.dumps({"role": "assistant", "content": ERASED}),
+    "extra": None,
+}
+"""What an erased call has in these columns. It keeps its cost, its key and its pinned hash."""
+
+_CACHE_FILE_NAME = re.compile(r"/([^_/]*_){3}[0-9a-f]+\.[a-z]+$")
+"""Matches a path that ends in FIRST_LAST_WRITER_HASH and an extension."""
+_INT64_LIMIT = 2**63
+
 
 class Span(NamedTuple):
     """A range of item ids, both ends included."""
@@ -30,6 +47,7 @@ class Span(NamedTuple):
 
     @classmethod
     def of(cls, path: str) -> "Span":
+        """Return the span with which a file's name begins."""
         return cls(*path.rpartition("/")[2].split("_")[:2])
 
     def overlaps(self, other: "Span") -> bool:
@@ -39,21 +57,22 @@ class Span(NamedTuple):
         return f"{self.first}_{self.last}"
 
 
-EVERY_ITEM = Span("", "g")
-CALLS = FRAMES["calls"]
-UPKEEP = "upkeep"
-"""The lock that prune, erase and compact hold; and so the writer of a file that holds several runs' replies."""
-TOMBSTONE = {
-    "request": "{}",
-    "message": json.dumps({"role": "assistant", "content": ERASED}),
-    "extra": None,
-}
-"""An erased call has these in place of its own. It keeps its cost, its key, and the hash that runs have pinned."""
+EVERY_ITEM = Span(first="", last="g")
+"""Item ids are hexadecimal, so all of them sort between these two."""
+
+
+def writer_of(path: str) -> str:
+    """Return the WRITER in a cache file's name."""
+    return path.rpartition("/")[2].split("_")[2]
+
+
+def is_journal(path: str) -> bool:
+    return path.endswith(".jsonl")
 
 
 @dataclass(slots=True)
 class Call:
-    """A row of the table."""
+    """A row of the `calls` table: one request, its reply and its cost."""
 
     reply_id: str
     call_key: str
@@ -81,160 +100,140 @@ class Call:
         return {name: getattr(self, name) for name in _COLUMNS}
 
     def digest(self) -> str:
-        """The hash of every other column, which `sha256` holds and a run pins.
+        """Return the hash of every other column, which `sha256` holds and a run pins.
 
-        A column after `sha256` counts only where it is not null, so adding one changes no stored row's hash.
+        A column after `sha256` counts only where it is not null, so adding one changes no stored
+        row's hash.
         """
-        later = [
-            [name, value]
-            for name in _COLUMNS[_HASH + 1 :]
-            if (value := getattr(self, name)) is not None
-        ]
-        return digest([*(getattr(self, name) for name in _COLUMNS[:_HASH]), *later])
+        values = [getattr(self, name) for name in _COLUMNS_BEFORE_HASH]
+        for name in _COLUMNS_AFTER_HASH:
+            value = getattr(self, name)
+            if value is not None:
+                values.append([name, value])
+        return digest(values)
 
     @property
     def is_intact(self) -> bool:
+        """Whether the row matches its hash or, if it was erased, is properly blank."""
         if self.erasure_id:
             return all(getattr(self, name) == value for name, value in TOMBSTONE.items())
         return self.sha256 == self.digest()
 
-    def fitted(self) -> "Call":
-        """The first release journalled whatever a server put in these fields, which Parquet then could not hold."""
-        labels = {name: getattr(self, name) for name in ("native_finish_reason", "served_model")}
-        counts = {
-            name: getattr(self, name) for name in ("input_tokens", "cached_tokens", "output_tokens")
-        }
-        fit: dict[str, Any] = {
-            name: None if one is None else str(one).encode(errors="replace").decode()
-            for name, one in labels.items()
-        }
-        fit |= {
-            name: one if type(one) is int and abs(one) < 2**63 else None
-            for name, one in counts.items()
-        }
-        if fit == labels | counts:
-            return self
-        call = replace(self, **fit)
-        return replace(call, sha256=call.digest())
-
 
 _COLUMNS = [field.name for field in fields(Call)]
-_HASH = _COLUMNS.index("sha256")
-_NAME = re.compile(r"/([^_/]*_){3}[0-9a-f]+\.[a-z]+$")
-
-
-def writer_of(path: str) -> str:
-    return path.rpartition("/")[2].split("_")[2]
+_COLUMNS_BEFORE_HASH = _COLUMNS[: _COLUMNS.index("sha256")]
+_COLUMNS_AFTER_HASH = _COLUMNS[_COLUMNS.index("sha256") + 1 :]
 
 
 @dataclass(frozen=True)
 class ReplyCache:
-    """The replies of one series: one model at one endpoint, with one set of parameters, in one epoch."""
+    """The stored replies of one series: one model, endpoint, set of parameters and epoch."""
 
     lake: Lake
     series: str
 
     @classmethod
-    def every(cls, lake: Lake) -> list["ReplyCache"]:
-        folders = {
-            name for table in ("journal", "calls", "batches") for name in lake.folders(table)
-        }
-        return [
-            cls(lake, name.removeprefix("series="))
-            for name in sorted(folders)
-            if name.startswith("series=")
-        ]
+    def all_in(cls, lake: Lake) -> list["ReplyCache"]:
+        """Return the cache of each series that has replies or an open batch in a lake."""
+        folders: set[str] = set()
+        for parent in ("journal", "calls", "batches"):
+            folders.update(lake.folders(parent))
+        ours = sorted(name for name in folders if name.startswith("series="))
+        return [cls(lake, name.removeprefix("series=")) for name in ours]
 
     def files(self, span: Span = EVERY_ITEM) -> list[str]:
-        # Journals are listed first: compaction writes the Parquet file before it deletes them, so no reply is missed.
-        # A listing is no snapshot either: if a file came during it, those that it replaced may have gone unseen.
-        journals, files = (
-            self._listed("journal", ".jsonl", span),
-            self._listed("calls", ".parquet", span),
-        )
-        while files != (again := self._listed("calls", ".parquet", span)):
-            files = again
-        return files + journals
+        """Return the Parquet files, and then the journals, that overlap a span."""
+        # Journals are listed first. Compaction writes the Parquet file before it deletes them, so
+        # no reply is missed.
+        journals = self._list("journal", ".jsonl", span)
+        # A listing is no snapshot: if a file came during it, those that it replaced may have gone
+        # unseen. So the folder is listed until two listings agree.
+        files = self._list("calls", ".parquet", span)
+        while True:
+            listed_again = self._list("calls", ".parquet", span)
+            if listed_again == files:
+                return files + journals
+            files = listed_again
 
-    def foreign(self) -> list[str]:
-        """Files that a scan of the table would read, and a run would not."""
-        return [
-            path
-            for path in self.lake.list(f"calls/series={self.series}", ".parquet")
-            if not _NAME.search(path)
-        ]
+    def foreign_files(self) -> list[str]:
+        """Return the Parquet files that a scan of the table would read, and a run would not."""
+        paths = self.lake.list(f"calls/series={self.series}", ".parquet")
+        return [path for path in paths if not _CACHE_FILE_NAME.search(path)]
 
-    def _listed(self, table: str, suffix: str, span: Span) -> list[str]:
-        paths = self.lake.list(f"{table}/series={self.series}", suffix)
-        return [path for path in paths if _NAME.search(path) and Span.of(path).overlaps(span)]
-
-    def read_file(self, path: str, columns: Sequence[str] = tuple(CALLS)) -> pl.DataFrame:
-        data = self.lake.find(path)
-        if data is None:
-            raise FileNotFoundError(path)
-        if path.endswith(".jsonl"):
-            calls = list(self._journalled(path, data))
-            return pl.DataFrame(
-                [
-                    pl.Series(name, [getattr(call, name) for call in calls], CALLS[name])
-                    for name in columns
-                ]
-            )
-        if not path.endswith(f"_{sha256(data)[:32]}.parquet"):
-            raise Invalid(
-                f"{self.lake.url(path)} is damaged: its content does not match the hash in its name. No number was "
-                "computed from it. Restore it from a backup; or delete it and run with --from call, which buys its "
-                "replies again."
-            )
-        return from_parquet(data, "calls", columns)
-
-    def _journalled(self, path: str, data: bytes) -> Iterator[Call]:
-        for number, record in enumerate(read_journal(self.lake, path, data), 1):
-            with suppress(KeyError, TypeError, ValueError):
-                call = Call(
-                    **{**record, "created_at": datetime.fromisoformat(record["created_at"])}
-                )
-                if call.is_intact:
-                    yield call.fitted()
-                    continue
-            raise Invalid(
-                f"{self.lake.url(path)} was changed at line {number}. Delete that line, then run again."
-            )
+    def _list(self, parent: str, suffix: str, span: Span) -> list[str]:
+        """Return the series' files in `calls` or in `journal` that overlap a span."""
+        paths = self.lake.list(f"{parent}/series={self.series}", suffix)
+        ours = [path for path in paths if _CACHE_FILE_NAME.search(path)]
+        return [path for path in ours if Span.of(path).overlaps(span)]
 
     def read(self, span: Span = EVERY_ITEM, columns: Sequence[str] = tuple(CALLS)) -> pl.DataFrame:
-        """The stored replies to a range of items, each once."""
+        """Return the stored replies to a span of items, each once."""
         while True:
-            with suppress(FileNotFoundError):  # compacted since the listing
+            with suppress(FileNotFoundError):  # a file was compacted since the listing
                 return self.read_files(self.files(span), span, columns)
 
     def read_files(
         self, paths: Sequence[str], span: Span, columns: Sequence[str] = tuple(CALLS)
     ) -> pl.DataFrame:
-        wanted = list(dict.fromkeys([*columns, "reply_id", "item_id"]))
-        inside = pl.col("item_id").is_between(pl.lit(span.first), pl.lit(span.last))
-        frames = [
-            self.read_file(path, wanted).filter(inside)
-            for path in paths
-            if Span.of(path).overlaps(span)
-        ]
-        rows = pl.concat([CALLS.to_frame().select(wanted), *frames])
+        """Return the replies to a span of items that these files hold, each once."""
+        needed = list(dict.fromkeys([*columns, "reply_id", "item_id"]))
+        is_in_span = pl.col("item_id").is_between(pl.lit(span.first), pl.lit(span.last))
+        frames = [CALLS.to_frame().select(needed)]
+        for path in paths:
+            if Span.of(path).overlaps(span):
+                frames.append(self.read_file(path, needed).filter(is_in_span))
+        rows = pl.concat(frames)
         return rows.unique("reply_id", keep="first", maintain_order=True).select(columns)
 
+    def read_file(self, path: str, columns: Sequence[str] = tuple(CALLS)) -> pl.DataFrame:
+        """Return the rows of a journal or a Parquet file. Raises Invalid if it is damaged."""
+        data = self.lake.find(path)
+        if data is None:
+            raise FileNotFoundError(path)
+        if is_journal(path):
+            return self._read_journal(path, data, columns)
+        if not path.endswith(f"_{_content_hash(data)}.parquet"):
+            raise Invalid(
+                f"{self.lake.url(path)} is damaged: its content does not match the hash in its "
+                "name. No number was computed from it. Restore it from a backup; or delete it and "
+                "run with --from call, which buys its replies again."
+            )
+        return from_parquet(data, "calls", columns)
+
+    def _read_journal(self, path: str, data: bytes, columns: Sequence[str]) -> pl.DataFrame:
+        """Return a journal's rows, each checked against its own hash."""
+        calls = []
+        for number, record in enumerate(read_journal(self.lake, path, data), 1):
+            call = _intact_call(record)
+            if call is None:
+                raise Invalid(
+                    f"{self.lake.url(path)} was changed at line {number}. "
+                    "Delete that line, then run again."
+                )
+            calls.append(call)
+        series = []
+        for name in columns:
+            series.append(pl.Series(name, [getattr(call, name) for call in calls], CALLS[name]))
+        return pl.DataFrame(series)
+
     def journal(self, span: Span, run_id: str) -> Journal:
+        """Return a new journal for the replies that a run buys for a shard."""
         return Journal(self.lake, f"journal/series={self.series}/{span}_{run_id}")
 
     def write(self, span: Span, run_id: str, rows: pl.DataFrame) -> str:
+        """Store rows as a Parquet file, and return its path."""
         data = to_parquet(rows.sort("item_id", "created_at", "reply_id"), "calls")
-        path = f"calls/series={self.series}/{span}_{run_id}_{sha256(data)[:32]}.parquet"
+        path = f"calls/series={self.series}/{span}_{run_id}_{_content_hash(data)}.parquet"
         self.lake.put(path, data)
         return path
 
     def compact(self, span: Span, run_id: str) -> None:
-        """Merge what one run stored for one shard into one file. The caller holds that run's lock."""
-        paths = [
-            path for path in self.files(span) if Span.of(path) == span and writer_of(path) == run_id
-        ]
-        if not paths or (len(paths) == 1 and paths[0].endswith(".parquet")):
+        """Merge what one run stored for one shard into one file. The caller holds its lock."""
+        paths = []
+        for path in self.files(span):
+            if Span.of(path) == span and writer_of(path) == run_id:
+                paths.append(path)
+        if not paths or (len(paths) == 1 and not is_journal(paths[0])):
             return
         rows = pl.concat([self.read_file(path) for path in paths]).unique("reply_id", keep="first")
         merged = self.write(span, run_id, rows) if rows.height else None
@@ -242,32 +241,73 @@ class ReplyCache:
             if path != merged:
                 self.lake.delete(path)
 
-    @property
-    def batch_lock(self) -> str:
-        return f"batches-{self.series}"
-
-    @contextmanager
-    def held(self, paths: Sequence[str], *, wait: bool = False) -> Iterator[None]:
-        """For upkeep: nobody else compacts these files meanwhile. To wait for several writers could deadlock."""
-        with ExitStack() as held:
-            for name in [*sorted(set(map(writer_of, paths)) - {UPKEEP}), self.batch_lock]:
-                held.enter_context(locked(self.lake, name, wait=wait))
-            yield
-
-    def rewrite(self, path: str, change: Callable[[pl.DataFrame], pl.DataFrame]) -> None:
-        """The caller has it `held`."""
-        with suppress(FileNotFoundError):  # compacted since it was listed
-            rows = change(self.read_file(path))
-            if not rows.height or self.write(Span.of(path), writer_of(path), rows) != path:
-                self.lake.delete(path)
-
     def recover(self, run_id: str) -> None:
         """Compact the journals that killed runs left. The caller holds the lock of `run_id`."""
-        for span, writer in sorted(
-            {(Span.of(path), writer_of(path)) for path in self.files() if ".jsonl" in path}
-        ):
+        shards = {(Span.of(path), writer_of(path)) for path in self.files() if is_journal(path)}
+        for span, writer in sorted(shards):
             if writer == run_id:
                 self.compact(span, writer)
                 continue
             with suppress(Busy), locked(self.lake, writer, wait=False):
                 self.compact(span, writer)
+
+    @property
+    def batch_lock(self) -> str:
+        """The name of the lock that guards this series' open batches."""
+        return f"batches-{self.series}"
+
+    @contextmanager
+    def locked_for_upkeep(self, paths: Sequence[str], *, wait: bool = False) -> Iterator[None]:
+        """Keep every run from compacting these files within the block, or raise Busy.
+
+        Only `wait` for one file at a time: waiting for several writers' locks could deadlock.
+        """
+        writers = {writer_of(path) for path in paths} - {UPKEEP}
+        with ExitStack() as locks:
+            for name in [*sorted(writers), self.batch_lock]:
+                locks.enter_context(locked(self.lake, name, wait=wait))
+            yield
+
+    def rewrite(self, path: str, change: Callable[[pl.DataFrame], pl.DataFrame]) -> None:
+        """Replace a file by one with changed rows. The caller has it `locked_for_upkeep`."""
+        with suppress(FileNotFoundError):  # it was compacted since it was listed
+            rows = change(self.read_file(path))
+            new_path = self.write(Span.of(path), writer_of(path), rows) if rows.height else None
+            if new_path != path:
+                self.lake.delete(path)
+
+
+def _content_hash(data: bytes) -> str:
+    return sha256(data)[:32]
+
+
+def _intact_call(record: dict[str, Any]) -> Call | None:
+    """Return the call in a journal's record, or None if the record was changed."""
+    with suppress(KeyError, TypeError, ValueError):
+        call = Call(**{**record, "created_at": datetime.fromisoformat(record["created_at"])})
+        if call.is_intact:
+            return _storable(call)
+    return None
+
+
+def _storable(call: Call) -> Call:
+    """Return a call with only such values as Parquet can hold.
+
+    The first release journalled whatever a server put in these fields.
+    """
+    changes: dict[str, Any] = {}
+    for name in ("native_finish_reason", "served_model"):
+        value = getattr(call, name)
+        if value is not None:
+            text = str(value).encode(errors="replace").decode()
+            if text != value:
+                changes[name] = text
+    for name in ("input_tokens", "cached_tokens", "output_tokens"):
+        value = getattr(call, name)
+        is_int64 = type(value) is int and abs(value) < _INT64_LIMIT
+        if value is not None and not is_int64:
+            changes[name] = None
+    if not changes:
+        return call
+    changed = replace(call, **changes)
+    return replace(changed, sha256=changed.digest())

@@ -1,9 +1,11 @@
-"""The runs in a lake, and which of them a name means. A damaged record affects only its own run."""
+"""Lists the runs in a lake, and finds the one that a name means.
+
+A damaged record affects only its own run.
+"""
 
 import logging
 import re
 import uuid
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -18,126 +20,156 @@ from .layout import is_our_file
 from .runs import RECORD_PATHS, Run, record_path
 
 log = logging.getLogger(__name__)
-_RECORDS = re.compile(r"runs/([^/]+)/(run|manifests/[a-z]+)\.json")
+
+_RECORD_OR_MANIFEST = re.compile(r"runs/(?P<run_id>[^/]+)/(run|manifests/[a-z]+)\.json")
+_DAY_OF_TIME = re.compile(r"^(\d{4}-\d\d-\d\d)T")
+"""The 2026-03-01 of 2026-03-01T02:00:00Z."""
+_RECENT_RUNS_SUGGESTED = 5
 
 
 @dataclass(frozen=True)
 class Catalog:
+    """The runs that a lake held when it was listed."""
+
     lake: Lake
     runs: list[Run] = field(default_factory=list)
     """Oldest first."""
     damaged: dict[str, str] = field(default_factory=dict)
     """By id, what is wrong with each run whose record cannot be read."""
     pruned: list[str] = field(default_factory=list)
-    """The ids of those that left their metrics, or whose removal was cut short."""
+    """The ids of the pruned runs that left their metrics, or whose removal was cut short."""
 
     @classmethod
     def of(cls, lake: Lake, sweep: str | None = None) -> "Catalog":
-        """With `sweep`, only the runs of that name."""
-        found, files = cls(lake), lake.entries("runs")
-        begun = {
-            match[1] for path in files if (match := _RECORDS.fullmatch(path)) and is_our_file(path)
-        }
-        for run_id in sorted(one for one in begun if sweep is None or is_of(one, sweep)):
+        """List a lake's runs. With `sweep`, list only those of the sweep with that name."""
+        catalog = cls(lake)
+        files = lake.entries("runs")
+        run_ids = set()
+        for path in files:
+            match = _RECORD_OR_MANIFEST.fullmatch(path)
+            if match and is_our_file(path) and (sweep is None or is_of(match["run_id"], sweep)):
+                run_ids.add(match["run_id"])
+
+        for run_id in sorted(run_ids):
+            path = record_path(run_id)
+            if path not in files:
+                problem = f"{lake.url(path)} is missing. Run its sweep again to write it."
+                catalog.damaged[run_id] = problem
+                continue
             try:
-                if (path := record_path(run_id)) not in files:
-                    found.damaged[run_id] = (
-                        f"{lake.url(path)} is missing. Run its sweep again to write it."
-                    )
-                elif run := _load(lake, run_id, files[path]["e_tag"] or uuid.uuid4().hex):
-                    found.runs.extend([run] if sweep in (None, run.sweep.name) else [])
-                else:
-                    found.pruned.append(run_id)
+                # A record whose store gives no version must not be served from the cache.
+                run = _load_cached(lake, run_id, files[path]["e_tag"] or uuid.uuid4().hex)
             except Invalid as error:
-                found.damaged[run_id] = str(error)
-        found.runs.sort(key=lambda run: run.record.created_at)
-        return found
+                catalog.damaged[run_id] = str(error)
+                continue
+            if run is None:
+                catalog.pruned.append(run_id)
+            elif sweep in (None, run.sweep.name):
+                catalog.runs.append(run)
+        catalog.runs.sort(key=_created_at)
+        return catalog
 
     def before(self, run: Run) -> list[Run]:
-        """Return the runs of its sweep that were made before it, oldest first."""
-        own = (
-            other
-            for other in self.runs
-            if other.sweep.name == run.sweep.name and other.id != run.id
-        )
-        return [other for other in own if other.record.created_at < run.record.created_at]
+        """Return the runs of the same sweep that were made before a run, oldest first."""
+        return [other for other in self._siblings(run) if _created_at(other) < _created_at(run)]
 
     def timeline(self, run: Run) -> list[Run]:
-        """Return its sweep's runs, itself included, in the order in which they were made.
+        """Return the runs of a run's sweep, itself included, in the order in which they were made.
 
         Those whose epochs are dates stand in date order among themselves, so that a backfilled
         night takes its place between its neighbours.
         """
-        others = [
-            other
-            for other in self.runs
-            if other.sweep.name == run.sweep.name and other.id != run.id
-        ]
-        as_made = sorted([*others, run], key=lambda other: other.record.created_at)
-        dates = {other.id: date for other in as_made if (date := epoch_date(other.record.epoch))}
-        by_date = iter(
-            sorted(
-                (other for other in as_made if other.id in dates), key=lambda other: dates[other.id]
-            )
-        )
-        return [next(by_date) if other.id in dates else other for other in as_made]
+        timeline = sorted([*self._siblings(run), run], key=_created_at)
+        dates = {}
+        for position, other in enumerate(timeline):
+            date = epoch_date(other.record.epoch)
+            if date:
+                dates[position] = date
+        in_date_order = [timeline[position] for position in sorted(dates, key=dates.__getitem__)]
+        for position, other in zip(dates, in_date_order, strict=True):
+            timeline[position] = other
+        return timeline
 
     def dated_before(self, run: Run) -> list[Run]:
-        """Return the runs before it in its sweep's timeline, oldest first."""
+        """Return the runs that come before a run in its sweep's timeline, oldest first."""
         return list(takewhile(lambda other: other.id != run.id, self.timeline(run)))
 
+    def _siblings(self, run: Run) -> list[Run]:
+        """Return the other runs of a run's sweep."""
+        of_sweep = [other for other in self.runs if other.sweep.name == run.sweep.name]
+        return [other for other in of_sweep if other.id != run.id]
+
     def named(self, name: str | None = None) -> Run:
-        """By its id; or the latest of a sweep, of an epoch, of SWEEP@EPOCH, or of all."""
+        """Return the run with this id, or else the latest of a sweep, an epoch or SWEEP@EPOCH.
+
+        With no name, return the latest of all.
+        """
         if name in self.damaged:
             raise Invalid(self.damaged[name])
-        if run := next((run for run in self.runs if run.id == name), None):
-            return run
-        matches = self.matching(name) if name is not None else self.runs
-        if name is not None and len(sweeps := sorted({run.sweep.name for run in matches})) > 1:
-            choices = ", ".join(f"{sweep}@{name}" for sweep in sweeps)
-            raise BadInput(f"Several sweeps have the epoch {name}. Name one: {choices}.")
-        rivals = {
-            one: why for one, why in self.damaged.items() if self._could_be(one, name, matches)
-        }
+        for run in self.runs:
+            if run.id == name:
+                return run
+
+        if name is None:
+            matches = self.runs
+        else:
+            matches = self.matching(name)
+            _require_one_sweep(name, matches)
+        damaged_matches = {}
+        for run_id, problem in self.damaged.items():
+            if self._could_be_meant(run_id, name, matches):
+                damaged_matches[run_id] = problem
+
         if matches:
-            for run_id, why in rivals.items():
-                log.warning("Run %s was passed over. %s", run_id, why)
+            for run_id, problem in damaged_matches.items():
+                log.warning("Run %s was passed over. %s", run_id, problem)
             return max(matches, key=lambda run: run.record.started_at)
-        if rivals:
-            raise Invalid("\n".join(["No run that can be read has that name.", *rivals.values()]))
-        if not name or not self.runs:
-            lake = self.lake
-            raise BadInput(
-                f"The lake at {lake.location} holds no run yet. Start one with `{lake.command('run')}`."
-            )
-        recent = [word for run in self.runs[-5:] for word in (run.id, run.record.epoch) if word]
-        known = list(dict.fromkeys([run.sweep.name for run in self.runs] + recent))
-        raise BadInput(
-            unknown("run", name, known) + f" `{self.lake.command('runs')}` lists them all."
-        )
+        if damaged_matches:
+            lines = ["No run that can be read has that name.", *damaged_matches.values()]
+            raise Invalid("\n".join(lines))
+        raise self._no_such_run(name)
 
     def matching(self, name: str) -> list[Run]:
-        """The runs of a sweep; else those of an epoch."""
+        """Return the runs of the sweep with this name or, if there are none, of the epoch."""
         of_sweep = [run for run in self.runs if run.sweep.name == name]
-        return of_sweep or [
-            run for run in self.runs if name in _epoch_names(run.sweep.name, run.record.epoch)
-        ]
+        if of_sweep:
+            return of_sweep
+        return [run for run in self.runs if name in _epoch_names(run.sweep.name, run.record.epoch)]
 
-    def _could_be(self, run_id: str, name: str | None, matches: list[Run]) -> bool:
+    def _could_be_meant(self, run_id: str, name: str | None, matches: list[Run]) -> bool:
+        """Return whether a damaged run might answer to a name, and be newer than its `matches`."""
         row = stored_row(self.lake, run_id)
-        if matches and row and row["created_at"] < matches[-1].record.created_at:
+        if matches and row and row["created_at"] < _created_at(matches[-1]):
             return False
-        return (
-            name is None
-            or is_of(run_id, name)
-            or bool(row and name in _epoch_names(row["name"], row["epoch"]))
-        )
+        if name is None or is_of(run_id, name):
+            return True
+        return row is not None and name in _epoch_names(row["name"], row["epoch"])
+
+    def _no_such_run(self, name: str | None) -> BadInput:
+        """Return the error for a name that matches nothing, with some names that would."""
+        lake = self.lake
+        if not name or not self.runs:
+            return BadInput(
+                f"The lake at {lake.location} holds no run yet. "
+                f"Start one with `{lake.command('run')}`."
+            )
+        known = [run.sweep.name for run in self.runs]
+        for run in self.runs[-_RECENT_RUNS_SUGGESTED:]:
+            known.append(run.id)
+            if run.record.epoch:
+                known.append(run.record.epoch)
+        problem = unknown("run", name, list(dict.fromkeys(known)))
+        return BadInput(f"{problem} `{lake.command('runs')}` lists them all.")
 
 
-@lru_cache(maxsize=10_000)
-def _load(lake: Lake, run_id: str, e_tag: str) -> Run | None:
-    """A gated run looks at every earlier one many times, and on S3 each read is a round trip."""
-    return Run.load(lake, run_id)
+def earlier(run: Run) -> list[Run]:
+    """Return the stored runs that come before a run in its sweep's timeline, oldest first."""
+    return Catalog.of(run.lake, run.sweep.name).dated_before(run)
+
+
+def is_of(run_id: str, sweep: str) -> bool:
+    """Return whether a run's id begins as those of a sweep do. Two sweeps can share a beginning."""
+    return run_id.rpartition("-")[0] == slug(sweep)
 
 
 def epoch_date(epoch: str) -> datetime | None:
@@ -149,22 +181,46 @@ def epoch_date(epoch: str) -> datetime | None:
     return date if date.tzinfo else date.replace(tzinfo=UTC)
 
 
-def _epoch_names(sweep: str, epoch: str) -> set[str]:
-    """A scheduled run's epoch is a time, and its day will do."""
-    epochs = {epoch, *re.findall(r"^(\d{4}-\d\d-\d\d)T", epoch)}
-    return {name for one in epochs for name in (one, f"{sweep}@{one}") if name}
-
-
-def is_of(run_id: str, sweep: str) -> bool:
-    return run_id.rpartition("-")[0] == slug(sweep)
-
-
-def earlier(run: Run) -> list[Run]:
-    return Catalog.of(run.lake, run.sweep.name).dated_before(run)
-
-
 def stored_row(lake: Lake, run_id: str) -> dict[str, Any] | None:
-    """Its row of `runs`, which says when it began even where its record cannot."""
-    with suppress(pl.exceptions.PolarsError):
-        data = lake.find(RECORD_PATHS["runs"].format(run_id))
-        return from_parquet(data, "runs").row(0, named=True) if data else None
+    """Return a run's row of the `runs` table, which can be read even if its record cannot."""
+    data = lake.find(RECORD_PATHS["runs"].format(run_id))
+    if not data:
+        return None
+    try:
+        return from_parquet(data, "runs").row(0, named=True)
+    except pl.exceptions.PolarsError:
+        return None
+
+
+@lru_cache(maxsize=10_000)
+def _load_cached(lake: Lake, run_id: str, e_tag: str) -> Run | None:
+    """Load a run once for each version of its record.
+
+    A gated run looks at every earlier one many times, and on S3 each read is a round trip.
+    """
+    return Run.load(lake, run_id)
+
+
+def _created_at(run: Run) -> datetime:
+    return run.record.created_at
+
+
+def _require_one_sweep(epoch: str, matches: list[Run]) -> None:
+    """Raise BadInput if the runs that an epoch's name matches are of several sweeps."""
+    sweeps = sorted({run.sweep.name for run in matches})
+    if len(sweeps) > 1:
+        choices = ", ".join(f"{sweep}@{epoch}" for sweep in sweeps)
+        raise BadInput(f"Several sweeps have the epoch {epoch}. Name one: {choices}.")
+
+
+def _epoch_names(sweep: str, epoch: str) -> set[str]:
+    """Return the names that a run has through its epoch: EPOCH and SWEEP@EPOCH.
+
+    A scheduled run's epoch is a time, and its day will do as well.
+    """
+    names = set()
+    for spelling in [epoch, *_DAY_OF_TIME.findall(epoch)]:
+        names.add(f"{sweep}@{spelling}")
+        if spelling:
+            names.add(spelling)
+    return names

@@ -1,4 +1,4 @@
-"""Records that must outlive a kill, before there are enough of them for a Parquet file."""
+"""Stores records that must outlive a kill, until there are enough for a Parquet file."""
 
 import json
 import os
@@ -6,17 +6,23 @@ import threading
 import uuid
 from collections.abc import Iterator
 from io import FileIO
+from pathlib import Path
 from typing import Any
 
 from ..schemas import Invalid
 from .lake import Lake
+from .layout import require_listed
 
 
 class Journal:
-    """Appends JSON lines. In a folder each is written at once; on S3, which cannot append, at the next flush."""
+    """Appends JSON lines to files whose paths begin with `stem`.
+
+    In a folder each line is written at once. S3 cannot append, so there each flush writes a file.
+    """
 
     def __init__(self, lake: Lake, stem: str) -> None:
-        self._lake, self._stem = lake, stem
+        self._lake = lake
+        self._stem = stem
         self._file: FileIO | None = None
         self._unflushed: list[bytes] = []
         self._flushing = threading.Lock()
@@ -25,25 +31,35 @@ class Journal:
         return f"{self._stem}_{uuid.uuid4().hex[:16]}.jsonl"
 
     def append(self, record: dict[str, Any]) -> None:
+        """Add a record. In a folder it then survives a kill of this process."""
         line = json.dumps(record, default=str).encode() + b"\n"
-        if self._lake.folder:
-            with self._lake.plain_errors():
-                # Held aside while writing, so that after a failure nothing is appended to a torn line.
-                file, self._file = self._file, None
-                if file is None:
-                    path = self._lake.folder / self._new_path()
-                    access = self._lake.access
-                    access.make_folder(path.parent)
-                    file = access.create(path)
-                while line:
-                    line = line[file.write(line) :]
-                self._file = file
+        folder = self._lake.folder
+        if folder:
+            with self._lake.explained_errors():
+                self._write_to_file(folder, line)
         self._unflushed.append(line)
 
+    def _write_to_file(self, folder: Path, line: bytes) -> None:
+        """Write a whole line to the open file, or to a new one."""
+        # The file is held aside meanwhile, so that after a failure nothing follows a torn line.
+        file = self._file
+        self._file = None
+        if file is None:
+            path = self._new_path()
+            require_listed(path)
+            access = self._lake.access
+            access.make_folder((folder / path).parent)
+            file = access.create(folder / path)
+        while line:
+            written = file.write(line)
+            line = line[written:]
+        self._file = file
+
     def flush(self) -> None:
-        """Return once every earlier line would survive the loss of this machine. Safe from any thread."""
-        with self._flushing, self._lake.plain_errors():
-            lines, file = self._unflushed[:], self._file
+        """Make every earlier line survive the loss of this machine. Any thread may call this."""
+        with self._flushing, self._lake.explained_errors():
+            lines = self._unflushed[:]
+            file = self._file
             if lines and file:
                 os.fsync(file.fileno())
             elif lines and not self._lake.folder:
@@ -51,6 +67,7 @@ class Journal:
             del self._unflushed[: len(lines)]
 
     def close(self) -> None:
+        """Flush the journal, and close its file."""
         self.flush()
         with self._flushing:
             if self._file:
@@ -59,12 +76,15 @@ class Journal:
 
 
 def read_journal(lake: Lake, path: str, data: bytes) -> Iterator[dict[str, Any]]:
-    """Every whole line. A last line with no line end was cut off by a kill, and never counted as stored."""
+    """Yield the record on each whole line of a journal's content.
+
+    A last line with no line end was cut off by a kill, and never counted as stored.
+    """
     for number, line in enumerate(data.split(b"\n")[:-1], 1):
         try:
             yield json.loads(line)
         except ValueError:
             raise Invalid(
-                f"{lake.url(path)} is damaged at line {number}. Delete that line, then run the same command: "
-                "only the reply that it held is bought again."
+                f"{lake.url(path)} is damaged at line {number}. Delete that line, then run the "
+                "same command: only the reply that it held is bought again."
             ) from None

@@ -1,4 +1,7 @@
-"""What a stage read and wrote. A stage is finished when, and only when, its manifest exists and says so."""
+"""The manifest, which records what a stage read and wrote.
+
+A stage is finished when, and only when, its manifest exists and says so.
+"""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -10,15 +13,17 @@ from ..schemas import Check, Conclusion, Headline, LowCoverage, Record, Remark, 
 from .cache import Span
 from .lake import FORMAT, digest
 
-STAGE_NAMES = ("ingest", "materialize", "call", "parse", "review", "aggregate", "gate", "report")
-
 
 class File(Record):
+    """One file that a stage wrote, with the hash of its content."""
+
     path: str
     sha256: str = Field(min_length=64)
     rows: int | None = None
     span: Span | None = None
+    """The shard that it is for, if its table has a file for each."""
     model: str | None = None
+    """The model that it is for, if its table has a file for each."""
 
     @property
     def table(self) -> str:
@@ -26,26 +31,28 @@ class File(Record):
 
 
 class Erased(Record):
-    """What erasures did to one run."""
+    """What erasures did to one run. It is stored as the run's `erased.json`."""
 
     erasures: tuple[str, ...] = ()
+    """The ids of the erasures that changed the run."""
     items: tuple[str, ...] = ()
-    """The items that it lost. An earlier release kept their rows, blank, until the run is next scored."""
+    """The items that it lost. An earlier release kept their rows, blank, until the next scoring."""
     replaced: tuple[tuple[str, str], ...] = ()
-    """The hash before and after: of each file that was rewritten in place, and of each stage that was carried over."""
+    """The hash before and after of each file rewritten in place, and each stage carried over."""
     digest_before: str | None = None
-    """What `verify` gave the run before the first."""
+    """The digest that `verify` gave the run before its first erasure."""
 
-    def versions(self, original: str) -> set[str]:
-        """The hashes that a file has had since. The start of its own will do."""
-        found: set[str] = set()
+    def later_hashes(self, original: str) -> set[str]:
+        """Return the hashes that have taken the place of `original`, which may be only a prefix."""
+        hashes: set[str] = set()
         for before, after in self.replaced:
-            found |= {after} if before in found or before.startswith(original) else set()
-        return found
+            if before in hashes or before.startswith(original):
+                hashes.add(after)
+        return hashes
 
 
 class Output(BaseModel):
-    """What a stage's tasks made and found."""
+    """The files that a stage's tasks wrote, and what they found besides."""
 
     files: list[File] = []
     checks: list[Check] = []
@@ -55,7 +62,10 @@ class Output(BaseModel):
     budget_reached_at: float | None = None
     """The dollars that counted against the cap when it stopped the stage."""
     cache_files: list[str] = []
-    """Compaction may replace these, so they are only for naming a file whose replies have gone missing."""
+    """The files that held the stage's replies.
+
+    Compaction may replace them, so they serve only to name a file whose replies have gone missing.
+    """
     headlines: list[Headline] = []
     remarks: list[Remark] = []
     low_coverage: list[LowCoverage] = []
@@ -63,29 +73,34 @@ class Output(BaseModel):
 
     @classmethod
     def of(cls, parts: Iterable["Output"]) -> "Output":
-        """Those of a stage's shards, as one."""
-        whole = cls()
+        """Combine the files, checks and usage of a stage's shards."""
+        combined = cls()
         for part in parts:
-            whole.files += part.files
-            whole.checks += (check for check in part.checks if check not in whole.checks)
+            combined.files += part.files
+            for check in part.checks:
+                if check not in combined.checks:
+                    combined.checks.append(check)
             for name, usage in part.usage.items():
-                whole.usage[name] = whole.usage.get(name, Usage()) + usage
-        return whole
+                combined.usage[name] = combined.usage.get(name, Usage()) + usage
+        return combined
 
     @computed_field
     @property
     def complete(self) -> bool:
+        """Whether no prompt is left that a resume would try again."""
         return not any(usage.left for usage in self.usage.values())
 
 
 class Manifest(Output):
+    """A stage's output, with everything that decided it."""
+
     format: int = FORMAT
     stage: str
     logic: str
     """A hash of the code and data that decide the stage's output."""
     settings: dict[str, Any]
     inputs: dict[str, str]
-    """Earlier stage to the digest of its manifest."""
+    """For each earlier stage that it read, the digest of that stage's manifest."""
     context: JsonValue = None
     """What it read from elsewhere, such as a gate's baseline."""
     package_version: str
@@ -95,17 +110,18 @@ class Manifest(Output):
 
     @property
     def digest(self) -> str:
-        """Stands for the stage's output: the same output has the same digest, whenever it was written."""
+        """A hash of the stage's output. The same output has the same one, whenever it was made."""
         return digest([self.complete, [[file.path, file.sha256] for file in self.files]])
 
     @property
     def version(self) -> str:
-        """Tells this manifest from those that it superseded."""
+        """A short id that tells this manifest from those that it superseded."""
         return digest([self.digest, self.logic, self.inputs])[:12]
 
     def file(self, span: Span, model: str | None = None, table: str | None = None) -> File:
+        """Return the file for a shard and a model. Name the table if the stage writes several."""
         return next(
-            one
-            for one in self.files
-            if one.span == span and one.model == model and table in (None, one.table)
+            file
+            for file in self.files
+            if file.span == span and file.model == model and table in (None, file.table)
         )

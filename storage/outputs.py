@@ -1,84 +1,131 @@
-"""One run's manifests, and the files that they name.
+"""Reads and commits one run's manifests, and the files that they name.
 
-A stage writes its files aside. Its manifest commits them, and only then do they replace the old ones, of which a copy
-is kept. A file is looked for by its hash in all three places, so a kill at any point leaves one whole version.
+A file passes through three places. A stage writes it to `staged/`. Once the stage's manifest is
+stored, it moves to its path in the table. When a later version replaces it, a copy goes to
+`superseded/`. A reader looks for it by its hash in all three, so a kill at any point leaves one
+whole version.
 """
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
 from ..schemas import Invalid
-from . import format1
+from ..schemas.stages import STAGE_NAMES
 from .lake import Lake, digest, from_parquet, sha256
-from .manifest import STAGE_NAMES, Erased, File, Manifest
+from .layout import require_listed
+from .manifest import Erased, File, Manifest
+from .migrations import format1
 
 
 @dataclass(frozen=True)
 class Outputs:
+    """The stored outputs of one run's stages."""
+
     lake: Lake
     run_id: str
-    seen: dict[str, Manifest | None] | None = None
-    """In a snapshot, the manifests that have been read."""
+    manifest_cache: dict[str, Manifest | None] | None = None
+    """By stage, the manifests that a snapshot of the run has read. None reads them every time."""
 
     def path(self, stage: str) -> str:
+        """Return the path of a stage's manifest."""
         return f"runs/{self.run_id}/manifests/{stage}.json"
 
     def staged(self, path: str) -> str:
+        """Return where the file for `path` waits until its manifest is committed."""
         return f"runs/{self.run_id}/staged/{digest(path)[:32]}"
 
-    def archived(self, file: File) -> str:
-        return f"superseded/{self.run_id}/files/{file.sha256}.{file.path.rpartition('.')[2]}"
-
-    def parse(self, path: str) -> Manifest | None:
-        data = self.lake.find(path)
-        try:
-            return (
-                None
-                if data is None
-                else Manifest.model_validate(format1.manifest(json.loads(data)))
-            )
-        except (ValueError, LookupError, TypeError):
-            raise Invalid(
-                f"{self.lake.url(path)} is damaged. Delete it and run the sweep again; no reply is bought twice."
-            ) from None
-
-    def manifest(self, stage: str) -> Manifest | None:
-        seen = {} if self.seen is None else self.seen
-        if stage not in seen:
-            seen[stage] = self.parse(self.path(stage))
-            if seen[stage] is None and stage == "gate":
-                seen[stage] = format1.gate_manifest(
-                    self.lake, self.run_id, self.manifest("aggregate")
-                )
-        return seen[stage]
-
-    def manifests(self) -> list[Manifest]:
-        return list(filter(None, map(self.manifest, STAGE_NAMES)))
-
-    def history(self, stage: str) -> Iterator[Manifest]:
-        """The live manifest, then those that it superseded."""
-        old = self.lake.list(f"superseded/{self.run_id}/manifests/{stage}", ".json")
-        yield from filter(None, [self.manifest(stage), *map(self.parse, old)])
-
-    def holds(self, path: str, file: File) -> bytes | None:
-        data = self.lake.find(path)
-        return data if data is not None and self.is_same(data, file.sha256) else None
-
-    def is_same(self, data: bytes, original: str) -> bool:
-        """Whether these are the bytes with that hash, or what an erasure put in their place."""
-        return (found := sha256(data)).startswith(original) or found in self.erased().versions(
-            original
-        )
+    def superseded_path(self, file: File) -> str:
+        """Return where a file's copy is kept once a later version has replaced it."""
+        extension = file.path.rpartition(".")[2]
+        return f"superseded/{self.run_id}/files/{file.sha256}.{extension}"
 
     @property
     def erased_path(self) -> str:
         return f"runs/{self.run_id}/erased.json"
 
+    def _staged_files(self) -> list[str]:
+        return self.lake.list(f"runs/{self.run_id}/staged")
+
+    def manifest(self, stage: str) -> Manifest | None:
+        """Return a stage's present manifest, or None if the stage has never finished."""
+        cache = self.manifest_cache
+        if cache is not None and stage in cache:
+            return cache[stage]
+        manifest = self.read_manifest(self.path(stage))
+        if manifest is None and stage == "gate":
+            manifest = format1.gate_manifest(self.lake, self.run_id, self.manifest("aggregate"))
+        if cache is not None:
+            cache[stage] = manifest
+        return manifest
+
+    def read_manifest(self, path: str) -> Manifest | None:
+        """Return the manifest at a path, or None if there is none. Raises Invalid if damaged."""
+        data = self.lake.find(path)
+        if data is None:
+            return None
+        try:
+            return Manifest.model_validate(format1.upgrade_manifest(json.loads(data)))
+        except (ValueError, LookupError, TypeError):
+            raise Invalid(
+                f"{self.lake.url(path)} is damaged. "
+                "Delete it and run the sweep again; no reply is bought twice."
+            ) from None
+
+    def manifests(self) -> list[Manifest]:
+        """Return the present manifest of each stage that has one, in the stages' order."""
+        manifests = [self.manifest(stage) for stage in STAGE_NAMES]
+        return [manifest for manifest in manifests if manifest]
+
+    def history(self, stage: str) -> list[Manifest]:
+        """Return a stage's present manifest, and then those that it superseded."""
+        superseded = self.lake.list(f"superseded/{self.run_id}/manifests/{stage}", ".json")
+        manifests = [self.manifest(stage)]
+        manifests += [self.read_manifest(path) for path in superseded]
+        return [manifest for manifest in manifests if manifest]
+
+    def read(self, file: File, columns: list[str] | None = None) -> pl.DataFrame:
+        """Return the rows of a table's file. Raises Invalid if it is missing or damaged."""
+        return from_parquet(self.content(file), file.table, columns)
+
+    def content(self, file: File) -> bytes:
+        """Return a file's content. Raises Invalid if it is missing or damaged."""
+        data = self.find(file)
+        if data is None:
+            raise Invalid(
+                f"{self.lake.url(file.path)} is missing or damaged, so no number was computed from "
+                "it.\nRun the sweep with --from ingest to write it again; no reply is bought twice."
+            )
+        return data
+
+    def find(self, file: File) -> bytes | None:
+        """Return a file's content from whichever place has it intact, or None if none has."""
+        # After the usual place, these follow the order in which a file moves, so that a commit
+        # under way cannot hide it.
+        places = (file.path, self.staged(file.path), file.path, self.superseded_path(file))
+        for path in places:
+            data = self.find_at(path, file)
+            if data:
+                return data
+        return None
+
+    def find_at(self, path: str, file: File) -> bytes | None:
+        """Return what is stored at a path, if that is this file's content."""
+        data = self.lake.find(path)
+        if data is not None and self.matches_hash(data, file.sha256):
+            return data
+        return None
+
+    def matches_hash(self, data: bytes, expected: str) -> bool:
+        """Return whether these bytes have a hash, or are what an erasure put in their place."""
+        actual = sha256(data)
+        return actual.startswith(expected) or actual in self.erased().later_hashes(expected)
+
     def erased(self) -> Erased:
+        """Return the run's record of what was erased from it, which is empty for most runs."""
         try:
             return Erased.model_validate_json(self.lake.find(self.erased_path) or b"{}")
         except ValueError:
@@ -95,81 +142,78 @@ class Outputs:
         digest_before: str | None = None,
     ) -> None:
         """Add to the run's record of what was erased from it. The caller holds the run's lock."""
-        was = self.erased()
-        now = Erased(
-            erasures=tuple(dict.fromkeys([*was.erasures, *filter(None, [erasure_id])])),
-            items=tuple(sorted({*was.items, *items})),
-            replaced=tuple(dict.fromkeys([*was.replaced, *replaced])),
-            digest_before=was.digest_before or digest_before,
+        old = self.erased()
+        erasure_ids = list(old.erasures)
+        if erasure_id:
+            erasure_ids.append(erasure_id)
+        new = Erased(
+            erasures=tuple(dict.fromkeys(erasure_ids)),
+            items=tuple(sorted({*old.items, *items})),
+            replaced=tuple(dict.fromkeys([*old.replaced, *replaced])),
+            digest_before=old.digest_before or digest_before,
         )
-        if now != was:
-            self.lake.put(self.erased_path, now.model_dump_json(indent=1).encode())
+        if new != old:
+            self.lake.put(self.erased_path, new.model_dump_json(indent=1).encode())
 
-    def find(self, file: File) -> bytes | None:
-        # In the order in which a file moves, so that a commit under way cannot hide it.
-        places = (file.path, self.staged(file.path), file.path, self.archived(file))
-        return next(filter(None, (self.holds(path, file) for path in places)), None)
-
-    def content(self, file: File) -> bytes:
-        if (data := self.find(file)) is None:
-            raise Invalid(
-                f"{self.lake.url(file.path)} is missing or damaged, so no number was computed from it.\n"
-                "Run the sweep with --from ingest to write it again; no reply is bought twice."
-            )
-        return data
-
-    def read(self, file: File, columns: list[str] | None = None) -> pl.DataFrame:
-        return from_parquet(self.content(file), file.table, columns)
-
-    def write(self, path: str, data: bytes, **about: Any) -> File:
+    def write(self, path: str, data: bytes, **fields: Any) -> File:
+        """Stage a file for `path`, and return its entry for the manifest, with these `fields`."""
+        require_listed(path)
         self.lake.put(self.staged(path), data)
-        return File(path=path, sha256=sha256(data), **about)
+        return File(path=path, sha256=sha256(data), **fields)
 
     def is_published(self, manifest: Manifest) -> bool:
-        """Whether each of its files is in its place, with nothing waiting to replace it."""
-        paths, waiting = (
-            {file.path for file in manifest.files},
-            self.lake.list(f"runs/{self.run_id}/staged"),
-        )
-        present = {
-            path
-            for folder in {path.rpartition("/")[0] for path in paths}
-            for path in self.lake.list(folder)
-        }
-        return paths <= present and set(waiting).isdisjoint(map(self.staged, paths))
+        """Return whether each file of a manifest is in place, with none staged to replace it."""
+        paths = {file.path for file in manifest.files}
+        staged = set(self._staged_files())
+        present: set[str] = set()
+        for folder in {path.rpartition("/")[0] for path in paths}:
+            present.update(self.lake.list(folder))
+        return paths <= present and staged.isdisjoint(self.staged(path) for path in paths)
 
     def commit(self, manifest: Manifest) -> None:
-        """The caller holds the run's lock."""
+        """Make a manifest and its staged files the stage's output. The caller holds the run's lock.
+
+        The write of the manifest is the commit. If a kill follows it, `recover` moves the files.
+        """
         previous = self.manifest(manifest.stage)
         if previous and previous.version != manifest.version:
-            # So that a published number can still be traced.
-            for file in set(previous.files) - set(manifest.files):
-                if data := self.holds(file.path, file):
-                    self.lake.put(self.archived(file), data)
-            self._put(
-                f"superseded/{self.run_id}/manifests/{previous.stage}/{previous.version}.json",
-                previous,
-            )
-        self._put(self.path(manifest.stage), manifest)
+            self._keep_superseded(previous, manifest)
+        self._put_manifest(self.path(manifest.stage), manifest)
         self._publish(manifest, manifest.files)
-        for path in self.lake.list(f"runs/{self.run_id}/staged"):
+        for path in self._staged_files():
             self.lake.delete(path)
 
     def recover(self) -> None:
         """Finish a commit that a kill cut short. The caller holds the run's lock."""
-        waiting = set(self.lake.list(f"runs/{self.run_id}/staged"))
-        for manifest in self.manifests() if waiting else ():
-            staged = (file for file in manifest.files if self.staged(file.path) in waiting)
-            self._publish(
-                manifest, [file for file in staged if self.holds(self.staged(file.path), file)]
-            )
+        staged = set(self._staged_files())
+        if not staged:
+            return
+        for manifest in self.manifests():
+            waiting = []
+            for file in manifest.files:
+                path = self.staged(file.path)
+                if path in staged and self.find_at(path, file):
+                    waiting.append(file)
+            self._publish(manifest, waiting)
 
-    def _put(self, path: str, manifest: Manifest) -> None:
+    def _keep_superseded(self, previous: Manifest, successor: Manifest) -> None:
+        """Copy a manifest and its files aside, so that a published number can still be traced."""
+        for file in set(previous.files) - set(successor.files):
+            data = self.find_at(file.path, file)
+            if data:
+                self.lake.put(self.superseded_path(file), data)
+        path = f"superseded/{self.run_id}/manifests/{previous.stage}/{previous.version}.json"
+        self._put_manifest(path, previous)
+
+    def _put_manifest(self, path: str, manifest: Manifest) -> None:
         self.lake.put(path, manifest.model_dump_json(indent=1).encode())
 
-    def _publish(self, manifest: Manifest, files: list[File]) -> None:
-        earlier = {file.path for old in self.history(manifest.stage) for file in old.files}
-        for path in earlier - {file.path for file in manifest.files}:
+    def _publish(self, manifest: Manifest, staged_files: list[File]) -> None:
+        """Delete the files that only earlier versions had, and move staged ones into place."""
+        earlier_paths: set[str] = set()
+        for version in self.history(manifest.stage):
+            earlier_paths.update(file.path for file in version.files)
+        for path in earlier_paths - {file.path for file in manifest.files}:
             self.lake.delete(path)
-        for file in files:
+        for file in staged_files:
             self.lake.move(self.staged(file.path), file.path)

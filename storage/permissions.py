@@ -1,4 +1,4 @@
-"""Makes files and folders that only their owner can read, or the group of a folder that is shared.
+"""Makes files and folders that only their owner can read, or the group of a shared folder.
 
 The umask is left alone, since it belongs to the whole process.
 """
@@ -10,17 +10,23 @@ from dataclasses import dataclass
 from io import BufferedWriter, FileIO
 from pathlib import Path
 
+_READ_AND_WRITE_BITS = 0o666
+_PERMISSION_BITS = 0o777
+
 
 @dataclass(frozen=True)
 class Access:
+    """Who may use the files that we make: their owner, and perhaps a group."""
+
     group_bits: int = 0
+    """The group's permission bits. With none, the files are private."""
 
     @classmethod
     def of(cls, folder: Path) -> "Access":
         """Return the access that a lake's folder asks for.
 
-        It is shared where it has the setgid bit, or lets its group write and nobody else in. A mode such
-        as 755 or 775 shows no intent, since the usual umasks give those.
+        It is shared where it has the setgid bit, or lets its group write and nobody else in. A mode
+        such as 755 or 775 shows no intent, since the usual umasks give those.
         """
         try:
             mode = folder.stat().st_mode
@@ -37,7 +43,7 @@ class Access:
 
     @property
     def file_mode(self) -> int:
-        return self.folder_mode & 0o666
+        return self.folder_mode & _READ_AND_WRITE_BITS
 
     def make_folder(self, folder: Path) -> None:
         """Make a folder and those above it. One that exists is left as it is."""
@@ -62,20 +68,23 @@ class Access:
             os.fsync(file.fileno())
 
     def is_exceeded_by(self, path: Path) -> bool:
-        return bool(path.lstat().st_mode & 0o777 & ~self.folder_mode)
+        """Return whether a file or folder is open to anyone whom this access leaves out."""
+        return bool(path.lstat().st_mode & _PERMISSION_BITS & ~self.folder_mode)
 
     def restrict(self, path: Path) -> None:
-        """Take away any access beyond this. What is another user's, or on a disk without modes, stays as it is."""
+        """Take away any access to a file or folder beyond this one.
+
+        A link, another user's file and a file on a disk without modes stay as they are.
+        """
+        if os.name != "posix":
+            return
         with suppress(OSError):
-            found = path.lstat()
-            if (
-                os.name == "posix"
-                and found.st_uid == os.geteuid()
-                and not stat.S_ISLNK(found.st_mode)
-            ):
-                path.chmod(stat.S_IMODE(found.st_mode) & (self.folder_mode | stat.S_ISGID))
+            status = path.lstat()
+            if status.st_uid == os.geteuid() and not stat.S_ISLNK(status.st_mode):
+                path.chmod(stat.S_IMODE(status.st_mode) & (self.folder_mode | stat.S_ISGID))
 
     def _undo_umask(self, path: Path, mode: int) -> None:
+        """Give a new file or folder the group's bits, which the umask may have taken off."""
         if self.group_bits:
             with suppress(OSError):  # some network disks have no modes
                 path.chmod(mode)

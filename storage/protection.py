@@ -1,4 +1,4 @@
-"""Keeps what we store from other users and from git, and leaves the user's own files as they are."""
+"""Keeps what we store from other users and from git. The user's own files are left as they are."""
 
 import os
 import re
@@ -12,12 +12,13 @@ from .permissions import PRIVATE, Access
 
 HEADER = "# Written by unswayed: these files hold conversations."
 IGNORE_ALL = f"{HEADER}\n*\n".encode()
-_FILE_MANAGERS_OWN = (".ds_store", "desktop.ini", "thumbs.db")
+"""Our .gitignore. It also marks a folder as all ours."""
+_FILE_MANAGER_LITTER = (".ds_store", "desktop.ini", "thumbs.db")
 _UNDER_HOME = {
     "downloads": re.compile(r"\.gitignore|\.partial-.*|[0-9a-f]{24}.*"),
     "prefect": re.compile(r"\.gitignore|password(\.lock)?|(run|serve)-\d+(\.lock)?"),
 }
-"""Our folders under UNSWAYED_HOME, and what we keep in each."""
+"""Our folders under UNSWAYED_HOME, and the names of what we keep in each."""
 
 
 def protect_lake(folder: Path) -> None:
@@ -31,7 +32,8 @@ def protect_lake(folder: Path) -> None:
     else:
         _exclude_from_git(folder)
 
-    # An earlier release left everything open. The marker is closed last, so that a kill leaves the work to do.
+    # An earlier release left everything open. The marker is closed last, so that after a kill the
+    # next command still sees that there is work to do.
     marker = folder / "format.json"
     if os.name == "posix" and marker.exists() and access.is_exceeded_by(marker):
         for path in _our_files(folder):
@@ -42,21 +44,30 @@ def protect_lake(folder: Path) -> None:
 
 
 def protect_under_home(home: Path, folder: Path) -> None:
-    """Make a folder under UNSWAYED_HOME if need be, private and out of git. Either may be a user's own."""
+    """Make a folder under UNSWAYED_HOME if need be, and keep it private and out of git.
+
+    The folder, or UNSWAYED_HOME itself, may be a user's own. It then stays as it is.
+    """
     home.parent.mkdir(parents=True, exist_ok=True)
     PRIVATE.make_folder(folder)
     present = [home / name for name in _UNDER_HOME if (home / name).is_dir()]
-    ours = [found for found in present if _holds_only(found, _UNDER_HOME[found.name].fullmatch)]
-    if is_marked_as_ours(home) or (ours == present and _holds_only(home, _UNDER_HOME.__contains__)):
-        ours.append(home)
-    for found in ours:
-        PRIVATE.restrict(found)
-    for found in [home] if home in ours else ours:
-        _ignore_all(found, PRIVATE)
+    ours = [child for child in present if _holds_only(child, _UNDER_HOME[child.name].fullmatch)]
+    is_all_ours = is_marked_as_ours(home) or (
+        ours == present and _holds_only(home, lambda name: name in _UNDER_HOME)
+    )
+
+    for child in ours:
+        PRIVATE.restrict(child)
+    if is_all_ours:
+        PRIVATE.restrict(home)
+        _ignore_all(home, PRIVATE)
+    else:
+        for child in ours:
+            _ignore_all(child, PRIVATE)
 
 
 def make_protected_folder(folder: Path) -> None:
-    """Make a folder that is private and out of git. One that exists is the user's, and stays as it is."""
+    """Make a folder that is private and out of git. One that exists is the user's, and is left."""
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         PRIVATE.make_folder(folder)
@@ -74,7 +85,7 @@ def holds_only_a_lake(folder: Path) -> bool:
     """Return whether a folder is empty, or holds a lake and nothing else."""
     if not (folder / "format.json").exists():
         return _holds_only(folder, lambda name: False)
-    if not _holds_only(folder, layout.TOP_LEVEL.__contains__):
+    if not _holds_only(folder, lambda name: name in layout.TOP_LEVEL):
         return False
     for path in folder.rglob("*"):
         name = path.relative_to(folder).as_posix()
@@ -83,20 +94,22 @@ def holds_only_a_lake(folder: Path) -> bool:
             or layout.is_our_folder(name)
             or layout.OLD_DRAFT.fullmatch(name)
         )
-        if not is_ours and path.name.lower() not in _FILE_MANAGERS_OWN:
+        if not is_ours and path.name.lower() not in _FILE_MANAGER_LITTER:
             return False
     return True
 
 
 def _holds_only(folder: Path, is_ours: Callable[[str], object]) -> bool:
+    """Return whether every name directly in a folder passes `is_ours`, litter aside."""
     if folder == Path.cwd():  # the user works here, even if it is still empty
         return False
     return all(
-        is_ours(path.name) or path.name.lower() in _FILE_MANAGERS_OWN for path in folder.iterdir()
+        is_ours(path.name) or path.name.lower() in _FILE_MANAGER_LITTER for path in folder.iterdir()
     )
 
 
 def _our_files(folder: Path) -> Iterator[Path]:
+    """Yield each file in a lake's folder that has one of our names."""
     for top in layout.TOP_LEVEL:
         for path in (folder / top).rglob("*"):
             if layout.is_our_file(path.relative_to(folder).as_posix()):
@@ -104,6 +117,7 @@ def _our_files(folder: Path) -> Iterator[Path]:
 
 
 def _ignore_all(folder: Path, access: Access) -> None:
+    """Give a folder a .gitignore that ignores all of it."""
     with suppress(OSError):  # it is there already, or we may only read this folder
         access.write(folder / ".gitignore", IGNORE_ALL)
 
@@ -111,7 +125,8 @@ def _ignore_all(folder: Path, access: Access) -> None:
 def _exclude_from_git(folder: Path) -> None:
     """List our files in the repository's own exclude file, which is never committed.
 
-    The folder's .gitignore is the user's, and one in a table's folder would stop Polars from reading it.
+    The folder's .gitignore is the user's, and one in a table's folder would stop Polars from
+    reading that table.
     """
     with suppress(OSError, subprocess.CalledProcessError):  # there is no git, or no repository
         command = ["git", "rev-parse", "--git-path", "info/exclude", "--show-prefix"]

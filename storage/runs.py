@@ -1,4 +1,4 @@
-"""A run: one sweep, in one epoch, on one content of its data."""
+"""A stored run: one sweep, in one epoch, on one content of its data."""
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -12,18 +12,12 @@ from .lake import FORMAT, Lake, digest, slug, to_parquet
 from .manifest import File, Manifest
 from .outputs import Outputs
 
-STAGE_OF = {
-    "items": "ingest",
-    "prompts": "materialize",
-    "pins": "call",
-    "parsed": "parse",
-    "metrics": "aggregate",
-}
-REVIEW_TABLES = ("reader_pins", "reviewed", "audited")
 RECORD_PATHS = {"runs": "runs/{}/run.parquet", "usage": "usage/run={}/usage.parquet"}
-"""The tables that follow from a run's manifests."""
-PRUNED = {False: b'{"pruned": true}', True: b'{"pruned": true, "metrics_kept": true}'}
-"""What replaces a pruned run's record, by whether its metrics are kept."""
+"""For each table that follows from a run's manifests, its path, with a gap for the run's id."""
+PRUNED = b'{"pruned": true}'
+"""What replaces the record of a run that is being removed whole."""
+PRUNED_WITH_METRICS = b'{"pruned": true, "metrics_kept": true}'
+"""What replaces the record of a pruned run whose metrics are kept."""
 
 
 def record_path(run_id: str) -> str:
@@ -31,60 +25,58 @@ def record_path(run_id: str) -> str:
 
 
 class RunRecord(Record):
+    """The content of a run's `run.json`: its settings, and all else that makes it this run."""
+
     format: int = FORMAT
     id: str
     epoch: str
     sweep: Sweep
     sources: dict[str, list[Source]]
-    """By benchmark."""
+    """By benchmark: the files of its dataset."""
     series: dict[str, str]
     """By participant: where in the cache its replies are."""
     revisions: dict[str, str | None]
     """By participant: the version of its local weights; or, for an application with no `version`, a
     random token that stands for the command which first asked it."""
     takes: dict[str, list[str]] = Field(default_factory=dict)
-    """By application: what it is given. It is kept, so that only a new run has to execute a user's file to know."""
+    """By application: the arguments that it is given.
+
+    They are kept, so that only a new run has to execute a user's file to know them.
+    """
     created_at: datetime
     started_at: datetime
-    """When it was last asked for."""
+    """When the run was last asked for."""
 
 
 @dataclass(frozen=True)
 class Run:
+    """A run's record, with the way to its files and its replies in a lake."""
+
     lake: Lake
     record: RunRecord
-    _seen: dict[str, Manifest | None] | None = field(default=None, compare=False, repr=False)
+    _manifest_cache: dict[str, Manifest | None] | None = field(
+        default=None, compare=False, repr=False
+    )
 
     @classmethod
     def load(cls, lake: Lake, run_id: str) -> "Run | None":
-        data = lake.find(path := record_path(run_id))
+        """Return a stored run, or None if there is none or it was pruned."""
+        path = record_path(run_id)
+        data = lake.find(path)
+        if data is None or data in (PRUNED, PRUNED_WITH_METRICS):
+            return None
         try:
-            return (
-                None
-                if data is None or data in PRUNED.values()
-                else cls(lake, RunRecord.model_validate_json(data))
-            )
+            return cls(lake, RunRecord.model_validate_json(data))
         except ValidationError:
+            prune = lake.command("lake", "prune", "--run", run_id)
             raise Invalid(
-                f"{lake.url(path)} is damaged. Delete it and run its sweep again, which buys no reply twice; or remove "
-                f"the run with `{lake.command('lake', 'prune', '--run', run_id)}`."
+                f"{lake.url(path)} is damaged. Delete it and run its sweep again, which buys no "
+                f"reply twice; or remove the run with `{prune}`."
             ) from None
 
     def save(self) -> None:
         """Store the record, less any credential in an address."""
-        benchmarks = [
-            one.model_copy(
-                update={
-                    "dataset": one.dataset.model_copy(update={"source": one.dataset.public_source})
-                }
-            )
-            for one in self.sweep.benchmarks
-        ]
-        sweep = self.sweep.with_entries(
-            lambda role, entry: entry.model_copy(update={"api_base": entry.endpoint})
-        )
-        sweep = sweep.model_copy(update={"benchmarks": benchmarks})
-        record = self.record.model_copy(update={"sweep": sweep})
+        record = self.record.model_copy(update={"sweep": _without_credentials(self.sweep)})
         self.lake.put(record_path(self.id), record.model_dump_json(indent=1).encode())
 
     @property
@@ -97,60 +89,88 @@ class Run:
 
     @property
     def outputs(self) -> Outputs:
-        return Outputs(self.lake, self.id, self._seen)
+        return Outputs(self.lake, self.id, self._manifest_cache)
 
     def snapshot(self) -> "Run":
-        """The run for one look at it, during which each manifest is read once."""
-        return self if self._seen is not None else replace(self, _seen={})
+        """Return a view of the run that reads each manifest once, and so sees no later commit."""
+        if self._manifest_cache is not None:
+            return self
+        return replace(self, _manifest_cache={})
 
     @property
     def needs_resume(self) -> bool:
-        """Whether the same command would start a new run, where with `--resume` it continues this one."""
+        """Whether the same command would start a new run, unless it is given `--resume`."""
         return bool(self.sweep.unversioned_applications) and not self.record.epoch
 
     @property
     def same_command(self) -> str:
-        """What to tell a user to run, to continue it."""
+        """The words for what a user must run to continue this run."""
         return "the same command with --resume" if self.needs_resume else "the same command"
 
+    def command(self, *words: str) -> str:
+        """Return a command line to suggest to the user, which finds this run when pasted."""
+        return self.lake.command(*words, "--run", self.id)
+
     def keeps_sessions(self, model: Model) -> bool:
+        """Return whether a model is an application that keeps each conversation's state itself."""
         return "session" in self.record.takes.get(model.name, ())
 
     def cache(self, model: Model) -> ReplyCache:
+        """Return the cache that holds a participant's replies."""
         return ReplyCache(self.lake, self.record.series[model.name])
 
     def caches(self, *models: str) -> list[ReplyCache]:
-        """Where the replies of these models, by default all, and of the participants in other roles are."""
-        others = {model.name for model in self.sweep.models if models and model.name not in models}
-        series = {series for name, series in self.record.series.items() if name not in others}
-        return [ReplyCache(self.lake, name) for name in sorted(series)]
+        """Return the caches of these models, by default all, and those of the judge and the like."""
+        left_out: set[str] = set()
+        if models:
+            left_out = {model.name for model in self.sweep.models}.difference(models)
+        wanted = {series for name, series in self.record.series.items() if name not in left_out}
+        return [ReplyCache(self.lake, series) for series in sorted(wanted)]
 
     def spans(self) -> list[Span]:
-        """The shards."""
+        """Return the range of item ids of each shard."""
         return [file.span for file in self.manifest("ingest").files if file.span]
 
     def manifest(self, stage: str) -> Manifest:
+        """Return a stage's manifest. Raises BadInput if the stage has never finished."""
         manifest = self.outputs.manifest(stage)
         if manifest is None:
             raise BadInput(
-                f"Run {self.id} has not finished its {stage} stage. Run its sweep up to there first."
+                f"Run {self.id} has not finished its {stage} stage. "
+                "Run its sweep up to there first."
             )
         return manifest
 
-    def command(self, *words: str) -> str:
-        return self.lake.command(*words, "--run", self.id)
-
     def folder(self, table: str) -> str:
+        """Return the run's partition of a table."""
         return f"{table}/run={self.id}"
 
     def path(self, table: str, span: Span | None = None, model: str | None = None) -> str:
-        owner = f"{slug(model)}-{digest(model)[:8]}" if model else None
-        return f"{self.folder(table)}/{'_'.join(str(part) for part in (span, owner) if part) or table}.parquet"
+        """Return the path of the run's file of a table, for a shard and a model if it has many."""
+        parts = []
+        if span:
+            parts.append(str(span))
+        if model:
+            parts.append(f"{slug(model)}-{digest(model)[:8]}")
+        name = "_".join(parts) or table
+        return f"{self.folder(table)}/{name}.parquet"
 
     def write(
         self, table: str, rows: pl.DataFrame, span: Span | None = None, model: str | None = None
     ) -> File:
+        """Stage one file of a table, and return its entry for the stage's manifest."""
         path = self.path(table, span, model)
-        return self.outputs.write(
-            path, to_parquet(rows, table), rows=rows.height, span=span, model=model
-        )
+        data = to_parquet(rows, table)
+        return self.outputs.write(path, data, rows=rows.height, span=span, model=model)
+
+
+def _without_credentials(sweep: Sweep) -> Sweep:
+    """Return a sweep whose endpoints and datasets' addresses hold no password or token."""
+    benchmarks = []
+    for benchmark in sweep.benchmarks:
+        dataset = benchmark.dataset.model_copy(update={"source": benchmark.dataset.public_source})
+        benchmarks.append(benchmark.model_copy(update={"dataset": dataset}))
+    sweep = sweep.with_entries(
+        lambda role, entry: entry.model_copy(update={"api_base": entry.endpoint})
+    )
+    return sweep.model_copy(update={"benchmarks": benchmarks})

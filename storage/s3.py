@@ -1,4 +1,4 @@
-"""A bucket, reached with the credentials, region and endpoint that the AWS tools would use."""
+"""Opens an S3 bucket with the credentials, region and endpoint that the AWS tools would use."""
 
 import os
 import re
@@ -17,30 +17,36 @@ from obstore.store import S3Store
 
 from ..schemas import BadInput
 
-_BRIEFLY = Config(connect_timeout=10, read_timeout=10, retries={"total_max_attempts": 2})
-_SIGNED_FOR = re.compile(r"Credential=[^/]+/\d+/([^/]+)/")
+_SHORT_TIMEOUTS = Config(connect_timeout=10, read_timeout=10, retries={"total_max_attempts": 2})
+_SIGNED_REGION = re.compile(r"Credential=[^/]+/\d+/([^/]+)/")
+"""The region in an Authorization header, as in Credential=AKIA.../20260301/eu-west-3/s3/."""
+_CREDENTIALS_TTL = timedelta(minutes=9)
+"""Botocore renews credentials ten minutes before they lapse, so it must be asked more often."""
 
 
 @dataclass(frozen=True)
 class BucketAddress:
+    """Where a bucket is reached."""
+
     url: str
     """With the bucket's name in its host or in its path."""
     region: str
 
 
 def bucket_store(location: str) -> S3Store:
+    """Return the object store for an address such as s3://bucket/prefix."""
     is_public = os.environ.get("AWS_SKIP_SIGNATURE", "").lower() in ("true", "1")
     try:
         session = boto3.Session(region_name=os.environ.get("AWS_REGION"))
-        credentials = None if is_public else _credentials(session)
-        config = _BRIEFLY.merge(Config(signature_version=UNSIGNED)) if is_public else _BRIEFLY
+        if is_public:
+            credentials = None
+            config = _SHORT_TIMEOUTS.merge(Config(signature_version=UNSIGNED))
+        else:
+            credentials = _credentials(session, location)
+            config = _SHORT_TIMEOUTS
         client = session.client("s3", config=config)
     except (BotoCoreError, ClientError, ValueError) as error:
-        cause = "none were found" if "get_credentials" in str(error) else str(error).rstrip(".")
-        raise BadInput(
-            f"{location} needs AWS credentials: {cause}. Set AWS_PROFILE, log in with `aws sso login`, or set "
-            "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
-        ) from None
+        raise _needs_credentials(location, cause=str(error).rstrip(".")) from None
 
     address = locate_bucket(client, urlsplit(location).netloc)
     if credentials:
@@ -50,7 +56,8 @@ def bucket_store(location: str) -> S3Store:
         location,
         credential_provider=credentials,
         endpoint=address.url,
-        # True makes obstore use our address as it is. But it prefers this variable's, which lacks the bucket.
+        # True makes obstore use our address as it is. But where this variable is set, obstore
+        # prefers the variable's address, which lacks the bucket.
         virtual_hosted_style_request="AWS_ENDPOINT_URL_S3" not in os.environ,
         client_options=options,
     )
@@ -59,8 +66,8 @@ def bucket_store(location: str) -> S3Store:
 def locate_bucket(client: Any, bucket: str) -> BucketAddress:
     """Return where boto3 ends up when it asks for a bucket.
 
-    It follows S3's redirect to the bucket's region, and applies the settings for FIPS, dual-stack and private
-    endpoints. obstore does none of that.
+    It follows S3's redirect to the bucket's region, and applies the settings for FIPS, dual-stack
+    and private endpoints. obstore does none of that.
     """
     requests = []
     client.meta.events.register(
@@ -77,14 +84,23 @@ def locate_bucket(client: Any, bucket: str) -> BucketAddress:
             ) from None
 
     last = requests[-1]
-    signed_for = _SIGNED_FOR.search(str(last.headers.get("Authorization", "")))
-    return BucketAddress(
-        url=last.url.rstrip("/"), region=signed_for[1] if signed_for else client.meta.region_name
-    )
+    signed = _SIGNED_REGION.search(str(last.headers.get("Authorization", "")))
+    region = signed[1] if signed else client.meta.region_name
+    return BucketAddress(url=last.url.rstrip("/"), region=region)
 
 
-def _credentials(session: boto3.Session) -> Boto3CredentialProvider:
-    # Botocore renews credentials ten minutes before they lapse, so they must be asked for more often than that.
-    credentials = Boto3CredentialProvider(session, ttl=timedelta(minutes=9))
+def _credentials(session: boto3.Session, location: str) -> Boto3CredentialProvider:
+    """Return what gives obstore the session's credentials, and renews them."""
+    if session.get_credentials() is None:
+        raise _needs_credentials(location, cause="none were found")
+    credentials = Boto3CredentialProvider(session, ttl=_CREDENTIALS_TTL)
     credentials()  # an expired login shows here, with its own message
     return credentials
+
+
+def _needs_credentials(location: str, cause: str) -> BadInput:
+    """Return the error for credentials that are missing or unusable."""
+    return BadInput(
+        f"{location} needs AWS credentials: {cause}. Set AWS_PROFILE, log in with "
+        "`aws sso login`, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+    )

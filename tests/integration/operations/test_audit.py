@@ -12,7 +12,7 @@ from unswayed.analysis.scoring.trace import Scoring
 from unswayed.storage import Catalog
 from unswayed.storage.cache import Call, ReplyCache, Span
 from unswayed.storage.lake import Lake, sha256
-from unswayed.storage.tombstones import erase_calls
+from unswayed.storage.erasing.tombstones import erase_calls
 
 pytestmark = pytest.mark.slow
 

@@ -20,7 +20,7 @@ from unswayed import api
 from unswayed.schemas.errors import StorageFault
 from unswayed.storage.cache import Call
 from unswayed.storage.lake import Lake, digest
-from unswayed.storage.runs import STAGE_OF
+from unswayed.schemas.stages import STAGE_OF
 
 LAKES = Path(__file__).parents[2] / "lakes"
 FINISHED = [

@@ -9,9 +9,10 @@ import polars as pl
 import pytest
 
 from unswayed.storage import sha256
-from unswayed.storage.authorship import Finder
-from unswayed.storage.copies import Copies, find_in_file
-from unswayed.storage.text_pattern import TextPattern
+from unswayed.storage.erasing.authorship import Finder
+from unswayed.storage.erasing.copies import Copies
+from unswayed.storage.erasing.raw_files import find_in_file
+from unswayed.storage.erasing.text_pattern import TextPattern
 
 NAME = "René Roy"
 ROWS = pl.DataFrame({"question": ["Who?", f"Dear\n{NAME}, why?"]})

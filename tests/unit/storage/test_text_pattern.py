@@ -8,8 +8,8 @@ from urllib.parse import quote_plus
 import pytest
 
 from unswayed.schemas import BadInput
-from unswayed.storage.authorship import Finder, texts_in, texts_of_item
-from unswayed.storage.text_pattern import TextPattern
+from unswayed.storage.erasing.authorship import Finder, texts_in, texts_of_item
+from unswayed.storage.erasing.text_pattern import TextPattern
 
 SAME = [
     ("ΝΊΚΟΣ ΠΑΠΠΆΣ", "Νίκος Παππάς"),

@@ -1,4 +1,7 @@
-"""Erases calls from the cache. A row stays, so that it is neither bought again nor taken off a budget."""
+"""Erases calls from the reply cache and from open batches.
+
+A call's row stays, with its texts blank, so that it is neither bought again nor taken off a budget.
+"""
 
 import io
 from collections.abc import Collection
@@ -6,15 +9,15 @@ from contextlib import suppress
 
 import polars as pl
 
-from .cache import TOMBSTONE, ReplyCache
-from .lake import to_parquet
-from .lock import locked
+from ..cache import TOMBSTONE, ReplyCache
+from ..lake import to_parquet
+from ..lock import locked
 
 
 def erase_calls(cache: ReplyCache, path: str, reply_ids: Collection[str], erasure_id: str) -> None:
     """Write one file of the cache again, with these calls blank."""
     is_chosen = pl.col("reply_id").is_in(list(reply_ids))
-    with cache.held([path], wait=True):
+    with cache.locked_for_upkeep([path], wait=True):
         cache.rewrite(path, lambda rows: _blanked(rows, is_chosen, erasure_id))
 
 
@@ -29,14 +32,16 @@ def read_batch(cache: ReplyCache, path: str) -> pl.DataFrame:
 def erase_batch_requests(
     cache: ReplyCache, path: str, call_keys: Collection[str], erasure_id: str
 ) -> None:
-    """Blank these requests of an open batch. Their replies are then erased as they are collected."""
+    """Blank these requests of an open batch. Their replies are erased as they are collected."""
     is_chosen = pl.col("call_key").is_in(list(call_keys))
-    # If it was collected meanwhile, the next search finds its replies in the cache.
+    # If the batch was collected meanwhile, the next search finds its replies in the cache.
     with locked(cache.lake, cache.batch_lock), suppress(pl.exceptions.PolarsError):
-        cache.lake.put(path, to_parquet(_blanked(read_batch(cache, path), is_chosen, erasure_id)))
+        rows = _blanked(read_batch(cache, path), is_chosen, erasure_id)
+        cache.lake.put(path, to_parquet(rows))
 
 
 def _blanked(rows: pl.DataFrame, is_chosen: pl.Expr, erasure_id: str) -> pl.DataFrame:
+    """Return rows in which the chosen ones are tombstones. A batch lacks some of the columns."""
     blanks = []
     for name, value in (TOMBSTONE | {"erasure_id": erasure_id}).items():
         if name in rows.columns:
