@@ -166,7 +166,8 @@ class Outputs:
         paths = {file.path for file in manifest.files}
         staged = set(self._staged_files())
         present: set[str] = set()
-        for folder in {path.rpartition("/")[0] for path in paths}:
+        folders = {path.rpartition("/")[0] for path in paths}
+        for folder in folders:
             present.update(self.lake.list(folder))
         return paths <= present and staged.isdisjoint(self.staged(path) for path in paths)
 

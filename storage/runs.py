@@ -120,7 +120,7 @@ class Run:
         return ReplyCache(self.lake, self.record.series[model.name])
 
     def caches(self, *models: str) -> list[ReplyCache]:
-        """Return the caches of these models, by default all, and those of the judge and the like."""
+        """Return the caches of these models (by default all), and of the other participants."""
         left_out: set[str] = set()
         if models:
             left_out = {model.name for model in self.sweep.models}.difference(models)

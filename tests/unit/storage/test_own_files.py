@@ -7,7 +7,8 @@ from zipfile import ZipFile
 import pytest
 
 from unswayed import api
-from unswayed.storage import Lake, layout
+from unswayed.storage import Journal, Lake, layout
+from unswayed.storage.outputs import Outputs
 
 LAKES = Path(__file__).parents[2] / "lakes"
 NAMES = (
@@ -83,6 +84,22 @@ def test_a_users_file_is_not_deleted_moved_or_replaced_whatever_names_it(tmp_pat
     lake.put(staged, b"rows")
     (tmp_path / "thesis.docx").write_text("Mine.")
     lake.delete("thesis.docx")
-    lake.move("thesis.docx", staged)
-    lake.move(staged, "thesis.docx")
+    with pytest.raises(ValueError):
+        lake.move("thesis.docx", staged)
+    with pytest.raises(ValueError):
+        lake.move(staged, "thesis.docx")
+    with pytest.raises(ValueError):
+        lake.put("thesis.docx", b"rows")
     assert (tmp_path / "thesis.docx").read_text() == "Mine."
+
+
+def test_a_new_kind_of_file_cannot_be_written_until_the_layout_names_it(tmp_path):
+    lake = Lake.open(tmp_path, create=True)
+    run_id = "test-0123456789ab"
+    with pytest.raises(ValueError, match="layout"):
+        lake.put(f"runs/{run_id}/summary.json", b"{}")
+    with pytest.raises(ValueError, match="layout"):
+        Outputs(lake, run_id).write(f"reports/run={run_id}/report.pdf", b"%PDF")
+    with pytest.raises(ValueError, match="layout"):
+        Journal(lake, f"runs/{run_id}/events").append({})
+    assert lake.list("") == ["format.json"]
