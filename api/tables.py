@@ -60,7 +60,7 @@ def _known_values(run: Run, table: str) -> Wanted:
     if table == "calls":
         known["model"] += [entry.model for entry in run.sweep.participants()]
     if table in STATUSES:
-        known["status"] = [*STATUSES[table][0], "missing"]
+        known["status"] = [*STATUSES[table].possible, "missing"]
     return known
 
 

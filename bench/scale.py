@@ -17,7 +17,7 @@ from unswayed.conversations.requests import Requests, trees_of
 from unswayed.storage import Catalog
 from unswayed.storage.cache import CALLS
 from unswayed.storage.lake import Lake
-from unswayed.tasks.call.job import paid_call
+from unswayed.tasks.call.outcomes import paid_call
 
 RUN = [UNSWAYED, "run", "sweep.yaml"]
 

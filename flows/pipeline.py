@@ -23,7 +23,7 @@ from ..storage.labels import append
 from ..storage.removal import PRUNING, forget_pruned
 from ..storage.tables import check_replies
 from ..tasks.aggregate import aggregate
-from ..tasks.call.invocation import check_models, expects_calls
+from ..tasks.call.preflight import check_models, expects_calls
 from ..tasks.call.stage import call
 from ..tasks.gate import gate
 from ..tasks.ingest import ingest

@@ -10,7 +10,7 @@ import polars as pl
 from ..schemas import Invalid, total
 from ..schemas.tables import FRAMES
 from ..storage import FORMAT, RECORD_PATHS, Catalog, Lake, Run, locked, to_parquet
-from ..storage.migration import widen_caches, widen_run
+from ..storage.migrations.format2 import widen_caches, widen_run
 from .status import status_of
 from .usage import usage_of
 

@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 
 PRODUCER = f"urn:unswayed:{version('unswayed')}"
 WAIT_SECONDS = 5
+SIDE_TABLES = ("calls", "reader_pins")
+"""What a stage writes and checks beside the table that stands for it."""
 
 
 class Emitter:
@@ -115,11 +117,11 @@ def _assertions(manifest: Manifest | None) -> dict[str, Any] | None:
     """Return a table's validation results as a facet, which the spec allows only on an input."""
     if manifest is None:
         return None
-    if not manifest.checks:
+    checks = [check for check in manifest.checks if check.subject not in SIDE_TABLES]
+    if not checks:
         return {}
     results = [
-        quality.Assertion(check.expectation, check.success, check.column)
-        for check in manifest.checks
+        quality.Assertion(check.expectation, check.success, check.column) for check in checks
     ]
     return {"dataQualityAssertions": quality.DataQualityAssertionsDatasetFacet(results)}
 
@@ -136,7 +138,7 @@ def _size(manifest: Manifest | None) -> dict[str, Any] | None:
 
 def _main_table(stage: Stage) -> str:
     """Return the table that stands for a stage's output, or its name if it writes none."""
-    tables = [table for table in stage.tables if table != "reader_pins"]
+    tables = [table for table in stage.tables if table not in SIDE_TABLES]
     return tables[0] if tables else stage.name
 
 
