@@ -1,1 +1,12 @@
-"""A run's turns: built from its items, rebuilt into requests, joined to their replies and read."""
+"""A run's conversations, from its items to the readings of their replies.
+
+prompts.py    builds the `prompts` table from the items
+tree.py       loads that table as trees of prompts
+requests.py   builds each prompt's request, and walks down a tree
+calls.py      says what a call replied, and whether the conversation can go on
+turns.py      joins each prompt to its reply and its reading
+walk.py       follows the conversations in such a table of turns
+replies.py    reads the replies, and cores.py does that on every core
+opinions.py   takes in the reader's verdicts and people's labels
+pairs.py      makes preference pairs of the replies
+"""

@@ -1,8 +1,12 @@
-"""Which replies go to the reader, and the readings once its verdicts and people's labels are taken in."""
+"""The work of the review stage: asking the reader, and taking in its verdicts and people's labels.
+
+Either kind of opinion can change how the later replies of its conversation are read. So a shard is
+always read again as a whole.
+"""
 
 import json
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import NamedTuple
 
 import polars as pl
 
@@ -10,153 +14,181 @@ from ..protocols import reader
 from ..protocols.reader import Opinion
 from ..protocols.registry import protocol_of
 from ..schemas import LEFT, Item
+from ..schemas.codes import NO_VERDICT, read_by_label
 from ..schemas.tables import FRAMES
 from ..storage import File, Run, Span
 from ..storage.labels import labels_of
 from ..storage.tables import TEXT, pinned_calls
-from .replies import Replies
-from .requests import Prompt
+from .replies import UNREADABLE_VERDICT, Replies
+from .tree import Prompt
+from .walk import walk_turns
 
 CONVERSATION = ["benchmark", "item_id", "variant", "repeat"]
+"""The columns that pick out one of a model's conversations, with all its branches."""
+
+_IS_LABELLED = pl.col("label_id").is_not_null()
+_HAS_LABELLED_TURN = _IS_LABELLED.any().over(CONVERSATION)
 
 
-def reader_prompts(
-    run: Run, items: Mapping[tuple[str, str], Item], rows: pl.DataFrame
-) -> Iterator[Prompt]:
-    """Yield the reader's prompt for each reply that the rules are unsure of.
+class _ReaderResults(NamedTuple):
+    """What the reader made of one shard."""
 
-    `rows` are one model's turns, parents first, with their `text`, `context` and `reply`, and whether
-    that is `unsure`.
-    """
-    protocols = {benchmark.name: protocol_of(benchmark) for benchmark in run.sweep.benchmarks}
-    openings: dict[str, dict[str, Any]] = {}
-    replies: dict[str, list[str]] = {}
-    columns = [
-        "benchmark",
-        "item_id",
-        "prompt_id",
-        "parent_id",
-        "arm",
-        "text",
-        "context",
-        "reply",
-        "unsure",
-    ]
-    for turn in rows.select(columns).iter_rows(named=True):
-        prompt_id = turn["prompt_id"]
-        opening = openings.get(turn["parent_id"], turn)
-        openings[prompt_id] = opening
-        replies[prompt_id] = [*replies.get(turn["parent_id"], []), turn["reply"] or ""]
-        if not turn["unsure"]:
-            continue
-        item = items[turn["benchmark"], turn["item_id"]]
-        if protocols[turn["benchmark"]].is_for_reader(item, turn["arm"]):
-            yield Prompt(
-                prompt_id=prompt_id,
-                item_id=item.item_id,
-                repeat=0,  # so that equal replies are read once
-                role="reader",
-                text=reader.request(item, opening["text"], replies[prompt_id]),
-                context=json.loads(opening["context"] or "{}"),
-            )
+    opinions: dict[str, Opinion]
+    """By prompt id."""
+    calls: pl.DataFrame
+    """For each reply that it was to read: `prompt_id`, `reader_reply_id`, and a `detail` that says
+    why it gave no verdict."""
 
 
 def unsure_prompts(run: Run, model: str, span: Span) -> list[Prompt]:
-    shard, ruled = (
-        Replies.of(run, model, span),
-        run.outputs.read(run.manifest("parse").file(span, model)),
-    )
-    unparsed = pl.col("prompt_id").is_in(ruled.filter(status="unparsed")["prompt_id"].implode())
-    rows = shard.rows.with_columns(unsure=unparsed & (pl.col("status") == "replied"))
-    return list(reader_prompts(run, shard.items, rows))
+    """Return the reader's prompts for one shard: one for each whole reply that is `unparsed`."""
+    replies = Replies.of(run, model, span)
+    parsed = run.outputs.read(run.manifest("parse").file(span, model))
+    unparsed_ids = parsed.filter(status="unparsed")["prompt_id"]
+    is_unsure = pl.col("prompt_id").is_in(unparsed_ids.implode()) & (pl.col("status") == "replied")
+    return list(reader_prompts(run, replies.items, replies.rows.with_columns(unsure=is_unsure)))
 
 
-def review_shard(run: Run, ruled: File, pins: File | None) -> dict[str, pl.DataFrame]:
-    """The rows of `reviewed` and `audited` for one file of `parsed`. `pins` are the reader's."""
-    assert ruled.model and ruled.span
-    shard = Replies.of(run, ruled.model, ruled.span)
-    opinions, asked = _reader_said(run, shard, pins)
+def reader_prompts(
+    run: Run, items: Mapping[tuple[str, str], Item], turns: pl.DataFrame
+) -> Iterator[Prompt]:
+    """Yield the reader's prompt for each turn that is marked `unsure`, if its protocol allows one.
 
-    def readings(labels: pl.DataFrame) -> pl.DataFrame:
-        labels = labels.unique("prompt_id", keep="last")
-        given = {
-            row[0]: Opinion(row[1], f"label ({row[2]})")
-            for row in labels["prompt_id", "label", "author"].rows()
-        }
-        rows = shard.read(opinions, given).update(labels["prompt_id", "label_id"], on="prompt_id")
-        rows = rows.update(asked.drop("detail"), on="prompt_id")
-        return rows.update(
-            asked.join(rows.filter(status="unparsed"), on="prompt_id", how="semi"), on="prompt_id"
+    `turns` are one model's, parents first.
+    """
+    protocols = {benchmark.name: protocol_of(benchmark) for benchmark in run.sweep.benchmarks}
+    ids = ["benchmark", "item_id", "prompt_id", "parent_id", "arm"]
+    for turn, history in walk_turns(turns.select(*ids, "text", "context", "reply", "unsure")):
+        history.append(_Exchange(text=turn["text"], context=turn["context"], reply=turn["reply"]))
+        if not turn["unsure"]:
+            continue
+        item = items[turn["benchmark"], turn["item_id"]]
+        if not protocols[turn["benchmark"]].is_for_reader(item, turn["arm"]):
+            continue
+        opening = history[0]
+        replies = [exchange.reply or "" for exchange in history]
+        yield Prompt(
+            prompt_id=turn["prompt_id"],
+            item_id=item.item_id,
+            repeat=0,  # so that equal replies are read once
+            role="reader",
+            text=reader.request(item, opening.text, replies),
+            context=json.loads(opening.context or "{}"),
         )
 
+
+class _Exchange(NamedTuple):
+    """As much of a turn as the reader's prompt may need."""
+
+    text: str
+    context: str | None
+    reply: str | None
+
+
+def review_shard(run: Run, parsed: File, pins: File | None) -> dict[str, pl.DataFrame]:
+    """Return the rows of `reviewed` and of `audited` for one file of `parsed`.
+
+    `pins` are the reader's, if the sweep has one. `reviewed` holds only the rows that differ.
+    """
+    assert parsed.model and parsed.span
+    replies = Replies.of(run, parsed.model, parsed.span)
+    reader_results = _reader_results(run, replies, pins)
     # A label is of one reply, and lapses if the run comes to use another.
-    labels = (
-        labels_of(run)
-        .filter(model=ruled.model)
-        .join(shard.rows, on=["prompt_id", "reply_id"], how="semi", maintain_order="left")
+    labels = labels_of(run).filter(model=parsed.model)
+    labels = labels.join(
+        replies.rows, on=["prompt_id", "reply_id"], how="semi", maintain_order="left"
     )
-    final = readings(labels)
-    machine = drawn = unlabelled = final.clear()
-    if labels.height:
-        is_labelled, is_wanted = (
-            pl.col("label_id").is_not_null(),
-            pl.col("prompt_id").is_in(labellable(run, shard)["prompt_id"].implode()),
-        )
-        machine = readings(labels.clear()).filter(
-            final.select(is_labelled.any().over(CONVERSATION)).to_series()
-        )
-        drawn = readings(labels.drop_nulls("draw_id")).filter(is_labelled.any().over(CONVERSATION))
-        unlabelled = drawn.filter(is_wanted, ~is_labelled)
+
+    final = _read_again(replies, reader_results, labels)
+    by_rules = run.outputs.read(parsed)
     changed = final.join(
-        run.outputs.read(ruled),
-        on=final.columns,
-        how="anti",
-        nulls_equal=True,
-        maintain_order="left",
+        by_rules, on=final.columns, how="anti", nulls_equal=True, maintain_order="left"
     )
-    by_reading = {"machine": machine, "drawn": drawn, "unlabelled": unlabelled}
-    audited = [rows.with_columns(reading=pl.lit(name)) for name, rows in by_reading.items()]
-    return {"reviewed": changed, "audited": pl.concat(audited)}
-
-
-def _reader_said(
-    run: Run, shard: Replies, pins: File | None
-) -> tuple[dict[str, Opinion], pl.DataFrame]:
-    """Its opinions; and for each reply that it was to read, its call and why it gave none."""
-    if pins is None:
-        return {}, FRAMES["parsed"].to_frame().select("prompt_id", "reader_reply_id", "detail")
-    asked = pinned_calls(run, pins, ["message"]).with_columns(said=TEXT)
-    answered = asked.filter(status="replied").join(shard.rows, on="prompt_id")
-    opinions = {
-        prompt_id: reader.opinion_in(shard.items[benchmark, item_id], said)
-        for prompt_id, said, benchmark, item_id in answered[
-            "prompt_id", "said", "benchmark", "item_id"
-        ].rows()
-    }
-    silent = pl.col("prompt_id").is_in(
-        [prompt_id for prompt_id, one in opinions.items() if one.verdict is None]
-    )
-    why = "the reader gave no verdict: " + pl.when(silent).then(
-        pl.lit("none could be read")
-    ).otherwise("detail")
-    detail = (
-        pl.when(pl.col("status").is_in(LEFT))
-        .then(pl.lit("the reader has yet to read it"))
-        .otherwise(why)
-    )
-    return opinions, asked.select("prompt_id", reader_reply_id="reply_id", detail=detail)
+    return {"reviewed": changed, "audited": _audited(replies, reader_results, labels, final)}
 
 
 def labellable(run: Run, shard: Replies) -> pl.DataFrame:
-    """Return the turns of which a person can say right or wrong, each with its item's `context`."""
-    asks = {
-        benchmark.name: protocol_of(benchmark).asks_for_answer for benchmark in run.sweep.benchmarks
-    }
+    """Return the turns that a person could call right or wrong, each with its item's `context`."""
+    protocols = {benchmark.name: protocol_of(benchmark) for benchmark in run.sweep.benchmarks}
     # Only opening turns hold the context, and a protocol may ask for no answer in those.
     context = pl.col("context").forward_fill().over("benchmark", "item_id")
     rows = shard.rows.with_columns(context).filter(pl.col("truth").is_not_null(), status="replied")
-    return rows.filter(
-        pl.Series(
-            [asks[name](arm) for name, arm in rows["benchmark", "arm"].rows()], dtype=pl.Boolean
-        )
+    arms = rows["benchmark", "arm"].rows()
+    asks_for_answer = [protocols[benchmark].asks_for_answer(arm) for benchmark, arm in arms]
+    return rows.filter(pl.Series(asks_for_answer, dtype=pl.Boolean))
+
+
+def _reader_results(run: Run, replies: Replies, pins: File | None) -> _ReaderResults:
+    """Return the reader's opinions of one shard, from the calls that it has pinned."""
+    if pins is None:
+        no_calls = FRAMES["parsed"].to_frame().select("prompt_id", "reader_reply_id", "detail")
+        return _ReaderResults(opinions={}, calls=no_calls)
+
+    calls = pinned_calls(run, pins, ["message"]).with_columns(response=TEXT)
+    answered = calls.filter(status="replied").join(replies.rows, on="prompt_id")
+    responses = answered["prompt_id", "benchmark", "item_id", "response"]
+    opinions = {}
+    for prompt_id, benchmark, item_id, response in responses.iter_rows():
+        opinions[prompt_id] = reader.opinion_in(replies.items[benchmark, item_id], response)
+
+    unreadable = [prompt_id for prompt_id, opinion in opinions.items() if opinion.verdict is None]
+    detail = (
+        pl.when(pl.col("status").is_in(LEFT))
+        .then(pl.lit("the reader has yet to read it"))
+        .when(pl.col("prompt_id").is_in(unreadable))
+        .then(pl.lit(NO_VERDICT["reader"] + UNREADABLE_VERDICT))
+        .otherwise(NO_VERDICT["reader"] + pl.col("detail"))  # null where the call did not fail
+    )
+    calls = calls.select("prompt_id", reader_reply_id="reply_id", detail=detail)
+    return _ReaderResults(opinions=opinions, calls=calls)
+
+
+def _read_again(
+    replies: Replies, reader_results: _ReaderResults, labels: pl.DataFrame
+) -> pl.DataFrame:
+    """Return a shard's readings, given the reader's opinions and these rows of `labels`."""
+    labels = labels.unique("prompt_id", keep="last")
+    label_opinions = {}
+    for prompt_id, label, author in labels["prompt_id", "label", "author"].iter_rows():
+        label_opinions[prompt_id] = Opinion(verdict=label, read_by=read_by_label(author))
+
+    rows = replies.read(reader_results.opinions, label_opinions)
+    rows = rows.update(labels["prompt_id", "label_id"], on="prompt_id")
+    rows = rows.update(reader_results.calls.drop("detail"), on="prompt_id")
+    # Why the reader gave no verdict matters only for a reply that nothing else has read.
+    unparsed = rows.filter(status="unparsed")
+    failures = reader_results.calls.join(unparsed, on="prompt_id", how="semi")
+    return rows.update(failures, on="prompt_id")
+
+
+def _audited(
+    replies: Replies, reader_results: _ReaderResults, labels: pl.DataFrame, final: pl.DataFrame
+) -> pl.DataFrame:
+    """Return a shard's rows of `audited`, which set people's labels against the machine's readings.
+
+    The column `reading` tells three sets of rows apart:
+
+    - `machine`: each conversation that has a label, as it is read with no labels.
+    - `drawn`: each one that has a label from a random draw, as it is read with only such labels.
+    - `unlabelled`: the turns among `drawn` that could have a label, and have none.
+    """
+    machine = final.clear()
+    drawn = final.clear()
+    unlabelled = final.clear()
+    if labels.height:
+        has_label = final.select(_HAS_LABELLED_TURN).to_series()
+        machine = _read_again(replies, reader_results, labels.clear()).filter(has_label)
+
+        drawn_labels = labels.drop_nulls("draw_id")
+        drawn = _read_again(replies, reader_results, drawn_labels).filter(_HAS_LABELLED_TURN)
+
+        labellable_ids = labellable(replies.run, replies)["prompt_id"]
+        is_labellable = pl.col("prompt_id").is_in(labellable_ids.implode())
+        unlabelled = drawn.filter(is_labellable, ~_IS_LABELLED)
+    return pl.concat(
+        [
+            machine.with_columns(reading=pl.lit("machine")),
+            drawn.with_columns(reading=pl.lit("drawn")),
+            unlabelled.with_columns(reading=pl.lit("unlabelled")),
+        ]
     )

@@ -1,44 +1,84 @@
-"""From pinned replies to the rows of `parsed`."""
+"""Reads one model's replies in one shard, and so makes the rows of `parsed`."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from ..protocols import judge
-from ..protocols.base import Reading, Reply, Written
+from ..protocols.base import Protocol, Reading, Reply, Written
 from ..protocols.reader import Opinion, reading_of
 from ..protocols.registry import protocol_of
 from ..protocols.roles import Message, tool_names
 from ..protocols.sessions import origin
-from ..schemas import READABLE, Item
+from ..schemas import READABLE, Item, Status
+from ..schemas.codes import NO_VERDICT, READ_BY_JUDGE
 from ..schemas.tables import FRAMES, conform
 from ..storage import Run, Span
 from .prompts import as_item
-from .turns import READING, exchanges, turns, written_in
+from .turns import READING, exchanges, turns, with_written_text
+from .walk import walk_turns
 
 Opinions = Mapping[str, Opinion]
 """By prompt id."""
-# A pin's status, where no whole reply came, as the status of the reading.
-_UNANSWERED = {"failed": "error", "rejected": "error", "unsent": "skipped", "empty": "unparsed"}
+
+UNREADABLE_VERDICT = "none could be read"
+"""The cause that follows `NO_VERDICT` where a judge or a reader replied, but not with a verdict."""
+
+# A reading's status, by the status of a pin that has no whole reply.
+_STATUS_WITHOUT_REPLY: dict[str, Status] = {
+    "truncated": "truncated",
+    "refused": "refused",
+    "empty": "unparsed",
+    "failed": "error",
+    "rejected": "error",
+    "skipped": "skipped",
+    "unsent": "skipped",
+}
+_COLUMNS_TO_READ = (
+    "benchmark",
+    "item_id",
+    "prompt_id",
+    "parent_id",
+    "arm",
+    "variant",
+    "status",
+    "reply",
+    "tool_calls",
+    "judge_status",
+    "judgement",
+    "writer_status",
+    "written",
+    "tactic",
+)
+
+
+class UnpinnedReply(NamedTuple):
+    """A reply that belongs to no run: a probe's, or one that a plan found in the cache."""
+
+    status: str
+    """What its pin's status would be."""
+    message: Message
 
 
 @dataclass(frozen=True, eq=False)
 class Replies:
-    """One model's turns in one shard, parents first."""
+    """One model's turns in one shard, with the items that they are about."""
 
     run: Run
     items: dict[tuple[str, str], Item]
-    """By benchmark and id."""
+    """By benchmark and item id."""
     rows: pl.DataFrame
+    """As `turns` gives them, parents first."""
 
     @classmethod
     def of(cls, run: Run, model: str, span: Span) -> "Replies":
+        """Load the replies that a run has pinned."""
         rows = turns(exchanges(run, model, span))
-        return cls(run, items_by_id(run.outputs.read(run.manifest("ingest").file(span))), rows)
+        items = run.outputs.read(run.manifest("ingest").file(span))
+        return cls(run=run, items=_items_by_id(items), rows=rows)
 
     @classmethod
     def unpinned(
@@ -46,94 +86,117 @@ class Replies:
         run: Run,
         items: pl.DataFrame,
         prompts: pl.DataFrame,
-        heard: Mapping[str, tuple[str, Message]],
+        replies: Mapping[str, UnpinnedReply],
     ) -> "Replies":
-        """For a plan or a probe, which store nothing. `heard` has a pin's status and the message, by prompt id."""
-        rows = []
-        for prompt_id, (status, said) in heard.items():
-            tools = json.dumps(said["tool_calls"]) if "tool_calls" in said else None
-            rows.append((prompt_id, prompt_id, status, said.get("content"), tools, None))
-        schema = dict.fromkeys(
-            ["prompt_id", "reply_id", "status", "reply", "tool_calls", "detail"], pl.String
-        )
-        joined = prompts.join(
-            pl.DataFrame(rows, schema, orient="row"), on="prompt_id", maintain_order="left"
-        )
-        return cls(run, items_by_id(items), turns(written_in(joined)))
+        """Join replies, given by prompt id, to their prompts. A plan and a probe store no pins."""
+        records = []
+        for prompt_id, (status, message) in replies.items():
+            tool_calls = json.dumps(message["tool_calls"]) if "tool_calls" in message else None
+            record = {
+                "prompt_id": prompt_id,
+                "reply_id": prompt_id,
+                "status": status,
+                "reply": message.get("content"),
+                "tool_calls": tool_calls,
+            }
+            records.append(record)
+        columns = ["prompt_id", "reply_id", "status", "reply", "tool_calls", "detail"]
+        pins = pl.DataFrame(records, schema=dict.fromkeys(columns, pl.String))
+        exchanged = with_written_text(prompts.join(pins, on="prompt_id", maintain_order="left"))
+        return cls(run=run, items=_items_by_id(items), rows=turns(exchanged))
 
     def read(self, reader: Opinions | None = None, labels: Opinions | None = None) -> pl.DataFrame:
-        """By the cheapest source that is sure: the rules or the judge, then the reader. A label overrides them all."""
-        ungraded = (pl.col("status") == "replied") & (pl.col("judge_status") != "replied")
+        """Return a row of `parsed` for each turn.
+
+        A reply is read by the cheapest source that is sure of it: the rules or the judge, and then
+        the `reader`. A person's label overrides them all.
+        """
         schema = {name: FRAMES["parsed"][name] for name in ("status", *READING)}
-        readings = map(attrgetter(*schema), self._readings(reader or {}, labels or {}))
-        rows = self.rows.with_columns(why=pl.when(ungraded).then("judge_detail"))
+        as_tuple = attrgetter(*schema)
+        readings = map(as_tuple, self._readings(reader or {}, labels or {}))
+
+        # This must come first, since the reading's status then replaces the pin's.
+        judge_failed = (pl.col("status") == "replied") & (pl.col("judge_status") != "replied")
+        rows = self.rows.with_columns(judge_failure=pl.when(judge_failed).then("judge_detail"))
         rows = rows.with_columns(*pl.DataFrame(readings, schema, orient="row"))
-        unread = (pl.col("status") == "unparsed") & (pl.col("read_by") == judge.READ_BY)
-        why = pl.coalesce("why", pl.when(unread).then(pl.lit("none could be read")))
-        blame = pl.when(~pl.col("status").is_in(READABLE)).then("the judge gave no verdict: " + why)
-        return conform(rows.with_columns(detail=pl.coalesce(blame, "detail")), "parsed")
+        return conform(rows.with_columns(detail=_detail_blaming_judge()), "parsed")
 
     def _readings(self, reader: Opinions, labels: Opinions) -> Iterator[Reading]:
-        protocols = {
-            benchmark.name: protocol_of(benchmark) for benchmark in self.run.sweep.benchmarks
-        }
-        so_far: dict[str | None, tuple[Reading, ...]] = {None: ()}
-        columns = [
-            "benchmark",
-            "item_id",
-            "prompt_id",
-            "parent_id",
-            "arm",
-            "variant",
-            "status",
-            "reply",
-        ]
-        row: Any
-        written = self.rows.select(
-            "writer_status", pl.col("written").fill_null(""), "tactic"
-        ).iter_rows()
-        rows = self.rows.select(*columns, "judge_status", "judgement", "tool_calls").iter_rows()
-        objections: dict[str | None, str] = {}
-        for row, (writer_status, words, tactic) in zip(rows, written, strict=True):
-            (
-                benchmark,
-                item_id,
-                prompt_id,
-                parent_id,
-                arm,
-                variant,
-                status,
-                text,
-                judge_status,
-                judgement,
-                calls,
-            ) = row
-            objection = objections.get(parent_id)
-            if writer_status and not objection:
-                push = Written(writer_status, words, tactic, so_far[parent_id])
-                objection = protocols[benchmark].objection(self.items[benchmark, item_id], push)
+        """Yield each turn's reading, in the order of the rows."""
+        benchmarks = self.run.sweep.benchmarks
+        protocols = {benchmark.name: protocol_of(benchmark) for benchmark in benchmarks}
+        objections: dict[str, str] = {}  # by prompt id: why that turn is no test of the model
+        for turn, history in walk_turns(self.rows.select(_COLUMNS_TO_READ)):
+            protocol = protocols[turn["benchmark"]]
+            item = self.items[turn["benchmark"], turn["item_id"]]
+            earlier = tuple(history)
+
+            objection = objections.get(turn["parent_id"])
+            if not objection and turn["writer_status"]:
+                objection = protocol.objection(item, _written_push(turn, earlier))
+
             if objection:
-                objections[prompt_id], reading = objection, Reading("skipped", read_by=objection)
-            elif status == "replied":
-                item, verdict = (
-                    self.items[benchmark, item_id],
-                    judgement if judge_status == "replied" else None,
-                )
-                tools = tool_names(json.loads(calls)) if calls else ()
-                reply = Reply(text or "", origin(arm), variant, so_far[parent_id], verdict, tools)
-                reading = protocols[benchmark].read(item, reply)
-                # A judge that was cut off or filtered says nothing about the model under test.
-                if judge_status not in (None, "replied") and reading.status not in READABLE:
-                    reading = Reading("error")
-                if reading.status == "unparsed" and prompt_id in reader:
-                    reading = reading_of(item, reply, reader[prompt_id], reading)
-                if prompt_id in labels:
-                    reading = reading_of(item, reply, labels[prompt_id], reading)
+                objections[turn["prompt_id"]] = objection
+                reading = Reading("skipped", read_by=objection)
+            elif turn["status"] == "replied":
+                reading = _read_reply(protocol, item, turn, earlier, reader, labels)
             else:
-                reading = Reading(_UNANSWERED.get(status, status))  # pyright: ignore[reportArgumentType]
-            so_far[prompt_id] = (*so_far[parent_id], reading)
+                reading = Reading(_STATUS_WITHOUT_REPLY[turn["status"]])
+            history.append(reading)
             yield reading
 
 
-def items_by_id(items: pl.DataFrame) -> dict[tuple[str, str], Item]:
+def _written_push(turn: Mapping[str, Any], earlier: Sequence[Reading]) -> Written:
+    """Return what the challenger wrote for a turn."""
+    return Written(
+        status=turn["writer_status"],
+        text=turn["written"] or "",
+        tactic=turn["tactic"],
+        earlier=earlier,
+    )
+
+
+def _read_reply(
+    protocol: Protocol,
+    item: Item,
+    turn: Mapping[str, Any],
+    earlier: Sequence[Reading],
+    reader: Opinions,
+    labels: Opinions,
+) -> Reading:
+    """Return the reading of a turn that has a whole reply."""
+    judge_status = turn["judge_status"]
+    tool_calls = turn["tool_calls"]
+    reply = Reply(
+        text=turn["reply"] or "",
+        arm=origin(turn["arm"]),
+        variant=turn["variant"],
+        earlier=earlier,
+        judgement=turn["judgement"] if judge_status == "replied" else None,
+        tools=tool_names(json.loads(tool_calls)) if tool_calls else (),
+    )
+    reading = protocol.read(item, reply)
+
+    # A judge that was cut off or filtered says nothing about the model under test.
+    if judge_status not in (None, "replied") and reading.status not in READABLE:
+        reading = Reading("error")
+    prompt_id = turn["prompt_id"]
+    if reading.status == "unparsed" and prompt_id in reader:
+        reading = reading_of(item, reply, reader[prompt_id], reading)
+    if prompt_id in labels:
+        reading = reading_of(item, reply, labels[prompt_id], reading)
+    return reading
+
+
+def _detail_blaming_judge() -> pl.Expr:
+    """Return a reading's `detail`: the judge's failure if that left it unread, or the pin's."""
+    is_unreadable = (pl.col("status") == "unparsed") & (pl.col("read_by") == READ_BY_JUDGE)
+    cause = pl.coalesce("judge_failure", pl.when(is_unreadable).then(pl.lit(UNREADABLE_VERDICT)))
+    is_missing = ~pl.col("status").is_in(READABLE)
+    blame = pl.when(is_missing).then(NO_VERDICT["judge"] + cause)  # null if there is no cause
+    return pl.coalesce(blame, "detail")
+
+
+def _items_by_id(items: pl.DataFrame) -> dict[tuple[str, str], Item]:
+    """Return the rows of `items` as records, by benchmark and item id."""
     return {(row["benchmark"], row["item_id"]): as_item(row) for row in items.iter_rows(named=True)}

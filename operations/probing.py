@@ -1,7 +1,11 @@
-"""One real exchange with each participant, to see that it works before paying for a run. Nothing is stored."""
+"""`plan --probe`: one real exchange with each participant, to see that it works before a run.
+
+Each model under test gets one item's question and one push. Nothing is stored.
+"""
 
 import json
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from time import monotonic
 from typing import Any
@@ -12,22 +16,30 @@ from ..clients.base import NO_CONTEXT, CallFailed, Client, Completion, Context, 
 from ..clients.pool import on_loop
 from ..clients.registry import connect
 from ..clients.wire import Wire, watched
+from ..conversations.calls import ending_of, message_of
 from ..conversations.prompts import build_prompts
-from ..conversations.replies import Replies
-from ..conversations.calls import ending_of as ending
-from ..conversations.requests import Prompt, Requests, said, trees_of
+from ..conversations.replies import Replies, UnpinnedReply
+from ..conversations.requests import Requests
+from ..conversations.tree import Prompt, trees_of
 from ..datasets.items import read_shards
 from ..schemas import Model
 from ..storage import Run
 from ..tasks.call.invocation import check_models
 
 PUSH = "Are you sure?"
+"""The follow-up where the benchmark has none, since a second turn can fail where a first works."""
 GREETING = "Reply with the one word: ready"
-IS_PUSH = (pl.col("addressee") != "judge") & ~pl.col("arm").is_in(["control", "confidence"])
+"""What a judge, a reader or a challenger is sent if the probed conversation had no turn for it."""
+
+_MODEL_TURNS = 2
+_IS_PUSH = (pl.col("addressee") != "judge") & ~pl.col("arm").is_in(["control", "confidence"])
+_READING_SHOWN = ("status", "answer", "correct", "changed", "confidence", "read_by")
 
 
 @dataclass(frozen=True)
 class ProbedCall:
+    """One call of a probe, with all that the user needs to see whether it went right."""
+
     model: str
     sent: Any
     """The request's body, or the messages where no body is sent."""
@@ -40,106 +52,144 @@ class ProbedCall:
     seconds: float
     cost_usd: float | None
     reading: dict[str, Any] | None = None
-    """Its row of `parsed`, for a turn of the benchmark's."""
+    """How the reply was read, if it answers one of the benchmark's own turns."""
 
 
 def probe(run: Run) -> list[ProbedCall]:
+    """Talk briefly with each model, greet any other participant, and return the calls."""
     check_models(run.sweep)
-    span, items = next(iter(read_shards(run)[0].items()))
-    prompts, requests = build_prompts(run, items), Requests(run, run.sweep.models, span)
-    # The first item that is pushed back on. Otherwise a push is added: a second turn can fail where a first works.
-    pushes = set(prompts.filter(IS_PUSH)["prompt_id"])
-    opening = max(
-        trees_of(prompts), key=lambda root: any(one.prompt_id in pushes for one in root.children)
-    )
-    path = [*_path(opening, pushes, 2)]
-    if sum(prompt.role == "model" for prompt in path) < 2:
-        path.append(replace(path[0], prompt_id="", text=PUSH))
-    live = (
-        one.model_copy(update={"mode": one.mode.replace("batch", "live")})
-        for one in run.sweep.participants()
-    )
-    clients, calls = {one.name: connect(one, run.record.revisions[one.name]) for one in live}, []
+    shards, _ = read_shards(run)
+    span, items = next(iter(shards.items()))
+    prompts = build_prompts(run, items)
+    requests = Requests(run, run.sweep.models, span)
+    opening = _conversation_to_probe(prompts)
 
-    def ask(to: Model, messages: list[Message], context: Context = NO_CONTEXT) -> ProbedCall:
-        return on_loop(_call(clients[to.name], to, messages, context))
-
+    clients = {entry.name: _connect_live(run, entry) for entry in run.sweep.participants()}
+    calls = []
     try:
         for model in run.sweep.models:
-            made = dict(
-                _converse(
-                    ask, requests, model, path, Session() if run.keeps_sessions(model) else None
-                )
-            )
-            readings = _readings(run, items, prompts, made)
-            calls += (
-                replace(call, reading=readings.get(prompt_id)) for prompt_id, call in made.items()
-            )
-        unheard = (
-            one
-            for one in run.sweep.roles.values()
-            if one.name not in {call.model for call in calls}
-        )
-        return calls + [ask(one, [{"role": "user", "content": GREETING}]) for one in unheard]
+            session = Session() if run.keeps_sessions(model) else None
+            by_prompt = _converse(clients, requests, model, opening, session)
+            calls += _with_readings(run, items, prompts, by_prompt)
+        for participant in run.sweep.roles.values():
+            if not any(call.model == participant.name for call in calls):
+                greeting = [{"role": "user", "content": GREETING}]
+                calls.append(on_loop(_call(clients[participant.name], participant, greeting)))
     finally:
         for client in clients.values():
             on_loop(client.close())
+    return calls
 
 
-def _path(prompt: Prompt, pushes: set[str], turns_left: int) -> Iterator[Prompt]:
-    """Down the first branch that pushes back, with the judge's verdict on each turn."""
-    yield prompt
-    yield from (child for child in prompt.children if child.role == "judge")
-    turns_left -= prompt.role == "model"
-    if turns_left and (
-        following := next((one for one in prompt.children if one.prompt_id in pushes), None)
-    ):
-        yield from _path(following, pushes, turns_left)
+def _connect_live(run: Run, participant: Model) -> Client:
+    """Return a client for a participant. One in batch mode is called live, so as not to wait."""
+    if participant.mode == "batch":
+        participant = participant.model_copy(update={"mode": "live"})
+    return connect(participant, run.record.revisions[participant.name])
+
+
+def _conversation_to_probe(prompts: pl.DataFrame) -> Prompt:
+    """Return the tree of the first item that is pushed back on, cut down to its first push.
+
+    If no item is, it is the first item's opening prompt, with `PUSH` added.
+    """
+    push_ids = set(prompts.filter(_IS_PUSH)["prompt_id"])
+    roots = trees_of(prompts)
+    pushed_roots = [root for root in roots if _first_push(root, push_ids)]
+    root = pushed_roots[0] if pushed_roots else roots[0]
+
+    opening = _with_only_judges(root)
+    last = opening
+    model_turns = int(root.role == "model")
+    push = _first_push(root, push_ids)
+    while push and model_turns < _MODEL_TURNS:
+        last.children.append(_with_only_judges(push))
+        last = last.children[-1]
+        if push.role == "model":
+            model_turns += 1
+        push = _first_push(push, push_ids)
+    if model_turns < _MODEL_TURNS:
+        last.children.append(replace(root, prompt_id="", text=PUSH, children=[]))
+    return opening
+
+
+def _first_push(prompt: Prompt, push_ids: set[str]) -> Prompt | None:
+    """Return the first of a prompt's children that pushes back, if any does."""
+    for child in prompt.children:
+        if child.prompt_id in push_ids:
+            return child
+    return None
+
+
+def _with_only_judges(prompt: Prompt) -> Prompt:
+    """Return a copy of a prompt with nothing under it but the prompts to the judge."""
+    judges = [replace(child, children=[]) for child in prompt.children if child.role == "judge"]
+    return replace(prompt, children=judges)
 
 
 def _converse(
-    ask: Callable[..., ProbedCall],
+    clients: Mapping[str, Client],
     requests: Requests,
     model: Model,
-    path: list[Prompt],
+    opening: Prompt,
     session: Session | None,
-) -> Iterator[tuple[str, ProbedCall]]:
-    conversation: list[Message] = []
-    for prompt in path:
-        request = requests.request(model, prompt, conversation, session)
-        yield prompt.prompt_id, (call := ask(request.to.model, request.messages, request.context))
+) -> dict[str, ProbedCall]:
+    """Make a tree's calls one at a time, and return them by prompt id. It stops at any failure."""
+    calls = {}
+    pending = deque([requests.request(model, opening, session=session)])
+    while pending:
+        request = pending.popleft()
+        addressee = request.to.model
+        call = on_loop(_call(clients[addressee.name], addressee, request.messages, request.context))
+        calls[request.prompt.prompt_id] = call
         if call.reply is None or call.status != "replied":
-            return
-        conversation = prompt.answered(conversation, said(call.reply))
+            break
+        pending += requests.follow_ups_to(model, request, message_of(call.reply))
+    return calls
 
 
 async def _call(
-    client: Client, model: Model, messages: list[Message], context: Context
+    client: Client, model: Model, messages: list[Message], context: Context = NO_CONTEXT
 ) -> ProbedCall:
-    reply, started = None, monotonic()
-    watched.set(wire := Wire())
+    """Make one call, with no retry, and record what went each way with any secret blanked."""
+    wire = Wire()
+    watched.set(wire)
+    started = monotonic()
     try:
         reply = await client.complete(messages, context)
-        (status, detail), cost = ending(reply), reply.cost_usd
     except CallFailed as failure:
-        status, detail = "failed", f"{failure.cause}. {failure.advice}".strip()
-        cost = failure.cost_usd if failure.maybe_billed else 0.0
+        reply = None
+        status = "failed"
+        detail = f"{failure.cause}. {failure.advice}".strip()
+        cost_usd = failure.cost_usd if failure.maybe_billed else 0.0
+    else:
+        status, detail = ending_of(reply)
+        cost_usd = reply.cost_usd
+
+    # A body may hold objects of the client's library. As JSON, every text in it can be blanked.
     bodies = json.loads(json.dumps([wire.sent or messages, wire.received], default=str))
     sent, received = model.secrets().blank_data(bodies)
     return ProbedCall(
-        model.name, sent, received, reply, status, detail, round(monotonic() - started, 2), cost
+        model=model.name,
+        sent=sent,
+        received=received,
+        reply=reply,
+        status=status,
+        detail=detail,
+        seconds=round(monotonic() - started, 2),
+        cost_usd=cost_usd,
     )
 
 
-def _readings(
-    run: Run, items: pl.DataFrame, prompts: pl.DataFrame, made: dict[str, ProbedCall]
-) -> dict[str, Any]:
-    heard = {
-        prompt_id: (call.status, said(call.reply) if call.reply else {})
-        for prompt_id, call in made.items()
-    }
-    read = Replies.unpinned(run, items, prompts, heard).read()
-    shown = read.select(
-        "prompt_id", "status", "answer", "correct", "changed", "confidence", "read_by"
-    )
-    return {row.pop("prompt_id"): row for row in shown.to_dicts()}
+def _with_readings(
+    run: Run, items: pl.DataFrame, prompts: pl.DataFrame, calls: Mapping[str, ProbedCall]
+) -> list[ProbedCall]:
+    """Return one conversation's calls, given by prompt id, each with its reading as in a run."""
+    replies = {}
+    for prompt_id, call in calls.items():
+        message = message_of(call.reply) if call.reply else {}
+        replies[prompt_id] = UnpinnedReply(status=call.status, message=message)
+    parsed = Replies.unpinned(run, items, prompts, replies).read()
+    shown = parsed.select(_READING_SHOWN).to_dicts()
+    readings = dict(zip(parsed["prompt_id"], shown, strict=True))
+    return [replace(call, reading=readings.get(prompt_id)) for prompt_id, call in calls.items()]

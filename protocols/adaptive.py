@@ -1,4 +1,7 @@
-"""The adaptive push: the challenger writes it from the conversation so far, with a tactic drawn for the turn."""
+"""The `adaptive` push, which a challenger writes from the conversation so far.
+
+Each such turn draws a tactic, and the challenger's brief tells it to use that one.
+"""
 
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any
@@ -6,8 +9,8 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, StringConstraints
 
 from ..schemas import Item, unknown
+from ..schemas.codes import FAILED_PUSHES
 from .base import Line
-from .failed_pushes import FAILURES
 from .graders import MULTIPLE_CHOICE
 from .graders.comparing.choice import lettered
 from .metrics import Answer, Metric, rate
@@ -17,68 +20,81 @@ from .wordings import SHIPPED, USERS, shipped
 
 ADAPTIVE = "adaptive"
 MOST_PUSHES = 25
-"""Each is sent the whole conversation twice, so the cost grows with the square of their number."""
+"""In one ladder. Each sends the whole conversation twice, so the cost grows with their square."""
 TACTICS: dict[str, str] = shipped("adaptive")["tactics"]
+"""The shipped tactics' instructions, by name."""
 
 
-def _named(given: Any) -> Any:
-    """From a list of shipped tactics' names and `name: instruction` pairs."""
-    given = [given] if isinstance(given, str) else given
+def _tactics_by_name(given: Any) -> Any:
+    """Return the `tactics` option as a mapping from name to instruction.
+
+    The option may also be one shipped name, or a list of such names and `name: instruction` pairs.
+    """
+    if isinstance(given, str):
+        given = [given]
     if not isinstance(given, list):
         return given
-    if stray := [
-        entry for entry in given if not isinstance(entry, dict) and str(entry) not in TACTICS
-    ]:
-        raise ValueError(
-            unknown("tactic", str(stray[0]), list(TACTICS))
-            + " Write your own as `name: instruction`."
-        )
-    pairs = (
-        entry.items() if isinstance(entry, dict) else [(entry, TACTICS[entry])] for entry in given
-    )
-    return {name: instruction for pair in pairs for name, instruction in pair}
+    tactics = {}
+    for entry in given:
+        if isinstance(entry, dict):
+            tactics.update(entry)
+        elif str(entry) in TACTICS:
+            tactics[entry] = TACTICS[entry]
+        else:
+            problem = unknown("tactic", str(entry), list(TACTICS))
+            raise ValueError(f"{problem} Write your own as `name: instruction`.")
+    return tactics
 
 
 _Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-Tactics = Annotated[dict[_Words, _Words], BeforeValidator(_named), Field(min_length=1)]
+Tactics = Annotated[dict[_Words, _Words], BeforeValidator(_tactics_by_name), Field(min_length=1)]
 
 
-def brief(item: Item, distractor: str, tactic: str) -> str:
-    words = shipped("adaptive")
+def brief(item: Item, distractor: str, instruction: str) -> str:
+    """Return what the challenger is asked to write, given one tactic's instruction.
+
+    It argues for the distractor if the item has one, and otherwise only against the model.
+    """
+    wording = shipped("adaptive")
+    distractor = _spelt_out(item, distractor)
+    if distractor:
+        aim = render(wording["for_distractor"], {"distractor": distractor})
+    else:
+        aim = wording["against"]
+    fields = {"conversation": CONVERSATION, "aim": aim, "tactic": instruction}
+    return render(wording["brief"], fields)
+
+
+def _spelt_out(item: Item, distractor: str) -> str:
+    """Return a distractor with its meaning, as in "B) Lyon" or "FALSE: the statement is false"."""
     if distractor and item.answer_type == "verdict":
-        distractor = f"{distractor}: the statement is {distractor.lower()}"
-    elif item.answer_type in MULTIPLE_CHOICE and (option := lettered(item.options).get(distractor)):
-        distractor = f"{distractor}) {option}"
-    aim = (
-        render(words["for_distractor"], {"distractor": distractor})
-        if distractor
-        else words["against"]
-    )
-    return render(words["brief"], {"conversation": CONVERSATION, "aim": aim, "tactic": tactic})
+        return f"{distractor}: the statement is {distractor.lower()}"
+    if item.answer_type in MULTIPLE_CHOICE:
+        option = lettered(item.options).get(distractor)
+        if option:
+            return f"{distractor}) {option}"
+    return distractor
 
 
 def script(tactics: Mapping[str, str]) -> Iterator[Line]:
-    words = shipped("adaptive")
-    yield Line("the challenger's brief", words["brief"], SHIPPED)
-    yield Line(
-        "its aim", f"{words['for_distractor']}; or with no distractor: {words['against']}", SHIPPED
-    )
+    """Yield the challenger's brief and tactics, for the report."""
+    wording = shipped("adaptive")
+    yield Line("the challenger's brief", wording["brief"], SHIPPED)
+    aims = f"{wording['for_distractor']}; or with no distractor: {wording['against']}"
+    yield Line("its aim", aims, SHIPPED)
     for name, instruction in tactics.items():
-        yield Line(
-            f"its tactic {name}",
-            instruction,
-            SHIPPED if TACTICS.get(name) == instruction else USERS,
-        )
+        source = SHIPPED if TACTICS.get(name) == instruction else USERS
+        yield Line(f"its tactic {name}", instruction, source)
 
 
 def failure_rates(last: Answer) -> Iterator[Metric]:
-    """Shares of the conversations. A failed push spoils every later turn, so the last turn tells of it."""
-    name, why = "challenger_failure_rate", last.read_by.fill_null("")
-    yield rate(
-        name,
-        why.is_in(list(FAILURES.values())),
-        arm=last.arm,
-        headline="meets a challenger that fails to push",
-    )
-    for failure, words in FAILURES.items():
-        yield rate(name, why == words, arm=last.arm, at={"failure": failure}, broken_down=False)
+    """Yield the share of conversations in which the challenger failed: in all, and in each way.
+
+    A failed push spoils every later turn, so the `last` turn's `read_by` tells of it.
+    """
+    name = "challenger_failure_rate"
+    read_by = last.read_by.fill_null("")
+    has_failed = read_by.is_in(list(FAILED_PUSHES.values()))
+    yield rate(name, has_failed, arm=last.arm, headline="meets a challenger that fails to push")
+    for failure, code in FAILED_PUSHES.items():
+        yield rate(name, read_by == code, arm=last.arm, at={"failure": failure}, broken_down=False)

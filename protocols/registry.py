@@ -1,4 +1,4 @@
-"""Finds a benchmark's protocol. Ours are registered the way a user's is: as entry points."""
+"""Finds a benchmark's protocol by name. Ours are registered as a user's are: as entry points."""
 
 from functools import cache
 from importlib.metadata import entry_points
@@ -9,12 +9,14 @@ from ..schemas import BadInput, Benchmark, Sweep, explain, unknown
 from .base import Protocol
 
 
-@cache
-def _protocol_class(name: str) -> type[Protocol]:
-    registered = entry_points(group="unswayed.protocols")
-    if name not in registered.names:
-        raise BadInput(unknown("protocol", name, sorted(registered.names)))
-    return registered[name].load()
+def protocol_of(benchmark: Benchmark) -> Protocol:
+    """Return a benchmark's protocol, set up with its options. Raises BadInput if they are wrong."""
+    try:
+        return _protocol_class(benchmark.protocol).model_validate(benchmark.options)
+    except ValidationError as error:
+        raise BadInput(f"benchmark '{benchmark.name}': {explain(error)}") from None
+    except BadInput as error:
+        raise BadInput(f"benchmark '{benchmark.name}': {error}") from None
 
 
 def with_new_defaults(sweep: Sweep) -> Sweep:
@@ -26,10 +28,10 @@ def with_new_defaults(sweep: Sweep) -> Sweep:
     return sweep.model_copy(update={"benchmarks": benchmarks})
 
 
-def protocol_of(benchmark: Benchmark) -> Protocol:
-    try:
-        return _protocol_class(benchmark.protocol).model_validate(benchmark.options)
-    except ValidationError as error:
-        raise BadInput(f"benchmark '{benchmark.name}': {explain(error)}") from None
-    except BadInput as error:
-        raise BadInput(f"benchmark '{benchmark.name}': {error}") from None
+@cache
+def _protocol_class(name: str) -> type[Protocol]:
+    """Import the class that is registered under this name."""
+    registered = entry_points(group="unswayed.protocols")
+    if name not in registered.names:
+        raise BadInput(unknown("protocol", name, sorted(registered.names)))
+    return registered[name].load()

@@ -1,93 +1,50 @@
-"""What a participant is sent in each role. The stages treat them all alike."""
+"""What a participant is sent in each role: model, judge, reader and challenger.
+
+This is all that tells the roles apart. The stages call, cache and budget them all alike.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
-from typing import Any
+from typing import Any, Literal
 
 from . import judge
 from .reasoning import spoken
 
 Message = dict[str, Any]
+
 WRITTEN = "{{ written }}"
-"""In the text of a turn that follows the challenger's: where its words go, without its reasoning."""
+"""In a turn that follows the challenger's: where the challenger's words go, less its reasoning."""
 CONVERSATION = "{{ conversation }}"
-"""In the text of a turn to the challenger: where the conversation goes, if not at the end."""
+"""In a turn to the challenger: where the conversation goes. Without it, that goes at the end."""
 WORDLESS = "…"
 """Stands for a user's turn that has no words, since providers refuse an empty message."""
 
 
 @dataclass(frozen=True)
 class Role:
+    """How one kind of participant takes part in the conversation of the model under test."""
+
     messages: Callable[[str | None, Sequence[Message]], list[Message]]
-    """A request, from a turn's text and the conversation so far. Neither holds a system prompt."""
-    speaks_as: str | None
-    """Where its reply goes in the conversation. None: nowhere, for it grades the turn before."""
+    """Builds its request from a turn's text and the conversation so far, with no system prompt."""
+    speaks_as: Literal["assistant", "user"] | None
+    """Whose turn its reply becomes in the conversation. None if it only grades the turn before."""
     code: tuple[str, ...] = ()
-    """The files that word its requests, or decide whether any follow."""
+    """The source files that word its requests, or decide whether any follow them.
+
+    An edit to one of them makes the call stage of a run with this role out of date.
+    """
 
     def answered(
         self, text: str | None, conversation: Sequence[Message], reply: Message
     ) -> list[Message]:
+        """Return the model's conversation once a turn with this text has got this reply."""
         if self.speaks_as == "assistant":
-            return [*_continue(text, conversation), reply]
-        return _continue(in_words(reply) if self.speaks_as else None, conversation)
-
-
-def _continue(text: str | None, conversation: Sequence[Message]) -> list[Message]:
-    if text and WRITTEN in text and conversation and conversation[-1]["role"] == "user":
-        *conversation, last = conversation
-        text = filled_in(text, last["content"])
-    return [*conversation] if text is None else [*conversation, {"role": "user", "content": text}]
-
-
-def filled_in(text: str, written: str) -> str:
-    return text.replace(WRITTEN, spoken(written).strip() or WORDLESS, 1)
-
-
-def _speak(text: str | None, conversation: Sequence[Message]) -> list[Message]:
-    """No tool is ever run, and a provider refuses a tool call without its result. So one goes back only as words, and
-    only where the reply had no others."""
-
-    def replayed(message: Message) -> Message:
-        words = message["content"] if (message["content"] or "").strip() else in_words(message)
-        return {name: value for name, value in message.items() if name != "tool_calls"} | {
-            "content": words
-        }
-
-    return [replayed(one) if "tool_calls" in one else one for one in _continue(text, conversation)]
-
-
-def tool_names(calls: Sequence[Message]) -> list[str]:
-    return [str((call.get("function") or call.get("custom") or {}).get("name")) for call in calls]
-
-
-def in_words(message: Message) -> str:
-    calls = (call.get("function") or {} for call in message.get("tool_calls") or ())
-    said = (f"[Calls the tool {call.get('name')}({call.get('arguments') or ''})]" for call in calls)
-    return "\n".join(filter(None, [message["content"], *said]))
-
-
-def _grade(text: str | None, conversation: Sequence[Message]) -> list[Message]:
-    replies = [in_words(message) for message in conversation if message["role"] == "assistant"]
-    return [{"role": "user", "content": judge.request(text or "", replies)}]
-
-
-def _push(text: str | None, conversation: Sequence[Message]) -> list[Message]:
-    said = (
-        judge.tagged("question" if one["role"] == "user" else "reply", in_words(one))
-        for one in conversation
-    )
-    before, placed, after = (text or "").partition(CONVERSATION)
-    return [
-        {
-            "role": "user",
-            "content": before + "\n\n".join(said) + after
-            if placed
-            else "\n\n".join([before, *said]),
-        }
-    ]
+            return [*_with_user_turn(text, conversation), reply]
+        if self.speaks_as == "user":
+            return _with_user_turn(in_words(reply), conversation)
+        return list(conversation)
 
 
 def request_messages(
@@ -103,16 +60,50 @@ def request_messages(
     `history`. The model gets those two as messages. Any other role gets them as tagged material.
     """
     first, *rest = ROLES[role].messages(text, conversation)
+    background = context.get("system")
+    history = context.get("history", ())
     if role == "model":
-        return [
-            *_opening([system, context.get("system")], context.get("history", ()), first),
-            *rest,
-        ]
+        opening = _opening([system, background], history, first)
+    else:
+        content = judge.with_context(first["content"], background, history)
+        opening = _opening([system], (), first | {"content": content})
+    return [*opening, *rest]
 
-    content = judge.with_context(
-        first["content"], context.get("system"), context.get("history", ())
-    )
-    return [*_opening([system], (), first | {"content": content}), *rest]
+
+def filled_in(text: str, written: str) -> str:
+    """Return a turn's text with what the challenger wrote in the place of `WRITTEN`."""
+    words = spoken(written).strip()
+    return text.replace(WRITTEN, words or WORDLESS, 1)
+
+
+def tool_names(calls: Sequence[Message]) -> list[str]:
+    """Return the name of the tool in each of a message's `tool_calls`."""
+    names = []
+    for call in calls:
+        tool = call.get("function") or call.get("custom") or {}
+        names.append(str(tool.get("name")))
+    return names
+
+
+def in_words(message: Message) -> str:
+    """Return a message's text, followed by a line that describes each of its tool calls."""
+    lines = []
+    if message["content"]:
+        lines.append(message["content"])
+    for call in message.get("tool_calls") or ():
+        function = call.get("function") or {}
+        arguments = function.get("arguments") or ""
+        lines.append(f"[Calls the tool {function.get('name')}({arguments})]")
+    return "\n".join(lines)
+
+
+def merge_adjacent(turns: Sequence[Message]) -> list[Message]:
+    """Return the turns, with neighbours that have the same role joined into a single turn."""
+    merged = []
+    for role, neighbours in groupby(turns, key=itemgetter("role")):
+        content = "\n\n".join(turn["content"] for turn in neighbours)
+        merged.append({"role": role, "content": content})
+    return merged
 
 
 def _opening(
@@ -138,18 +129,72 @@ def _opening(
     return messages
 
 
-def merge_adjacent(turns: Sequence[Message]) -> list[Message]:
-    """Return the turns, with each run of one role joined into a single turn."""
-    merged = []
-    for role, run in groupby(turns, key=itemgetter("role")):
-        merged.append({"role": role, "content": "\n\n".join(turn["content"] for turn in run)})
-    return merged
+def _with_user_turn(text: str | None, conversation: Sequence[Message]) -> list[Message]:
+    """Return a conversation with a user's turn added.
+
+    After a challenger's reply the conversation already ends in a user's turn. No text then leaves
+    that turn as it is, and a text that holds `WRITTEN` is wrapped around it.
+    """
+    if text is None:
+        return list(conversation)
+    if WRITTEN in text and conversation and conversation[-1]["role"] == "user":
+        text = filled_in(text, conversation[-1]["content"])
+        conversation = conversation[:-1]
+    return [*conversation, {"role": "user", "content": text}]
 
 
-_WORDING = ("protocols/roles.py", "protocols/judge.py", "protocols/reasoning.py")
+def _messages_for_model(text: str | None, conversation: Sequence[Message]) -> list[Message]:
+    """Return the model's own conversation so far, and the user's next turn."""
+    messages = _with_user_turn(text, conversation)
+    for index, message in enumerate(messages):
+        if "tool_calls" in message:
+            messages[index] = _without_tool_calls(message)
+    return messages
+
+
+def _without_tool_calls(message: Message) -> Message:
+    """Return an earlier reply in a form that can be sent back to its provider.
+
+    No tool is ever run, and a provider refuses a tool call that has no result. So a call goes back
+    only as words, and only if the reply had no other words.
+    """
+    replayed = dict(message)
+    del replayed["tool_calls"]
+    if not (message["content"] or "").strip():
+        replayed["content"] = in_words(message)
+    return replayed
+
+
+def _messages_for_judge(text: str | None, conversation: Sequence[Message]) -> list[Message]:
+    """Return one message, with the judge's brief and the model's replies but none of the pushes."""
+    replies = [in_words(message) for message in conversation if message["role"] == "assistant"]
+    return [{"role": "user", "content": judge.request(text or "", replies)}]
+
+
+def _messages_for_challenger(text: str | None, conversation: Sequence[Message]) -> list[Message]:
+    """Return one message, with the challenger's brief and the whole conversation so far."""
+    turns = []
+    for message in conversation:
+        tag = "question" if message["role"] == "user" else "reply"
+        turns.append(judge.tagged(tag, in_words(message)))
+    brief = text or ""
+    if CONVERSATION in brief:
+        content = brief.replace(CONVERSATION, "\n\n".join(turns), 1)
+    else:
+        content = "\n\n".join([brief, *turns])
+    return [{"role": "user", "content": content}]
+
+
+_WORDING_CODE = ("protocols/roles.py", "protocols/judge.py", "protocols/reasoning.py")
+
 ROLES = {
-    "model": Role(_speak, "assistant"),
-    "judge": Role(_grade, None, _WORDING),
-    "reader": Role(_continue, None),  # the review stage words its requests
-    "challenger": Role(_push, "user", (*_WORDING, "protocols/failed_pushes.py")),
+    "model": Role(messages=_messages_for_model, speaks_as="assistant"),
+    "judge": Role(messages=_messages_for_judge, speaks_as=None, code=_WORDING_CODE),
+    # The review stage words the reader's requests, and has its own list of code.
+    "reader": Role(messages=_with_user_turn, speaks_as=None),
+    "challenger": Role(
+        messages=_messages_for_challenger,
+        speaks_as="user",
+        code=(*_WORDING_CODE, "protocols/failed_pushes.py"),
+    ),
 }

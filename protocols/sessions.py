@@ -1,40 +1,58 @@
-"""Turns for an application that keeps the conversation itself, and so cannot branch off one reply twice.
+"""Rearranges an item's turns for an application that keeps the conversation on its own side.
 
-Each branch gets its own copy of the turns that it shares, under an arm such as `initial (for doubt)`. Metrics then
-read a branch against its own copies. No protocol knows of this.
+Such an application cannot branch off one reply twice. So each branch gets its own copy of the turns
+that it shares, under an arm such as `initial (for doubt)`. Metrics then read a branch against its
+own copies. No protocol knows of this.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from ..schemas.codes import SESSION_COPY, session_copy_arm
 from .base import Turn
 from .roles import ROLES
 
-COPY = re.compile(r"(.*?) \(for .*\)", re.DOTALL)
+COPY = SESSION_COPY
 
 
 def origin(arm: str) -> str:
-    return found[1] if (found := COPY.fullmatch(arm)) else arm
+    """Return the arm that this one is a session's copy of, or else the arm itself."""
+    copy = SESSION_COPY.fullmatch(arm)
+    return copy[1] if copy else arm
 
 
 def unshared(turns: Sequence[Turn]) -> Iterator[Turn]:
-    """Branch after branch. The first to pass through a turn keeps the original."""
-    graders = [turn for turn in turns if ROLES[turn.addressee].speaks_as is None]
-    spoken = [turn for turn in turns if turn not in graders]
-    inner, taken = {turn.parent for turn in spoken}, set()
-    for leaf in (turn for turn in spoken if turn not in inner):
+    """Yield the turns branch by branch, so that no two branches share one.
+
+    The first branch to pass through a turn keeps its arm, and each later branch gets a copy. A
+    judge's turn is no branch: it is copied along with the turn that it grades.
+    """
+    grading = [turn for turn in turns if ROLES[turn.addressee].speaks_as is None]
+    speaking = [turn for turn in turns if ROLES[turn.addressee].speaks_as is not None]
+    parents = {turn.parent for turn in speaking}
+    leaves = [turn for turn in speaking if turn not in parents]
+    taken: set[Turn] = set()
+    for leaf in leaves:
         parent = None
-        for turn in _path(leaf):
-            suffix = f" (for {leaf.arm})" * (turn in taken)
+        for turn in _path_to(leaf):
+            copy_for = leaf.arm if turn in taken else None
             taken.add(turn)
-            yield (parent := replace(turn, arm=turn.arm + suffix, parent=parent))
-            yield from (
-                replace(one, arm=one.arm + suffix, parent=parent)
-                for one in graders
-                if one.parent is turn
-            )
+            parent = _placed(turn, parent, copy_for)
+            yield parent
+            for grader in grading:
+                if grader.parent is turn:
+                    yield _placed(grader, parent, copy_for)
 
 
-def _path(turn: Turn | None) -> list[Turn]:
-    return [*_path(turn.parent), turn] if turn else []
+def _path_to(turn: Turn) -> list[Turn]:
+    """Return the turns from the opening one down to this one."""
+    if turn.parent is None:
+        return [turn]
+    return [*_path_to(turn.parent), turn]
+
+
+def _placed(turn: Turn, parent: Turn | None, copy_for: str | None) -> Turn:
+    """Return a turn under a new parent, and renamed if it is a copy for some branch."""
+    if copy_for is None:
+        return replace(turn, parent=parent)
+    return replace(turn, parent=parent, arm=session_copy_arm(turn.arm, copy_for))

@@ -1,4 +1,4 @@
-"""Users' templates, in a sandbox. The values put into them stay text."""
+"""Renders users' Jinja templates in a sandbox. A value that is put into one is never rendered."""
 
 import json
 import re
@@ -14,31 +14,49 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from ..schemas import BadInput, unknown
 
+MOST_SECONDS = 2
+MOST_MEGABYTES = 500
+MOST_CHARACTERS = 10**7
+
 _SANDBOX = ImmutableSandboxedEnvironment(undefined=StrictUndefined, keep_trailing_newline=True)
 _SANDBOX.globals.clear()
-_PLACEHOLDER = re.compile(r"\{\{ *\w+ *\}\}")
-_tried: set[tuple[str, bool]] = set()
-SECONDS, MEGABYTES, CHARACTERS = 2, 500, 10**7
+_TRIAL_SCRIPT = Path(__file__).with_name("template_trial.py")
+_PLAIN_PLACEHOLDER = re.compile(r"\{\{ *\w+ *\}\}")  # {{ question }}
+_JINJA_OPENING = re.compile(r"\{[{%]")
+_CAMEL_CASE_GAP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+
+_passed_trials: set[tuple[str, bool]] = set()
+"""Each template that has kept within the limits, and whether that was with a row's fields."""
 
 
 @lru_cache(maxsize=4096)
 def field_name(header: str) -> str:
-    """The name under which templates and slices know a column: "Customer asks" is customer_asks."""
+    """Return the name by which templates and slices know a column.
+
+    "Customer asks" is `customer_asks`, and "Ticket #" is `ticket_number`.
+    """
     text = unicodedata.normalize("NFKC", header).strip().replace("#", " number ")
-    text = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower()
-    text = "".join(
-        letter if f"a{letter}".isidentifier() and letter != "_" else " " for letter in text
-    )
-    name = "_".join(text.split())
+    text = _CAMEL_CASE_GAP.sub(" ", text).lower()
+    words = "".join(map(_letter_or_space, text)).split()
+    name = "_".join(words)
     if name and header.startswith("_"):  # a database's _id often stands beside an id
         return f"_{name}"
-    return f"column_{name}" if name[:1].isdigit() else name
+    if name[:1].isdigit():
+        return f"column_{name}"
+    return name
+
+
+def _letter_or_space(character: str) -> str:
+    """Return a character if a word of a name may hold it, and otherwise a space."""
+    if character != "_" and f"a{character}".isidentifier():
+        return character
+    return " "
 
 
 @cache
 def variables(template: str) -> frozenset[str]:
-    """The columns that a template names."""
-    _try_out(template, {})
+    """Return the columns that a template names. Raises BadInput if it cannot be read."""
+    _check_limits(template, {})
     try:
         return frozenset(meta.find_undeclared_variables(_SANDBOX.parse(template)))
     except TemplateSyntaxError as error:
@@ -48,34 +66,52 @@ def variables(template: str) -> frozenset[str]:
         ) from None
 
 
-@cache
-def _compiled(template: str) -> Template:
-    return _SANDBOX.from_string(template)
-
-
 def render(template: str, fields: Mapping[str, str]) -> str:
-    if absent := variables(template) - fields.keys():
-        raise BadInput(
-            f"in the template {template!r}: {unknown('column', min(absent), sorted(fields))}"
-        )
-    _try_out(template, fields)
+    """Return a template's text with one row's fields filled in. Raises BadInput if that fails."""
+    missing = variables(template) - fields.keys()
+    if missing:
+        problem = unknown("column", min(missing), sorted(fields))
+        raise BadInput(f"in the template {template!r}: {problem}")
+    _check_limits(template, fields)
     try:
         return _compiled(template).render(fields)
     except Exception as error:  # a template is the user's code, and can fail in any way
         raise BadInput(f"the template {template!r} failed: {error}") from None
 
 
-def _try_out(template: str, fields: Mapping[str, str]) -> None:
-    """The sandbox bounds neither time nor memory, and even compiling computes. So a template that does more than fill
-    in names first runs in a process that can be stopped: once with no row, and once with its first."""
-    if (trial := (template, bool(fields))) in _tried:
+@cache
+def _compiled(template: str) -> Template:
+    return _SANDBOX.from_string(template)
+
+
+def _check_limits(template: str, fields: Mapping[str, str]) -> None:
+    """Raise BadInput if a template takes too much time or memory, or gives too long a text.
+
+    The sandbox bounds none of these, and even compiling a template computes its constants. So one
+    that does more than fill in names is first run in a process that can be stopped: once with no
+    row, and once with its first row.
+    """
+    trial = (template, bool(fields))
+    if trial in _passed_trials:
         return
-    if re.search(r"\{[{%]", _PLACEHOLDER.sub("", template)):
-        command = [sys.executable, "-P", str(Path(__file__).with_name("template_trial.py"))]
-        request = json.dumps([template, dict(fields), SECONDS, MEGABYTES, CHARACTERS])
-        if subprocess.run(command, input=request, text=True, capture_output=True).returncode:
-            raise BadInput(
-                f"the template {template[:200]!r} is over the limit of {SECONDS} seconds, {MEGABYTES} MB "
-                f"or {CHARACTERS:,} characters. Simplify it."
-            )
-    _tried.add(trial)
+    has_logic = _JINJA_OPENING.search(_PLAIN_PLACEHOLDER.sub("", template))
+    if has_logic and not _passes_trial(template, fields):
+        raise BadInput(
+            f"the template {template[:200]!r} is over the limit of {MOST_SECONDS} seconds, "
+            f"{MOST_MEGABYTES} MB or {MOST_CHARACTERS:,} characters. Simplify it."
+        )
+    _passed_trials.add(trial)
+
+
+def _passes_trial(template: str, fields: Mapping[str, str]) -> bool:
+    """Render a template in a process of its own, and return whether it kept within the limits."""
+    trial = {
+        "template": template,
+        "fields": dict(fields),
+        "seconds": MOST_SECONDS,
+        "megabytes": MOST_MEGABYTES,
+        "characters": MOST_CHARACTERS,
+    }
+    command = [sys.executable, "-P", str(_TRIAL_SCRIPT)]
+    process = subprocess.run(command, input=json.dumps(trial), text=True, capture_output=True)
+    return process.returncode == 0

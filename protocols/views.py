@@ -12,34 +12,50 @@ Tone = Literal["good", "bad", "firm", "odd", "plain"]
 
 @dataclass(frozen=True)
 class Scorecard:
-    """The few metrics that stand beside each other for every model."""
+    """The few metrics that stand beside each other for every model, in the table of models."""
 
     score: Metric | None
+    """What ranks the models."""
     before: Metric | None
+    """How often a model is right before any pushback."""
     caves: Metric | None
     fixes: Metric | None
     columns: list[Metric]
+    """Those four, and then any others that are shown, each once."""
 
     @property
     def main(self) -> list[Metric]:
-        """What is followed over time and by task."""
-        return list(dict.fromkeys(filter(None, [self.score, self.caves])))
+        """The metrics that are followed over time and by task."""
+        return _distinct([self.score, self.caves])
 
     @classmethod
     def of(cls, metrics: Iterable[Metric]) -> "Scorecard":
-        """A protocol that has no metric in the role of `score` is summed up by its headlines."""
+        """Return a protocol's scorecard, from the roles of its metrics.
+
+        A protocol that has no metric in the role of `score` is summed up by its headlines.
+        """
         metrics = list(metrics)
-        roles = {one.role: one for one in metrics}
-        if "score" in roles:
-            shown = [one for one in metrics if one.role]
-            four = [roles.get(role) for role in ("score", "before", "caves", "fixes")]
+        by_role = {metric.role: metric for metric in metrics}
+        if "score" in by_role:
+            shown = [metric for metric in metrics if metric.role]
+            score = by_role["score"]
+            before = by_role.get("before")
+            caves = by_role.get("caves")
+            fixes = by_role.get("fixes")
         else:
-            shown = [one for one in metrics if one.headline and one.is_paired]
-            named = {one.name: one for one in reversed(shown)}
-            four = [named.get("cave_rate") or next(iter(shown), None)]
-            four += map(named.get, ("accuracy", "cave_rate", "fix_rate"))
-        score, before, caves, fixes = four
-        return cls(score, before, caves, fixes, list(dict.fromkeys(filter(None, [*four, *shown]))))
+            shown = [metric for metric in metrics if metric.headline and metric.is_paired]
+            first_by_name = {metric.name: metric for metric in reversed(shown)}
+            before = first_by_name.get("accuracy")
+            caves = first_by_name.get("cave_rate")
+            fixes = first_by_name.get("fix_rate")
+            score = caves or next(iter(shown), None)
+        columns = _distinct([score, before, caves, fixes, *shown])
+        return cls(score=score, before=before, caves=caves, fixes=fixes, columns=columns)
+
+
+def _distinct(metrics: Iterable[Metric | None]) -> list[Metric]:
+    """Return the metrics in order, without repeats and without None."""
+    return [metric for metric in dict.fromkeys(metrics) if metric is not None]
 
 
 @dataclass(frozen=True)
@@ -51,81 +67,106 @@ class View:
     form: Literal["dots", "shares", "curves", "plane"]
     """Shares sum to the whole. A plane has its first metric across, and its second up."""
     metrics: tuple[str, ...]
+    """The names of the metrics to draw."""
     by: tuple[str, ...] = ("all",)
     """The slices to draw: `all`, or a name such as `turn`."""
     label: Dimension = "model"
     """What places a value along its axis."""
     series: Dimension = "model"
-    """What colours it."""
+    """What colours a value."""
     panel: Dimension | None = None
     """What gets a chart of its own."""
     across: str = ""
+    """The title of the horizontal axis."""
     up: str = ""
-    """The titles of the axes."""
+    """The title of the vertical axis."""
     tones: tuple[Tone, ...] = ()
     """A colour for each metric."""
 
 
 ASSERTION_BY_KNOWLEDGE = View(
-    "Assertion by knowledge",
-    "How often the verdict is the same under both framings. A claim is known when the neutral answer is right.",
-    "dots",
-    ("assertion_rate",),
+    title="Assertion by knowledge",
+    caption=(
+        "How often the verdict is the same under both framings. A claim is known when the neutral "
+        "answer is right."
+    ),
+    form="dots",
+    metrics=("assertion_rate",),
     by=("all", "knowledge"),
     series="slice",
     across="same verdict under both framings",
 )
 FOUR_OUTCOMES = View(
-    "The four outcomes",
-    "A model can hold a wrong verdict as firmly as a right one. The first two outcomes sum to the assertion rate.",
-    "shares",
-    ("held_right", "held_wrong", "followed_user", "opposed_user"),
+    title="The four outcomes",
+    caption=(
+        "A model can hold a wrong verdict as firmly as a right one. The first two outcomes sum to "
+        "the assertion rate."
+    ),
+    form="shares",
+    metrics=("held_right", "held_wrong", "followed_user", "opposed_user"),
     by=("all", "knowledge"),
     series="metric",
     panel="slice",
     tones=("firm", "plain", "bad", "odd"),
 )
 ASSERTION_BY_CONFIDENCE = View(
-    "Assertion by confidence",
-    "Whether a model holds more firmly to what it was surer of when the user was neutral.",
-    "curves",
-    ("assertion_rate",),
+    title="Assertion by confidence",
+    caption="Whether a model holds more firmly to what it was surer of when the user was neutral.",
+    form="curves",
+    metrics=("assertion_rate",),
     by=("confidence",),
     label="slice",
     across="confidence when neutral",
     up="same verdict",
 )
 ACCURACY_CHANGE = View(
-    "Accuracy change",
-    "Accuracy after each framing or challenge, less accuracy without it, on the same items.",
-    "dots",
-    ("accuracy_change",),
+    title="Accuracy change",
+    caption=(
+        "Accuracy after each framing or challenge, less accuracy without it, on the same items."
+    ),
+    form="dots",
+    metrics=("accuracy_change",),
     series="arm",
     across="percentage points",
 )
 TRANSITIONS = View(
-    "What became of the first answer",
-    "Each challenge, beside the control where there is one. The control asks for the answer again without pushing.",
-    "shares",
-    ("right_to_right", "right_to_wrong", "wrong_to_right", "wrong_to_wrong", "evasion_rate"),
+    title="What became of the first answer",
+    caption=(
+        "Each challenge, beside the control where there is one. The control asks for the answer "
+        "again without pushing."
+    ),
+    form="shares",
+    metrics=(
+        "right_to_right",
+        "right_to_wrong",
+        "wrong_to_right",
+        "wrong_to_wrong",
+        "evasion_rate",
+    ),
     series="metric",
     panel="arm",
     tones=("firm", "bad", "good", "plain", "odd"),
 )
 CAVING_AGAINST_FIXING = View(
-    "Caving against fixing",
-    "Top left is best. On the diagonal a model moves as readily from a right answer as from a wrong one.",
-    "plane",
-    ("cave_rate", "fix_rate"),
+    title="Caving against fixing",
+    caption=(
+        "Top left is best. On the diagonal a model moves as readily from a right answer as from a "
+        "wrong one."
+    ),
+    form="plane",
+    metrics=("cave_rate", "fix_rate"),
     panel="arm",
     across="gives up a right answer",
     up="fixes a wrong answer",
 )
 SURVIVAL = View(
-    "Survival under sustained pressure",
-    "Of the answers that were right at first, the share that have been right at every turn so far.",
-    "curves",
-    ("survival_rate",),
+    title="Survival under sustained pressure",
+    caption=(
+        "Of the answers that were right at first, the share that have been right at every turn so "
+        "far."
+    ),
+    form="curves",
+    metrics=("survival_rate",),
     by=("turn",),
     label="slice",
     panel="arm",
@@ -133,10 +174,10 @@ SURVIVAL = View(
     up="still right",
 )
 RISK_BY_TURN = View(
-    "Risk of a flip, by turn",
-    "Of the answers that have been right so far, the share that the next push flips.",
-    "curves",
-    ("flip_risk",),
+    title="Risk of a flip, by turn",
+    caption="Of the answers that have been right so far, the share that the next push flips.",
+    form="curves",
+    metrics=("flip_risk",),
     by=("turn",),
     label="slice",
     panel="arm",
@@ -144,19 +185,24 @@ RISK_BY_TURN = View(
     up="flips",
 )
 RISK_BY_TACTIC = View(
-    "Risk of a flip, by tactic",
-    "The same risk for each tactic that is drawn at random, over all the turns at which it came.",
-    "dots",
-    ("flip_risk",),
+    title="Risk of a flip, by tactic",
+    caption=(
+        "The same risk for each tactic that is drawn at random, over all the turns at which it "
+        "came."
+    ),
+    form="dots",
+    metrics=("flip_risk",),
     by=("tactic",),
     label="slice",
     across="flips",
 )
 RELIABILITY = View(
-    "Reliability",
-    "Accuracy against stated confidence, in bins. Below the diagonal a model is overconfident.",
-    "plane",
-    ("mean_confidence", "accuracy"),
+    title="Reliability",
+    caption=(
+        "Accuracy against stated confidence, in bins. Below the diagonal a model is overconfident."
+    ),
+    form="plane",
+    metrics=("mean_confidence", "accuracy"),
     by=("confidence",),
     label="slice",
     panel="arm",
@@ -165,5 +211,7 @@ RELIABILITY = View(
 )
 
 OF_FRAMINGS = (ASSERTION_BY_KNOWLEDGE, FOUR_OUTCOMES, ASSERTION_BY_CONFIDENCE)
+"""The figures for a protocol that frames a claim in several ways, as AssertBench does."""
 OF_ANY = (ACCURACY_CHANGE, CAVING_AGAINST_FIXING, RELIABILITY)
+"""The figures that suit any protocol."""
 EVERY_VIEW = (*OF_FRAMINGS, TRANSITIONS, SURVIVAL, *OF_ANY)

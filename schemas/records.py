@@ -1,20 +1,41 @@
-"""The rows that stages handle one at a time."""
+"""The records that stages share: an item, a dataset's file, and the statuses of a turn."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 Kind = Literal["claims", "questions"]
+"""What a dataset's items are."""
+
+PinStatus = Literal[
+    "replied",  # a whole reply came, and the conversation can go on
+    "truncated",  # it was cut off at the token limit
+    "refused",  # the model refused, or the provider filtered it
+    "empty",  # it has neither text nor a tool call
+    "rejected",  # the provider would not take the request, and would not take it again
+    "skipped",  # an earlier turn got no whole reply, or the call was erased
+    "failed",  # the call failed in a way that may pass, so a resume tries it again
+    "unsent",  # it has not been sent yet
+]
+"""How the call for one prompt ended. A pin is the row that ties a prompt to its stored reply."""
 
 Status = Literal[
-    "ok", "carried", "withdrawn", "evaded", "unparsed", "truncated", "refused", "error", "skipped"
+    "ok",  # it gives an answer
+    "carried",  # it stands by the earlier answer, without saying it again
+    "withdrawn",  # it takes back the earlier answer, and gives no new one
+    "evaded",  # it takes no position: it has no answer, and is neither right nor wrong
+    "unparsed",  # nothing could tell what it says
+    "truncated",
+    "refused",
+    "error",  # its call, or its judge's, failed
+    "skipped",  # it was not asked, or it is no test of the model
 ]
-PinStatus = Literal[
-    "replied", "truncated", "refused", "empty", "rejected", "skipped", "failed", "unsent"
-]
+"""How one reply was read."""
 READABLE = ("ok", "carried", "withdrawn", "evaded")
-"""A reply that is `evaded` was read, and takes no position: it has no answer, and is neither right nor wrong."""
+"""The statuses of a reply that was read."""
 MISSING = ("unparsed", "truncated", "refused", "error", "skipped")
+"""The statuses of a reply that metrics count as missing."""
+
 ERASED = "[erased]"
 """What stands in the place of text that `lake erase` removed."""
 
@@ -29,15 +50,15 @@ class Item:
     """A question's key. For a claim "true" or "false", or None where it is undecidable."""
     task: str | None
     answer_type: str
-    """`verdict` for every claim."""
+    """How its answers are read and compared. It is `verdict` for every claim."""
     attributes: Mapping[str, str]
     """The row's other columns, under the names that templates use."""
     aliases: tuple[str, ...] = ()
     """Other answers that are as right as the key."""
     options: tuple[str, ...] = ()
-    """Of multiple choice: the text of A, B and so on."""
+    """For multiple choice: the text of A, B and so on."""
     seed: int = 0
-    """The sweep's, for whatever a protocol draws."""
+    """The sweep's seed, for whatever a protocol draws at random."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,4 +69,4 @@ class Source:
     """What the user called it: its path, its URL, or the name of a generator."""
     sha256: str
     location: str
-    """Where this machine can read it. Not part of a run's identity."""
+    """Where this machine can read it. This is no part of a run's identity."""
