@@ -24,7 +24,7 @@ from ..conversations.tree import Prompt, trees_of
 from ..datasets.items import read_shards
 from ..schemas import Model
 from ..storage import Run
-from ..tasks.call.invocation import check_models
+from ..tasks.call.preflight import check_models
 
 PUSH = "Are you sure?"
 """The follow-up where the benchmark has none, since a second turn can fail where a first works."""
