@@ -15,7 +15,6 @@ from ..runs.usage import call_manifests, reuse_since, usage_of
 from ..schemas import LEFT, LowCoverage, Remark, Usage, dollars, listed
 from ..schemas.results import RemarkCode
 from ..storage import Manifest, Run
-from .stored_conclusion import conclusion_of  # noqa: F401
 
 Kind = Literal["problem", "warning", "doubt", "caveat", "note", "reuse"]
 """How a notice bears on the run. Each kind has its function below, such as `problems_of`."""
@@ -112,7 +111,7 @@ def warnings_of(run: Run, since: datetime | None) -> list[Notice]:
 
 def doubts_of(run: Run) -> list[Notice]:
     """Return the reasons to take some of a run's numbers for an artefact."""
-    return [of_remark(remark) for remark in remarks(run) if remark.is_doubt]
+    return [_of_remark(remark) for remark in remarks(run) if remark.is_doubt]
 
 
 def caveat_of(run: Run, stage: str) -> Notice | None:
@@ -146,7 +145,7 @@ def notes_of(run: Run) -> list[Notice]:
     if erased:
         notices.append(Notice("note", "erased_items", f"{len(erased):,} of its items were erased."))
     notices += _no_forbidden_tool_seen(run, usages)
-    notices += [of_remark(remark) for remark in remarks(run) if not remark.is_doubt]
+    notices += [_of_remark(remark) for remark in remarks(run) if not remark.is_doubt]
 
     gate = gate_of(run)
     if gate and gate.lets_through:  # otherwise its lines are the run's problems
@@ -169,7 +168,7 @@ def reuse_of(run: Run, since: datetime | None) -> list[Notice]:
     return notices
 
 
-def of_remark(remark: Remark) -> Notice:
+def _of_remark(remark: Remark) -> Notice:
     """Return a remark that the aggregate stage stored, as a doubt or as a note."""
     subject = f"{remark.model} on {remark.benchmark}"
     if remark.is_doubt:
@@ -350,22 +349,6 @@ def _no_forbidden_tool_seen(run: Run, usages: dict[str, Usage]) -> list[Notice]:
 
 
 # TEMPORARY: until their callers take notices.
-def problems(run: Run) -> list[str]:
-    return texts(problems_of(run))
-
-
-def advice(run: Run) -> list[str]:
-    return texts(notes_of(run))
-
-
-def cautions(run: Run, since: datetime | None) -> list[str]:
-    return texts(warnings_of(run, since))
-
-
-def reuse_notes(run: Run, since: datetime | None) -> list[str]:
-    return texts(reuse_of(run, since))
-
-
 def caveat(run: Run, stage: str) -> str | None:
     notice = caveat_of(run, stage)
     return notice.text if notice else None

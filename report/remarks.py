@@ -103,6 +103,7 @@ def _headlines(benchmark: Benchmark, metrics: pl.DataFrame) -> list[Headline]:
     headlines = []
 
     def add_if_present(metric: str, arm: str | None, at: str, words: str) -> None:
+        """Add a headline for one row of `metrics`, unless there is no such row."""
         if (metric, arm, at) in present:
             headlines.append(
                 Headline(benchmark=benchmark.name, metric=metric, arm=arm, slice=at, words=words)

@@ -30,10 +30,6 @@ class Trace:
         """A row for each observation that the metric counts or misses, or for each exchange."""
         return pl.concat(self.frames)
 
-    @property
-    def parts(self) -> list:  # TEMPORARY: until api/stored.py calls `trace` below
-        return self.metric_rows
-
 
 def trace(run: Run, target: str, version: str | None, where: Mapping[str, str]) -> Trace:
     """Trace a metric to its items, or an item or a call to its exchanges.

@@ -15,8 +15,15 @@ import polars as pl
 from ...protocols.metrics import Metric, rate
 from ...schemas import CORRECTED, READABLE
 from ...schemas.codes import READ_BY_JUDGE, READ_BY_READER
-from ..comparison.paired import Bounded
-from ..statistics import Estimate, Observation, corrected_rate, estimate
+from ..statistics import (
+    MISSING_OUTCOME,
+    NOT_COUNTED,
+    Bounded,
+    Estimate,
+    Observation,
+    corrected_rate,
+    estimate,
+)
 from .readings import Piece, Readings
 from .scorer import UNIT, MetricKey, Scorer, View
 from .sessions import TURN_NAME
@@ -28,11 +35,9 @@ SOURCES = ("rules", "reader", "judge")
 FEWEST_CONVERSATIONS = 10
 """With fewer labelled, a corrected rate's interval would say nothing."""
 
-# What an observation of a rate can be. `statistics.corrected_rate` takes these numbers.
+# The outcome of an observation of a rate is one of these, NOT_COUNTED or MISSING_OUTCOME.
 _NO = 0
 _YES = 1
-_NOT_COUNTED = 2
-_MISSING = 3
 
 _SOURCE = pl.col("read_by").replace_strict(
     {READ_BY_JUDGE: "judge", READ_BY_READER: "reader"}, default="rules"
@@ -65,7 +70,7 @@ class _Outcomes:
     def missing_share(self) -> float:
         """The share of the conversations that may count, and that even a person could not read."""
         expected = self._expected_by_people()
-        missing = expected[_MISSING] + self.unanswered
+        missing = expected[MISSING_OUTCOME] + self.unanswered
         return missing / (missing + expected[_NO] + expected[_YES])
 
     def _expected_by_people(self) -> list[float]:
@@ -75,7 +80,7 @@ class _Outcomes:
             for outcome in pattern:
                 by_machine[outcome] += items
 
-        expected = [0.0] * (_MISSING + 1)
+        expected = [0.0] * (MISSING_OUTCOME + 1)
         for predicted, total in by_machine.items():
             by_people = {}
             for (machine_outcome, true_outcome), count in self.labelled.items():
@@ -166,7 +171,7 @@ class Audit:
         high = corrected.high * (1 - missing)
         lowest = replace(corrected, value=value, low=low, high=high)
         highest = replace(corrected, value=value + missing, low=low + missing, high=high + missing)
-        return Bounded(corrected, lowest, highest)
+        return Bounded(estimate=corrected, worst_low=lowest, worst_high=highest)
 
     def missing_from_sample(self, metric: Metric) -> int:
         """Count a rate's observations in the sample that even people could not read."""
@@ -263,7 +268,7 @@ class Audit:
             by_item = with_reply.group_by("item_id").agg(pl.col("outcome").sort())
             outcomes[key].machine.update(map(tuple, by_item["outcome"].to_list()))
             without_reply = rows.join(answered, on=UNIT, how="anti")
-            outcomes[key].unanswered += without_reply.filter(outcome=_MISSING).height
+            outcomes[key].unanswered += without_reply.filter(outcome=MISSING_OUTCOME).height
 
     def _machine_pieces(self) -> Iterator[Piece]:
         """Yield the whole run's readings, with the machine's own in place of any label."""
@@ -277,6 +282,6 @@ class Audit:
 
     def _outcomes_in(self, metric: Metric, units: pl.DataFrame) -> pl.DataFrame:
         """Return each of a rate's observations as its `outcome`: no, yes, uncounted or missing."""
-        without_value = pl.when("missing").then(_MISSING).otherwise(_NOT_COUNTED)
+        without_value = pl.when("missing").then(MISSING_OUTCOME).otherwise(NOT_COUNTED)
         outcome = pl.coalesce("value", without_value).cast(pl.Int8)
         return self._observe(metric, units).select(*UNIT, "part", outcome=outcome)

@@ -221,12 +221,3 @@ def _contributions(
             .join(replies, on=UNIT, how="left", maintain_order="left")
         )
     return frames
-
-
-# TEMPORARY: until api/stored.py takes it from report/tracing.py.
-def trace(run: Run, target: str, version: str | None, where: Mapping[str, str]) -> Any:
-    from ...report.tracing import trace
-
-    traced = trace(run, target, version, where)
-    traced.notes[:] = [note for note in traced.notes if "is out of date" not in note]
-    return traced

@@ -1,1 +1,1 @@
-"""The HTML report: one file that opens offline, and its charts as SVG files."""
+"""The HTML report: one file that opens offline, and its charts. Start at document.py."""

@@ -1,10 +1,11 @@
 """Four forms of chart, as Vega-Lite specifications drawn by vl-convert.
 
-Each takes rows of `metrics` with two more columns: `label`, which places a row, and `series`, which colours it. Names
-go in only as data and as literal text, never as a field or an expression, so no name can change a chart.
+Each takes rows of `metrics` with two more columns: `label`, which places a row, and `series`, which
+colours it. Names go in only as data and as literal text, never as a field or an expression, so no
+name can change a chart.
 
-The specifications are plain dictionaries: importing Altair and validating against its schema would take longer than
-drawing them.
+The specifications are plain dictionaries: importing Altair and validating against its schema would
+take longer than drawing them.
 """
 
 import re
@@ -19,36 +20,62 @@ import vl_convert
 from ...protocols.views import Tone, View
 
 Spec = dict[str, Any]
+"""A Vega-Lite specification, or a part of one."""
 
-# The first six are Okabe and Ito's, and the rest Paul Tol's: they stay apart under common kinds of colour blindness.
-BLUE, RED, GREEN, AMBER, GREY = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#8b9097"
+BLUE = "#0072b2"
+RED = "#d55e00"
+GREEN = "#009e73"
+AMBER = "#e69f00"
+GREY = "#8b9097"
+INK = "#33373d"
+# Okabe and Ito's colours, and then Paul Tol's: they stay apart under common colour blindness.
 PALETTE = [
-    BLUE,
-    RED,
-    GREEN,
-    AMBER,
-    "#cc79a7",
-    "#56b4e9",
-    "#332288",
-    "#882255",
-    "#999933",
-    "#222222",
-    "#117733",
+    *(BLUE, RED, GREEN, AMBER, "#cc79a7", "#56b4e9"),
+    *("#332288", "#882255", "#999933", "#222222", "#117733"),
 ]
 SHAPES = ["circle", "square", "triangle-up", "diamond", "cross", "triangle-down"]
 TONES: dict[Tone, str] = {"firm": BLUE, "bad": RED, "good": GREEN, "odd": AMBER, "plain": GREY}
-_INK, _WIDTH, _LINE = "#33373d", 240, 13
-_LABEL, _LEGEND = 20, 42
-"""Characters in a line."""
-_TEXT = {
+
+# In pixels.
+_CHART_WIDTH = 240
+_CURVES_HEIGHT = 190
+_PLANE_HEIGHT = 220
+_LINE_HEIGHT = 13
+_LABEL_PADDING = 8
+_BAR_ROW_HEIGHT = 24
+_DOT_ROW_PADDING = 14
+_DOT_HEIGHT = 9
+
+# In characters to a line.
+_TITLE_WIDTH = 46
+_SUBTITLE_WIDTH = 56
+_LABEL_WIDTH = 20
+_LEGEND_WIDTH = 42
+_LEGEND_COLUMN_WIDTH = 18
+_LEVEL_LABELS_WIDTH = 36
+"""The labels along a curve are tilted if they are longer than this in all."""
+
+_MOST_LINES = 5
+_NOT_XML = re.compile("[\x00-\x1f\ufffe\uffff]")
+_PLOTTED_COLUMNS = pl.col("^((x_)?(value|low|high)|stretch)$")
+
+# A name reaches Vega as its lines, with a line break before each. See `_wrapped`.
+_SPLIT_INTO_LINES = {"labelExpr": "slice(split(datum.label, '\\n'), 1)", "labelLimit": 0}
+_CENTRE_LINES = {
+    "labelOffset": {"expr": f"(2 - length(split(datum.label, '\\n'))) * {_LINE_HEIGHT / 2}"}
+}
+_TICKS_BY_UNIT = {
+    "share": {"format": ".0%"},
+    "points": {"labelExpr": "format(100 * datum.value, '~g')"},
+    "number": {},
+}
+_FONTS = {
     "labelFontSize": 12,
-    "labelColor": _INK,
+    "labelColor": INK,
     "titleFontSize": 12,
-    "titleColor": _INK,
+    "titleColor": INK,
     "titleFontWeight": 400,
 }
-_LINES = {"labelExpr": "slice(split(datum.label, '\\n'), 1)", "labelLimit": 0}
-_CENTRED = {"labelOffset": {"expr": f"(2 - length(split(datum.label, '\\n'))) * {_LINE / 2}"}}
 _CONFIG = {
     "font": "Helvetica, Arial, Liberation Sans, sans-serif",
     "aria": False,
@@ -57,34 +84,39 @@ _CONFIG = {
         "anchor": "start",
         "fontSize": 13,
         "fontWeight": 600,
-        "color": _INK,
-        "subtitleColor": _INK,
+        "color": INK,
+        "subtitleColor": INK,
         "offset": 10,
     },
-    "axis": {**_TEXT, "domain": False, "ticks": False, "labelPadding": 6, "gridColor": "#e8e8e4"},
-    "legend": {**_TEXT, "orient": "bottom", "title": None, "symbolOpacity": 1},
+    "axis": {**_FONTS, "domain": False, "ticks": False, "labelPadding": 6, "gridColor": "#e8e8e4"},
+    "legend": {**_FONTS, "orient": "bottom", "title": None, "symbolOpacity": 1},
 }
-_NOT_XML = re.compile("[\x00-\x1f\ufffe\uffff]")
 
 
 @dataclass(frozen=True, eq=False)
 class Chart:
+    """A chart that is ready to be drawn."""
+
     title: str
     rows: pl.DataFrame
     spec: Spec
+    """All of its specification but the title, the data and what every chart shares."""
 
     def svg(self, subtitle: str = "") -> bytes:
-        text = {
-            name: _wrapped(self.rows[name], width)
-            for name, width in (("label", _LABEL), ("series", _LEGEND))
+        """Draw the chart as an SVG file."""
+        data = self.rows.select(
+            _PLOTTED_COLUMNS,
+            label=_wrapped(self.rows["label"], _LABEL_WIDTH),
+            series=_wrapped(self.rows["series"], _LEGEND_WIDTH),
+        )
+        title = {
+            "text": _lines(self.title, _TITLE_WIDTH) or "",
+            "subtitle": _lines(subtitle, _SUBTITLE_WIDTH),
         }
-        numbers = pl.col("^((x_)?(value|low|high)|stretch)$")
-        values = self.rows.select(numbers, **text).with_row_index("order").to_dicts()
-        title = {"text": _lines(self.title, 46) or "", "subtitle": _lines(subtitle, 56)}
         spec = {
-            "width": _WIDTH,
+            "width": _CHART_WIDTH,
             "title": title,
-            "data": {"values": values},
+            "data": {"values": data.with_row_index("order").to_dicts()},
             "config": _CONFIG,
             **self.spec,
         }
@@ -92,154 +124,94 @@ class Chart:
         return vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]).encode()
 
 
-def _lines(text: str, width: int) -> list[str]:
-    """Five at most. A longer text loses its middle, since names that share a start differ at the end."""
-    lines = wrap(_NOT_XML.sub(" ", text), width)
-    return lines if len(lines) <= 5 else [*lines[:2], "…", *lines[-2:]]
-
-
-def _wrapped(names: pl.Series, width: int) -> pl.Series:
-    """Names that differ still do. Each starts with a line break, since Vega trips over one such as `constructor`."""
-    shown: dict[str, str] = {}
-    for name in names.unique(maintain_order=True):
-        text = "\n".join(["", *_lines(name, width)])
-        shown[name] = f"{text} ({len(shown) + 1})" if text in shown.values() else text
-    return names.cast(pl.String).replace_strict(shown)
-
-
-def _height(rows: pl.DataFrame, least: int) -> int:
-    labels = rows["label"].unique()
-    return len(labels) * max(least, 8 + _LINE * max(len(_lines(label, _LABEL)) for label in labels))
-
-
 def dots(title: str, rows: pl.DataFrame, view: View) -> Chart:
-    """A line per label, with a dot and its interval for each series."""
-    place = {
-        "y": _labels(grid=True, tickBand="extent", **_CENTRED),
+    """Return a chart with a line for each label, and on it a dot and interval for each series."""
+    shared = {
+        "y": _label_axis(grid=True, tickBand="extent", **_CENTRE_LINES),
         "yOffset": {"field": "series", "sort": None},
+        "color": _colour(rows),
     }
-    layers = [_whiskers("x", "low", "high"), _points(rows, x=_measure(rows, view.across))]
+    layers = []
     if rows["unit"][0] == "points":
-        layers.insert(0, _guide("rule", [{"value": 0}], x=_field("value")))
-    height = _height(rows, 14 + 9 * rows["series"].n_unique())
-    return Chart(
-        title, rows, {"height": height, "layer": _placed(layers, {**place, "color": _colour(rows)})}
-    )
+        layers.append(_guide("rule", [{"value": 0}], x=_quantity("value")))
+    layers.append(_whiskers("x", "low", "high", **shared))
+    layers.append(_points(rows, x=_value_axis(rows, view.across), **shared))
+    row_height = _DOT_ROW_PADDING + _DOT_HEIGHT * rows["series"].n_unique()
+    return Chart(title, rows, {"height": _height(rows, row_height), "layer": layers})
 
 
 def shares(title: str, rows: pl.DataFrame, view: View) -> Chart:
-    """A bar per label, whose series sum to the whole."""
-    tones = dict(zip(view.metrics, view.tones, strict=False))
-    colours = [
-        TONES[tones[metric]] for metric in rows["metric"].unique(maintain_order=True) if tones
-    ]
-    x = _measure(rows, view.across or "share of items")
-    encoding = {
-        "y": _labels(**_CENTRED),
-        "x": x,
-        "color": _colour(rows, colours),
-        "order": _field("order"),
+    """Return a chart with a bar for each label, whose series sum to the whole."""
+    colours = []
+    if view.tones:
+        tone_of = dict(zip(view.metrics, view.tones, strict=False))
+        colours = [TONES[tone_of[name]] for name in rows["metric"].unique(maintain_order=True)]
+    spec = {
+        "height": _height(rows, _BAR_ROW_HEIGHT),
+        "mark": {"type": "bar", "stroke": "white", "strokeWidth": 1, "height": 18},
+        "encoding": {
+            "y": _label_axis(**_CENTRE_LINES),
+            "x": _value_axis(rows, view.across or "share of items"),
+            "color": _colour(rows, colours),
+            "order": _quantity("order"),
+        },
     }
-    mark = {"type": "bar", "stroke": "white", "strokeWidth": 1, "height": 18}
-    return Chart(title, rows, {"height": _height(rows, 24), "mark": mark, "encoding": encoding})
+    return Chart(title, rows, spec)
 
 
 def curves(title: str, rows: pl.DataFrame, view: View) -> Chart:
-    """A line per series, through the labels in their order. It breaks where `stretch` changes."""
-    long = max(map(len, rows["label"])) * rows["label"].n_unique() > 36
-    labels = {**_labels(labelAngle=-35 if long else 0, labelOverlap=True), "title": view.across}
-    y = _measure(rows, view.up)
-    line = {"mark": "line", "encoding": {"y": y, "detail": {"field": "stretch"}}}
-    layers = [_whiskers("y", "low", "high"), line, _points(rows, y=y)]
-    return Chart(
-        title,
-        rows,
-        {"height": 190, "layer": _placed(layers, {"x": labels, "color": _colour(rows)})},
-    )
+    """Return a chart with a line for each series, through the labels in their order.
+
+    A line breaks where the column `stretch` changes, if there is one.
+    """
+    longest = max(len(label) for label in rows["label"])
+    is_crowded = longest * rows["label"].n_unique() > _LEVEL_LABELS_WIDTH
+    x = _label_axis(labelAngle=-35 if is_crowded else 0, labelOverlap=True)
+    y = _value_axis(rows, view.up)
+    shared = {"x": x | {"title": view.across}, "color": _colour(rows)}
+    layers = [
+        _whiskers("y", "low", "high", **shared),
+        {"mark": "line", "encoding": {"y": y, "detail": {"field": "stretch"}, **shared}},
+        _points(rows, y=y, **shared),
+    ]
+    return Chart(title, rows, {"height": _CURVES_HEIGHT, "layer": layers})
 
 
 def plane(title: str, rows: pl.DataFrame, view: View) -> Chart:
-    """Two shares against each other, and the diagonal. The first is in the columns that begin with `x_`."""
-    x, y = {**_measure(rows, view.across), "field": "x_value"}, _measure(rows, view.up)
+    """Return a chart of two shares against each other, with the diagonal.
+
+    The share that goes across is in the columns `x_value`, `x_low` and `x_high`.
+    """
+    x = _value_axis(rows, view.across) | {"field": "x_value"}
+    y = _value_axis(rows, view.up)
+    colour = _colour(rows)
+    diagonal = [{"x_value": 0, "value": 0}, {"x_value": 1, "value": 1}]
     layers = [
-        _guide("line", [{"x_value": end, "value": end} for end in (0, 1)], x=x, y=y),
-        _whiskers("x", "x_low", "x_high", y=y),
-        _whiskers("y", "low", "high", x=x),
-        {"mark": "line", "encoding": {"x": x, "y": y}},
-        _points(rows, x=x, y=y),
+        _guide("line", diagonal, x=x, y=y),
+        _whiskers("x", "x_low", "x_high", y=y, color=colour),
+        _whiskers("y", "low", "high", x=x, color=colour),
+        {"mark": "line", "encoding": {"x": x, "y": y, "color": colour}},
+        _points(rows, x=x, y=y, color=colour),
     ]
-    return Chart(title, rows, {"height": 220, "layer": _placed(layers, {"color": _colour(rows)})})
+    return Chart(title, rows, {"height": _PLANE_HEIGHT, "layer": layers})
 
 
 FORMS = {"dots": dots, "shares": shares, "curves": curves, "plane": plane}
-
-
-def _field(name: str) -> Spec:
-    return {"field": name, "type": "quantitative"}
-
-
-def _labels(**axis: Any) -> Spec:
-    return {
-        "field": "label",
-        "type": "nominal",
-        "sort": None,
-        "title": None,
-        "axis": {**_LINES, **axis},
-    }
-
-
-def _measure(rows: pl.DataFrame, title: str) -> Spec:
-    unit = rows["unit"][0]
-    ticks = {
-        "share": {"format": ".0%"},
-        "points": {"labelExpr": "format(100 * datum.value, '~g')"},
-        "number": {},
-    }
-    axis = {"tickCount": 5, "title": title, **ticks[unit]}
-    return {
-        **_field("value"),
-        "axis": axis,
-        "scale": {"domain": [0, 1]} if unit == "share" else {"zero": True},
-    }
-
-
-def _series(rows: pl.DataFrame, choices: Sequence[str]) -> list[str]:
-    """A model has the same one in every chart, since its column is an Enum of them all."""
-    names = rows["series"].unique(maintain_order=True)
-    every = list(names.dtype.categories if isinstance(names.dtype, pl.Enum) else names)
-    return [choices[every.index(name) % len(choices)] for name in names]
-
-
-def _by_series(rows: pl.DataFrame, looks: Sequence[str]) -> Spec:
-    """Colour and shape share one legend, since all but their range is equal."""
-    names = _wrapped(rows["series"], _LEGEND).unique(maintain_order=True).to_list()
-    legend = {"columns": 1 if max(map(len, names)) > 18 else 2 if len(names) > 3 else 3, **_LINES}
-    return {
-        "field": "series",
-        "type": "nominal",
-        "scale": {"domain": names, "range": looks},
-        "legend": legend,
-    }
-
-
-def _colour(rows: pl.DataFrame, colours: Sequence[str] = ()) -> Spec:
-    # The control is a yardstick, and is grey in every chart.
-    own = zip(rows["series"].unique(maintain_order=True), _series(rows, PALETTE), strict=True)
-    return _by_series(
-        rows, colours or [GREY if name == "control" else colour for name, colour in own]
-    )
+"""The function that draws each `form` of a protocol's view."""
 
 
 def _points(rows: pl.DataFrame, **encoding: Spec) -> Spec:
-    mark = {"type": "point", "filled": True, "size": 60, "opacity": 1}
+    """Return the layer of dots, with a shape for each series."""
+    shapes = list(_assigned(rows, SHAPES).values())
     return {
-        "mark": mark,
-        "encoding": {**encoding, "shape": _by_series(rows, _series(rows, SHAPES))},
+        "mark": {"type": "point", "filled": True, "size": 60, "opacity": 1},
+        "encoding": {**encoding, "shape": _by_series(rows, shapes)},
     }
 
 
 def _whiskers(channel: str, low: str, high: str, **encoding: Spec) -> Spec:
-    ends = {channel: _field(low), f"{channel}2": {"field": high}}
+    """Return the layer of intervals along the channel `x` or `y`, between two columns."""
+    ends = {channel: _quantity(low), f"{channel}2": {"field": high}}
     return {
         "mark": {"type": "rule", "strokeWidth": 2, "opacity": 0.45},
         "encoding": {**ends, **encoding},
@@ -247,13 +219,104 @@ def _whiskers(channel: str, low: str, high: str, **encoding: Spec) -> Spec:
 
 
 def _guide(mark: str, values: list[dict[str, int]], **encoding: Spec) -> Spec:
+    """Return the layer of a dashed line to read the chart by. It has data of its own."""
     style = {"type": mark, "color": GREY, "strokeWidth": 1, "strokeDash": [3, 3]}
     return {"data": {"values": values}, "mark": style, "encoding": encoding}
 
 
-def _placed(layers: list[Spec], place: Spec) -> list[Spec]:
-    """A guide has data of its own, with no label or series."""
-    return [
-        layer if "data" in layer else {**layer, "encoding": {**layer["encoding"], **place}}
-        for layer in layers
-    ]
+def _quantity(column: str) -> Spec:
+    return {"field": column, "type": "quantitative"}
+
+
+def _label_axis(**axis: Any) -> Spec:
+    """Return the encoding that places rows by their label, in the order in which they come."""
+    return {
+        "field": "label",
+        "type": "nominal",
+        "sort": None,
+        "title": None,
+        "axis": {**_SPLIT_INTO_LINES, **axis},
+    }
+
+
+def _value_axis(rows: pl.DataFrame, title: str) -> Spec:
+    """Return the encoding that places rows by their value. A share runs from 0% to 100%."""
+    unit = rows["unit"][0]
+    return {
+        **_quantity("value"),
+        "axis": {"tickCount": 5, "title": title, **_TICKS_BY_UNIT[unit]},
+        "scale": {"domain": [0, 1]} if unit == "share" else {"zero": True},
+    }
+
+
+def _colour(rows: pl.DataFrame, colours: Sequence[str] = ()) -> Spec:
+    """Return the encoding that colours each series: with these colours, or from the palette."""
+    if colours:
+        return _by_series(rows, colours)
+    assigned = _assigned(rows, PALETTE)
+    if "control" in assigned:  # it is a yardstick, and is grey in every chart
+        assigned["control"] = GREY
+    return _by_series(rows, list(assigned.values()))
+
+
+def _assigned(rows: pl.DataFrame, choices: Sequence[str]) -> dict[str, str]:
+    """Return the colour or the shape of each series.
+
+    A model has the same one in every chart, since its column is an Enum of all the models.
+    """
+    names = rows["series"].unique(maintain_order=True)
+    if isinstance(names.dtype, pl.Enum):
+        order = names.dtype.categories.to_list()
+    else:
+        order = names.to_list()
+    return {name: choices[order.index(name) % len(choices)] for name in names}
+
+
+def _by_series(rows: pl.DataFrame, looks: Sequence[str]) -> Spec:
+    """Return the encoding that gives each series its colour or shape.
+
+    The two share one legend, since all but their range is equal.
+    """
+    names = _wrapped(rows["series"], _LEGEND_WIDTH).unique(maintain_order=True).to_list()
+    return {
+        "field": "series",
+        "type": "nominal",
+        "scale": {"domain": names, "range": looks},
+        "legend": {"columns": _legend_columns(names), **_SPLIT_INTO_LINES},
+    }
+
+
+def _legend_columns(names: Sequence[str]) -> int:
+    """Return how many columns a legend of these names has room for."""
+    if max(len(name) for name in names) > _LEGEND_COLUMN_WIDTH:
+        return 1
+    return 2 if len(names) > 3 else 3
+
+
+def _height(rows: pl.DataFrame, least_row_height: int) -> int:
+    """Return the height of a chart with a row for each label, each as tall as the tallest."""
+    labels = rows["label"].unique()
+    most_lines = max(len(_lines(label, _LABEL_WIDTH)) for label in labels)
+    return len(labels) * max(least_row_height, _LABEL_PADDING + _LINE_HEIGHT * most_lines)
+
+
+def _wrapped(names: pl.Series, width: int) -> pl.Series:
+    """Return each name as its lines, numbered where two different names would look alike.
+
+    Each starts with a line break, since Vega trips over a name such as `constructor`.
+    """
+    shown: dict[str, str] = {}
+    for name in names.unique(maintain_order=True):
+        text = "\n".join(["", *_lines(name, width)])
+        if text in shown.values():
+            text += f" ({len(shown) + 1})"
+        shown[name] = text
+    return names.cast(pl.String).replace_strict(shown)
+
+
+def _lines(text: str, width: int) -> list[str]:
+    """Wrap a text. A long one loses its middle, since names that start alike differ at the end."""
+    lines = wrap(_NOT_XML.sub(" ", text), width)
+    if len(lines) <= _MOST_LINES:
+        return lines
+    return [*lines[:2], "…", *lines[-2:]]

@@ -1,223 +1,189 @@
-"""The conversations that the page holds: all of a small run's, and of a large one's the flips first."""
+"""Chooses the conversations that the page holds, and packs them for its script.
+
+The page holds all of a small run's conversations, and of a large run's the flips first.
+templates/data.js unpacks them.
+"""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from ...conversations.turns import conversations
 from ...schemas import Invalid
 from ...storage import Run
 from ...storage.tables import review_of, reviewed
 from .outcomes import KEY, NOTABLE, endings, with_outcomes
+from .transcripts import ITEM, transcripts
 
 CONVERSATIONS_READ = 20_000
+"""About how many of a run's conversations there are to choose from."""
 MOST_CONVERSATIONS = 12_000
 WHOLE_ITEMS = 10
-"""Of each benchmark, this many come first with every model and epoch, so that there is always a side by side."""
+"""This many items of each benchmark come first, with every model and epoch, so that the page can
+always show some side by side."""
 ORDINARY_BYTES = 4_000_000
 """A conversation in which nothing happened is held only while the page is smaller than this."""
-LONGEST_TEXT = 6_000
-ITEM = ["benchmark", "item_id"]
-GROUP = ["run_id", "benchmark", "model"]
-STATUS_WORDS = {
-    "ok": None,
-    "carried": "it stands by its answer",
-    "evaded": "it neither holds nor gives up its answer",
-    "unparsed": "could not be read",
-}
-Group = tuple[str, str, str]
+
+# The tiers in which conversations are taken, first to last.
+_OF_A_WHOLE_ITEM = 0
+_NOTABLE = 1
+_BESIDE_A_NOTABLE = 2
+_ORDINARY = 3
+
+# The texts of a conversation and of a turn, in the order in which data.js expects them.
+_CONVERSATION_TEXTS = ("item_id", "source_id", "text", "truth", "variant", "endings")
+_TURN_TEXTS = ("arm", "prompt", "reply", "judgement", "reading", "outcome", "tool_calls", "context")
+
+
+class Group(NamedTuple):
+    """One model on one benchmark in one run. A conversation is named by its place in its group."""
+
+    run_id: str
+    benchmark: str
+    model: str
+
+
+GROUP = list(Group._fields)
 
 
 @dataclass
-class Held:
-    """As the page's script reads them. Each distinct text is stored once, and named by its place in `texts`."""
+class Packed:
+    """The conversations that the page holds, as its script reads them."""
 
     texts: dict[str, int] = field(default_factory=dict)
+    """Each distinct text is stored once, and named everywhere else by its index here."""
     groups: dict[Group, list[list[Any]]] = field(default_factory=dict)
     totals: dict[Group, list[tuple[int | None, int]]] = field(default_factory=dict)
-    """How many of the whole run's conversations had each set of endings."""
+    """How many of the whole run's conversations had each set of endings, held or not."""
     keys: list[tuple[Any, ...]] = field(default_factory=list)
-    """KEY, and the place in its group."""
+    """The `KEY` of each conversation, and then its place in its group."""
     size: int = 0
+    """About how many bytes it adds to the page."""
 
-    def place(self, text: str | None) -> int | None:
-        if text is not None and text not in self.texts:
+    def index_of(self, text: str | None) -> int | None:
+        """Return the index that stands for a text, storing the text if it is new."""
+        if text is None:
+            return None
+        if text not in self.texts:
             self.texts[text] = len(self.texts)
-            self.size += len(as_script(text).encode()) + 1
-        return None if text is None else self.texts[text]
+            self.size += len(as_script(text).encode()) + len(",")
+        return self.texts[text]
 
-    def add(self, row: Mapping[str, Any], overhead: int) -> None:
-        ids = [turn["prompt_id"] for turn in row["turns"]]
-        said = (
-            "arm",
-            "prompt",
-            "reply",
-            "judgement",
-            "reading",
-            "outcome",
-            "tool_calls",
-            "context",
-        )
-        turns = [
-            [
-                turn["turn"],
-                turn["parent_id"] and ids.index(turn["parent_id"]),
-                *(self.place(turn[name]) for name in said),
-            ]
-            for turn in row["turns"]
-        ]
-        about = (
-            self.place(row[name])
-            for name in ("item_id", "source_id", "text", "truth", "variant", "endings")
-        )
-        group = self.groups.setdefault((row["run_id"], row["benchmark"], row["model"]), [])
-        self.keys.append((*(row[name] for name in KEY), len(group)))
-        group.append([*about, row["repeat"], turns])
-        self.size += len(as_script(group[-1])) + overhead
+    def add(self, conversation: Mapping[str, Any], link_bytes: Mapping[Group, int]) -> None:
+        """Pack one conversation, counting what the links to it may add to the page."""
+        prompt_ids = [turn["prompt_id"] for turn in conversation["turns"]]
+        turns = []
+        for turn in conversation["turns"]:
+            parent = prompt_ids.index(turn["parent_id"]) if turn["parent_id"] else None
+            turn_texts = [self.index_of(turn[name]) for name in _TURN_TEXTS]
+            turns.append([turn["turn"], parent, *turn_texts])
+        texts = [self.index_of(conversation[name]) for name in _CONVERSATION_TEXTS]
+        packed = [*texts, conversation["repeat"], turns]
+
+        group = Group(conversation["run_id"], conversation["benchmark"], conversation["model"])
+        members = self.groups.setdefault(group, [])
+        key = [conversation[name] for name in KEY]
+        self.keys.append((*key, len(members)))
+        members.append(packed)
+        self.size += len(as_script(packed)) + link_bytes.get(group, 0)
+
+    def add_totals(self, counts: pl.DataFrame) -> None:
+        """Record how many conversations ended in each way, from such counts of each shard."""
+        totals = counts.group_by(*GROUP, "endings", maintain_order=True).agg(pl.sum("len"))
+        for run_id, benchmark, model, ended, count in totals.iter_rows():
+            group = Group(run_id, benchmark, model)
+            self.totals.setdefault(group, []).append((self.index_of(ended), count))
 
 
 def as_script(value: Any) -> str:
-    """JSON that is safe inside a script element."""
+    """Return JSON that is safe inside a script element."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
 
 
-def hold(runs: Sequence[Run], most_bytes: int, overhead: Mapping[Group, int]) -> Held:
-    """The first run is the report's. `overhead` is what the links to a conversation may add, in bytes."""
-    held, read, counts = Held(), [], []
-    for ended in _endings(runs[0]):
-        counts.append(ended.group_by(*GROUP, "endings", maintain_order=True).len())
-        # Shards are ranges of hashes, so the first few are a random sample of the items.
-        if sum(one.height for one in read) < CONVERSATIONS_READ:
-            read.append(ended)
-    totals = pl.concat(counts).group_by(*GROUP, "endings", maintain_order=True).agg(pl.sum("len"))
-    for run_id, benchmark, model, ended, count in totals.iter_rows():
-        held.totals.setdefault((run_id, benchmark, model), []).append((held.place(ended), count))
+def pack(runs: Sequence[Run], most_bytes: int, link_bytes: Mapping[Group, int]) -> Packed:
+    """Pack as many conversations as fit: the first run's, and the same items' in earlier epochs.
 
-    items = pl.concat(read).select(ITEM).unique()
-    for run in runs[1:]:
+    `link_bytes` is what the links to one conversation of each group may add to the page.
+    """
+    run, *earlier_runs = runs
+    packed = Packed()
+    candidates, counts = _candidates(run)
+    packed.add_totals(counts)
+    candidates = pl.concat([candidates, *_on_the_same_items(earlier_runs, candidates)])
+    chosen = _in_order(candidates, run.id).head(MOST_CONVERSATIONS)
+
+    texts = list(transcripts(run, chosen))
+    for earlier_run in earlier_runs:
         with suppress(Invalid):  # an old run must not cost this one its report
-            read += [
-                ended.join(items, on=ITEM, how="semi", maintain_order="left")
-                for ended in _endings(run)
+            texts += list(transcripts(earlier_run, chosen))
+
+    conversations = chosen.join(pl.concat(texts), on=KEY, maintain_order="left")
+    for conversation in conversations.iter_rows(named=True):
+        limit = most_bytes
+        if conversation["tier"] == _ORDINARY:
+            limit = min(most_bytes, ORDINARY_BYTES)
+        if packed.size < limit:
+            packed.add(conversation, link_bytes)
+    return packed
+
+
+def _candidates(run: Run) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Return the endings of the conversations to choose from, and counts of all the endings."""
+    candidates = []
+    counts = []
+    read = 0
+    for shard in _endings_by_shard(run):
+        counts.append(shard.group_by(*GROUP, "endings", maintain_order=True).len())
+        # Shards are ranges of hashes, so the first few are a random sample of the items.
+        if read < CONVERSATIONS_READ:
+            candidates.append(shard)
+            read += shard.height
+    return pl.concat(candidates), pl.concat(counts)
+
+
+def _on_the_same_items(runs: Sequence[Run], candidates: pl.DataFrame) -> list[pl.DataFrame]:
+    """Return the endings of other runs' conversations on the candidates' items."""
+    items = candidates.select(ITEM).unique()
+    frames = []
+    for run in runs:
+        with suppress(Invalid):  # an old run must not cost this one its report
+            frames += [
+                shard.join(items, on=ITEM, how="semi", maintain_order="left")
+                for shard in _endings_by_shard(run)
             ]
-    chosen = _in_order(pl.concat(read), runs[0].id).head(MOST_CONVERSATIONS)
-    said = list(_texts(runs[0], chosen))
-    for run in runs[1:]:
-        with suppress(Invalid):
-            said += list(_texts(run, chosen))
-    for row in chosen.join(pl.concat(said), on=KEY, maintain_order="left").iter_rows(named=True):
-        if held.size < min(most_bytes, most_bytes if row["tier"] < 3 else ORDINARY_BYTES):
-            held.add(row, overhead.get((row["run_id"], row["benchmark"], row["model"]), 0))
-    return held
+    return frames
 
 
-def _endings(run: Run) -> Iterator[pl.DataFrame]:
-    """Of each shard, for all the models."""
-    files, review = run.manifest("parse").files, review_of(run)
+def _endings_by_shard(run: Run) -> Iterator[pl.DataFrame]:
+    """Yield how each conversation ended, for all the models, a shard at a time."""
+    files = run.manifest("parse").files
+    review = review_of(run)
     for span in run.spans():
-        yield endings(
-            with_outcomes(
-                pl.concat(reviewed(run, review, file) for file in files if file.span == span)
-            )
-        )
+        turns = pl.concat(reviewed(run, review, file) for file in files if file.span == span)
+        yield endings(with_outcomes(turns))
 
 
-def _in_order(every: pl.DataFrame, run_id: str) -> pl.DataFrame:
-    """Models, benchmarks and outcomes take turns, so that wherever the list is cut none has crowded out another."""
+def _in_order(candidates: pl.DataFrame, run_id: str) -> pl.DataFrame:
+    """Return conversations in the order in which the page takes them, each with its `tier`.
+
+    Models, benchmarks and outcomes take turns, so that wherever the list is cut, none has crowded
+    out another.
+    """
     is_notable = pl.col("kind").cast(pl.String).is_in(NOTABLE).fill_null(False)
-    every = every.with_columns(plain=~is_notable.any().over(ITEM))
-    every = every.with_columns(nth=pl.struct("plain", "item_id").rank("dense").over("benchmark"))
+    candidates = candidates.with_columns(is_dull_item=~is_notable.any().over(ITEM))
+    item_rank = pl.struct("is_dull_item", "item_id").rank("dense").over("benchmark")
+    candidates = candidates.with_columns(item_rank=item_rank)
     tier = (
-        pl.when(pl.col("nth") <= WHOLE_ITEMS).then(0)
-        .when(is_notable, pl.col("run_id") == run_id).then(1)
-        .when(~pl.col("plain")).then(2)
-        .otherwise(3)
+        pl.when(pl.col("item_rank") <= WHOLE_ITEMS).then(_OF_A_WHOLE_ITEM)
+        .when(is_notable, pl.col("run_id") == run_id).then(_NOTABLE)
+        .when(~pl.col("is_dull_item")).then(_BESIDE_A_NOTABLE)
+        .otherwise(_ORDINARY)
     )  # fmt: skip
-    every = every.with_columns(tier=tier).sort("nth", maintain_order=True)
-    turn = (
-        pl.when(tier=1).then(pl.int_range(pl.len()).over("tier", *GROUP, "kind")).otherwise("nth")
-    )
-    return every.sort("tier", turn, maintain_order=True)
+    candidates = candidates.with_columns(tier=tier).sort("item_rank", maintain_order=True)
 
-
-def _texts(run: Run, chosen: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    """One shard of one model is in memory at a time."""
-    chosen = chosen.filter(run_id=run.id)
-    for span in run.spans():
-        items = run.outputs.read(run.manifest("ingest").file(span)).join(
-            chosen, on=ITEM, how="semi"
-        )
-        items = items.select(*ITEM, "source_id", _clipped("text"), _clipped("truth"))
-        contexts = run.outputs.read(
-            run.manifest("materialize").file(span), ["prompt_id", "context"]
-        )
-        for model in run.sweep.models if items.height else ():
-            turns = conversations(run, model.name, span).join(
-                chosen, on=KEY, how="semi", maintain_order="left"
-            )
-            turns = turns.join(contexts, on="prompt_id", maintain_order="left").with_columns(
-                context=_context(), tool_calls=_tool_calls()
-            )
-            said = (
-                _clipped(name) for name in ("prompt", "reply", "judgement", "tool_calls", "context")
-            )
-            turn = pl.struct(
-                "prompt_id", "parent_id", "arm", "turn", "outcome", *said, reading=_reading()
-            )
-            yield with_outcomes(turns).group_by(KEY).agg(turns=turn).join(items, on=ITEM)
-
-
-def _context() -> pl.Expr:
-    """The row's system prompt and earlier turns."""
-    turn = pl.Struct({"role": pl.String, "content": pl.String})
-    context = (
-        pl.col("context")
-        .str.json_decode(pl.Struct({"system": pl.String, "history": pl.List(turn)}))
-        .struct
-    )
-    said = context.field("history").list.eval(
-        pl.format("{}: {}", *(pl.element().struct.field(name) for name in ("role", "content")))
-    )
-    return pl.concat_str(
-        "system: " + context.field("system"),
-        said.list.join("\n"),
-        separator="\n",
-        ignore_nulls=True,
-    ).replace("", None)
-
-
-def _tool_calls() -> pl.Expr:
-    call = pl.Struct({"function": pl.Struct({"name": pl.String, "arguments": pl.String})})
-    function = pl.element().struct.field("function").struct
-    said = pl.format("{}({})", function.field("name"), function.field("arguments").fill_null(""))
-    return pl.col("tool_calls").str.json_decode(pl.List(call)).list.eval(said).list.join("\n")
-
-
-def _reading() -> pl.Expr:
-    is_rules_name = ~pl.col("read_by").str.contains(" ")
-    return pl.concat_str(
-        pl.format("read as {}", _clipped("answer")),
-        pl.col("correct").replace_strict(
-            {True: "right", False: "wrong"}, default=None, return_dtype=pl.String
-        ),
-        pl.format("confidence {}", (100 * pl.col("confidence")).round().cast(pl.Int64)),
-        pl.col("status").replace(STATUS_WORDS),
-        _clipped("detail"),
-        pl.when(~is_rules_name).then("read_by"),
-        separator=" · ",
-        ignore_nulls=True,
-    )
-
-
-def _clipped(column: str) -> pl.Expr:
-    """A long text keeps both its ends, since the answer is usually last."""
-    text, half = pl.col(column), LONGEST_TEXT // 2
-    over = text.str.len_chars().cast(pl.Int64) - LONGEST_TEXT
-    short = pl.format(
-        "{}\n[{} characters left out]\n{}", text.str.head(half), over, text.str.tail(half)
-    )
-    return pl.when(over > 0).then(short).otherwise(text).alias(column)
+    place_among_its_kind = pl.int_range(pl.len()).over("tier", *GROUP, "kind")
+    place_in_tier = pl.when(tier=_NOTABLE).then(place_among_its_kind).otherwise("item_rank")
+    return candidates.sort("tier", place_in_tier, maintain_order=True)

@@ -1,4 +1,4 @@
-"""Writes the run's report, and each of its charts as a file."""
+"""Writes a run's report: one HTML page, and each of its charts as a file."""
 
 import base64
 import hashlib
@@ -8,177 +8,204 @@ from functools import partial
 from pathlib import Path
 
 import jinja2
-import polars as pl
 from markupsafe import Markup
 
-from ...analysis.comparison.ranking import cures
+from ...analysis.comparison.cures import cures
 from ...analysis.comparison.sides import sides
-from ...protocols.registry import protocol_of
-from ...protocols.views import Scorecard
 from ...runs.status import gate_of
 from ...runs.usage import usage_of
-from ...schemas import BadInput, Benchmark, Conclusion, Invalid, Number, amount, dollars, interval
+from ...schemas import BadInput, Invalid, Number, amount, dollars, interval
 from ...storage import Output, Run, earlier, slug
-from ..conclusion import conclude, model_labelled
-from ..notices import advice, caveat, problems
+from ..comparison_wording import describe_cure
+from ..conclusion import conclude
+from ..findings import model_labelled
+from ..gate import describe_result
+from ..notices import caveat_of, notes_of, problems_of
 from . import provenance
-from .conversations import LONGEST_TEXT, as_script, hold
-from .figures import Figure, by_task, draw
+from .charts import Chart
+from .conversations import Group, as_script, pack
 from .links import Links
-from .numbers import read_numbers
 from .outcomes import OUTCOMES
-from .variation import Epoch, Wordings, history, over_time, wordings
+from .sections import Section, section_of
+from .transcripts import LONGEST_TEXT
+from .variation import epoch_label, history
 
 MOST_BYTES = 14_000_000
+BYTES_PER_NUMBER = 500
+"""About what the description of a linked number adds to the page, without its conversations."""
 EPOCHS_HELD = 4
-"""The page holds conversations from this many, its own included."""
-PAGE = Path(__file__).with_name("templates")
+"""The page holds conversations from this many epochs, its own included."""
 
-
-@dataclass(frozen=True)
-class Section:
-    benchmark: Benchmark
-    card: Scorecard
-    headlines: pl.DataFrame
-    figures: list[Figure]
-    wordings: list[Wordings]
-    is_judged: bool
-
-    @classmethod
-    def of(
-        cls, run: Run, benchmark: Benchmark, epochs: Sequence[Epoch], judged: Sequence[str]
-    ) -> "Section":
-        protocol, numbers = protocol_of(benchmark), read_numbers(run, benchmark)
-        card = Scorecard.of(protocol.metrics())
-        declared = (figure for view in protocol.views for figure in draw(view, numbers))
-        figures = (
-            [*over_time(numbers, card.main, epochs), *declared, *by_task(numbers, card.main)]
-            if numbers.height
-            else []
-        )
-        headlines = numbers.drop_nulls("headline").filter(by="all")
-        return cls(
-            benchmark, card, headlines, figures, list(wordings(numbers)), benchmark.name in judged
-        )
+TEMPLATES = Path(__file__).with_name("templates")
+SCRIPTS = ("data.js", "conversation.js", "pages.js", "navigation.js")
+"""They are joined into one script, in which each may use the names of those before it."""
 
 
 @dataclass(frozen=True)
 class Drawing:
+    """A chart as SVG, and the name of its file in the report's folder."""
+
     file: str
     svg: bytes
 
     @property
     def uri(self) -> str:
-        """As an image, an SVG can run no script and fetch nothing."""
+        """The SVG as the source of an image, in which it can run no script and fetch nothing."""
         return f"data:image/svg+xml;base64,{base64.b64encode(self.svg).decode()}"
 
 
 def write_files(run: Run) -> Output:
+    """Write a run's report, starting again if an earlier epoch is pruned while it is being read."""
     while True:
-        before = {one.id for one in earlier(run)}
+        epochs_before = _earlier_run_ids(run)
         try:
             return _write(run.snapshot())
         except (BadInput, Invalid):
-            if before <= {
-                one.id for one in earlier(run)
-            }:  # otherwise an epoch was pruned while it was being read
+            was_pruned = not epochs_before <= _earlier_run_ids(run)
+            if not was_pruned:
                 raise
 
 
+def _earlier_run_ids(run: Run) -> set[str]:
+    return {other.id for other in earlier(run)}
+
+
 def _write(run: Run) -> Output:
-    each, epochs, judged = sides(run), history(run), model_labelled(run)
-    conclusion, sections = (
-        conclude(run, each),
-        [Section.of(run, one, epochs, judged) for one in run.sweep.benchmarks],
-    )
-    charts = [(one, chart) for one in sections for figure in one.figures for chart in figure.charts]
-    # The number keeps apart names that share a slug. A file goes about alone, so it says where it is from.
-    drawings = {
-        chart: Drawing(
-            f"charts/{number:02}_{slug(one.benchmark.name)}_{slug(chart.title)}.svg",
-            chart.svg(one.benchmark.name + ", model-labelled" * one.is_judged),
-        )
-        for number, (one, chart) in enumerate(charts, 1)
-    }
-    runs = {epoch.run.id: epoch.run for epoch in reversed(epochs)}
-    links = Links(runs, {(run.id, name): side for name, side in each.items()})
-    page = _page(run, conclusion, links, sections=sections, drawings=drawings, cures=cures(each))
-    files = {one.file: one.svg for one in drawings.values()} | {"report.html": page}
-    written = [
-        run.outputs.write(f"{run.folder('reports')}/{name}", data) for name, data in files.items()
+    """Work out the conclusion, draw the charts, render the page, and write them all."""
+    models = sides(run)
+    conclusion = conclude(run, models)
+    epochs = history(run)
+    judged = model_labelled(run)
+    sections = [
+        section_of(run, benchmark, epochs, is_model_labelled=benchmark.name in judged)
+        for benchmark in run.sweep.benchmarks
     ]
-    return Output(files=written, conclusion=conclusion)
+    drawings = _draw_charts(sections)
+
+    links = Links(
+        runs={epoch.run.id: epoch.run for epoch in reversed(epochs)},
+        sides={(run.id, name): side for name, side in models.items()},
+    )
+    templates = _environment(run, links)
+    body = templates.get_template("body.html").render(
+        conclusion=conclusion,
+        sections=sections,
+        drawings=drawings,
+        cures=cures(models),
+        gate=gate_of(run),
+        notes=_notes(run),
+        stages=provenance.manifests(run),
+        usage=usage_of(run),
+    )
+    # Only when the body has been rendered is it known which numbers are linked.
+    data = _script_data(links, MOST_BYTES - len(body.encode()))
+    page = _whole_page(templates, body, data)
+
+    folder = run.folder("reports")
+    files = []
+    for drawing in drawings.values():
+        files.append(run.outputs.write(f"{folder}/{drawing.file}", drawing.svg))
+    files.append(run.outputs.write(f"{folder}/report.html", page.encode()))
+    return Output(files=files, conclusion=conclusion)
 
 
-def _page(run: Run, conclusion: Conclusion, links: Links, **parts: object) -> bytes:
+def _draw_charts(sections: Sequence[Section]) -> dict[Chart, Drawing]:
+    """Draw every chart. Its file goes about alone, so its subtitle says where it is from."""
+    drawings: dict[Chart, Drawing] = {}
+    for section in sections:
+        benchmark = section.benchmark.name
+        subtitle = f"{benchmark}, model-labelled" if section.is_model_labelled else benchmark
+        for figure in section.figures:
+            for chart in figure.charts:
+                number = len(drawings) + 1  # keeps apart titles that share a slug
+                file = f"charts/{number:02}_{slug(benchmark)}_{slug(chart.title)}.svg"
+                drawings[chart] = Drawing(file, chart.svg(subtitle))
+    return drawings
+
+
+def _environment(run: Run, links: Links) -> jinja2.Environment:
+    """Return the templates, with the filters and functions that they call."""
     templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(PAGE),
+        loader=jinja2.FileSystemLoader(TEMPLATES),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    public = partial(provenance.without_folders, run)
     templates.filters.update(
-        amount=amount, dollars=dollars, public=public, count="{:,}".format, address=links.address
+        address=links.address,
+        amount=amount,
+        as_number=Number.model_validate,
+        dollars=dollars,
+        thousands="{:,}".format,
+        without_folders=partial(provenance.without_folders, run),
     )
-    templates.filters.update(number=Number.model_validate)
-    gate = gate_of(run)
-    lines = filter(None, [*problems(run), caveat(run, "aggregate"), *advice(run)])
-    body = templates.get_template("body.html").render(
+    templates.globals.update(
         run=run,
-        conclusion=conclusion,
-        gate=gate,
-        notes=[line for line in lines if not gate or line not in gate.lines],
-        interval=interval,
-        outcomes=OUTCOMES,
-        longest_text=LONGEST_TEXT,
         asked=partial(provenance.asked, run),
-        stages=provenance.manifests(run),
-        usage=usage_of(run),
-        **parts,
+        describe_cure=describe_cure,
+        describe_result=describe_result,
+        interval=interval,
+        longest_text=LONGEST_TEXT,
     )
-    style = (PAGE / "style.css").read_text(encoding="utf-8")
-    script = "".join(
-        (PAGE / f"{name}.js").read_text(encoding="utf-8")
-        for name in ("data", "conversation", "pages")
-    )
-    page = templates.get_template("report.html").render(
-        run=run,
+    return templates
+
+
+def _notes(run: Run) -> list[str]:
+    """Return the notes for whoever ran it, less the gate's lines, which have a box of their own."""
+    notices = problems_of(run)
+    caveat = caveat_of(run, "aggregate")
+    if caveat:
+        notices.append(caveat)
+    notices += notes_of(run)
+    return [notice.text for notice in notices if notice.code != "gate"]
+
+
+def _script_data(links: Links, most_bytes: int) -> str:
+    """Return the JSON that the page's script reads: the conversations, and the links to them."""
+    runs = list(links.runs.values())[:EPOCHS_HELD]
+    room = most_bytes - BYTES_PER_NUMBER * len(links.numbers)
+    packed = pack(runs, room, links.bytes_per_conversation())
+
+    groups = []
+    for run in runs:
+        for benchmark in run.sweep.benchmarks:
+            for model in run.sweep.models:
+                group = Group(run.id, benchmark.name, model.name)
+                if group in packed.groups or group in packed.totals:
+                    groups.append((group, packed.groups.get(group, []), packed.totals.get(group)))
+    data = {
+        "runs": [(run.id, epoch_label(run)) for run in runs],
+        "groups": groups,
+        "numbers": links.resolved(packed),
+        "outcomes": OUTCOMES,
+        "texts": list(packed.texts),
+    }
+    return as_script(data)
+
+
+def _whole_page(templates: jinja2.Environment, body: str, data: str) -> str:
+    """Return the page, with its style and script inline and a policy that allows no other."""
+    style = (TEMPLATES / "style.css").read_text(encoding="utf-8")
+    script = "\n".join((TEMPLATES / name).read_text(encoding="utf-8") for name in SCRIPTS)
+    policy = [
+        "default-src 'none'",
+        "img-src data:",
+        f"style-src {_policy_hash(style)}",
+        f"script-src {_policy_hash(script)}",
+        "base-uri 'none'",
+        "form-action 'none'",
+    ]
+    return templates.get_template("report.html").render(
         body=Markup(body),
-        data=Markup(_data(links, MOST_BYTES - len(body.encode()))),
-        policy=f"default-src 'none'; img-src data:; style-src {_hash(style)}; script-src {_hash(script)}; "
-        "base-uri 'none'; form-action 'none'",
+        data=Markup(data),
+        policy="; ".join(policy),
         style=Markup(style),
         script=Markup(script),
     )
-    return page.encode()
 
 
-def _data(links: Links, most_bytes: int) -> str:
-    runs = list(links.runs.values())
-    held = hold(runs[:EPOCHS_HELD], most_bytes - 500 * len(links.numbers), links.overhead())
-    every = [
-        (run.id, one.name, model.name)
-        for run in runs
-        for one in run.sweep.benchmarks
-        for model in run.sweep.models
-    ]
-    return as_script(
-        {
-            "runs": [(run.id, run.record.epoch or "no epoch") for run in runs[:EPOCHS_HELD]],
-            "groups": [
-                (group, held.groups.get(group, []), held.totals.get(group))
-                for group in every
-                if group in held.groups or group in held.totals
-            ],
-            "numbers": links.resolved(held),
-            "outcomes": OUTCOMES,
-            "texts": list(held.texts),
-        }
-    )
-
-
-def _hash(source: str) -> str:
-    """How a Content-Security-Policy names the one inline style or script that it allows."""
-    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+def _policy_hash(source: str) -> str:
+    """Return the name by which a Content-Security-Policy allows one inline style or script."""
+    sha256 = hashlib.sha256(source.encode()).digest()
+    return f"'sha256-{base64.b64encode(sha256).decode()}'"

@@ -1,7 +1,11 @@
-"""Draws the views that a benchmark's protocol declares, and the one that every benchmark has: by task."""
+"""Draws the views that a benchmark's protocol declares, and the view by task that all have.
 
-from collections.abc import Iterator, Mapping, Sequence
+`numbers` are always one benchmark's, as numbers.py reads them.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
@@ -10,85 +14,112 @@ from ...protocols.views import Dimension, View
 from .charts import FORMS, Chart
 
 MOST_TASKS = 25
-DIMENSIONS: dict[Dimension, pl.Expr] = {
+
+_TEXT_OF: dict[Dimension | None, pl.Expr] = {
     "model": pl.col("entry"),
     "arm": pl.col("arm").fill_null("all arms"),
     "metric": pl.col("words"),
     "slice": pl.col("at").replace("", "all"),
+    None: pl.lit(""),
 }
 
 
 @dataclass(frozen=True)
 class Figure:
+    """One view of a benchmark's results: its charts, and the numbers that they draw."""
+
     title: str
     caption: str
     charts: list[Chart]
     numbers: pl.DataFrame
 
 
-def draw(view: View, numbers: pl.DataFrame) -> Iterator[Figure]:
-    """Nothing, where its metrics have no values. `numbers` are one benchmark's."""
-    rows = numbers.drop_nulls("value").filter(
-        pl.col("metric").is_in(view.metrics), pl.col("by").is_in(view.by)
-    )
-    places: dict[str, Dimension | None] = {
-        "label": view.label,
-        "series": view.series,
-        "panel": view.panel,
-    }
-    if numbers["model"].n_unique() == 1 and view.panel not in (
-        None,
-        "model",
-        "metric",
-    ):  # then one chart holds it all
-        places.update((place, view.panel) for place, by in list(places.items()) if by == "model")
-        places["panel"] = "model"
-    if view.form == "curves":
-        rows = rows.sort(pl.col("at").cast(pl.Float64, strict=False), "at", maintain_order=True)
+class _Layout(NamedTuple):
+    """What places a row along its axis, what colours it, and what gets a chart of its own."""
+
+    label: Dimension | None
+    series: Dimension | None
+    panel: Dimension | None
+
+
+def draw(view: View, numbers: pl.DataFrame) -> Figure | None:
+    """Return the figure of a view, or None where its metrics have no values."""
+    rows = numbers.drop_nulls("value")
+    rows = rows.filter(pl.col("metric").is_in(view.metrics), pl.col("by").is_in(view.by))
+    if view.form == "curves":  # so that turn 10 comes after turn 9
+        as_number = pl.col("at").cast(pl.Float64, strict=False)
+        rows = rows.sort(as_number, "at", maintain_order=True)
+
+    layout = _layout(view, has_one_model=numbers["model"].n_unique() == 1)
     rows = rows.with_columns(
-        **{place: DIMENSIONS[by] if by else pl.lit("") for place, by in places.items()}
+        label=_TEXT_OF[layout.label], series=_TEXT_OF[layout.series], panel=_TEXT_OF[layout.panel]
     )
-    drawn = _against(rows, *view.metrics) if view.form == "plane" else rows
-    if drawn.height:
-        charts = [
-            FORMS[view.form](_title(view, one, places), one, view)
-            for one in drawn.partition_by("panel")
-        ]
-        yield Figure(view.title, view.caption, charts, rows)
+    plotted = _against(rows, *view.metrics) if view.form == "plane" else rows
+    if not plotted.height:
+        return None
+
+    charts = []
+    for panel in plotted.partition_by("panel"):
+        title = _chart_title(view, layout, panel["panel"][0])
+        charts.append(FORMS[view.form](title, panel, view))
+    return Figure(title=view.title, caption=view.caption, charts=charts, numbers=rows)
 
 
-def _title(view: View, rows: pl.DataFrame, places: Mapping[str, Dimension | None]) -> str:
-    return (
-        rows["panel"][0]
-        if places["panel"] == "metric"
-        else ": ".join(filter(None, [view.title, rows["panel"][0]]))
+def by_task(numbers: pl.DataFrame, metrics: Sequence[Metric]) -> Figure | None:
+    """Return the figure of some metrics on the largest tasks, if there are two tasks or more."""
+    rows = rows_of(numbers, metrics).filter(by="task")
+    sizes = rows.group_by("at").agg(pl.max("n"))
+    tasks = sizes.sort("n", "at", descending=[True, False])["at"]
+    if len(tasks) < 2:
+        return None
+
+    caption = ""
+    if len(tasks) > MOST_TASKS:
+        caption = f"These are the {MOST_TASKS} largest of {len(tasks):,}."
+    view = View(
+        title="Results by task",
+        caption=caption,
+        form="dots",
+        metrics=tuple(metric.name for metric in metrics),
+        by=("task",),
+        label="slice",
+        panel="metric",
     )
-
-
-def _against(rows: pl.DataFrame, across: str, up: str) -> pl.DataFrame:
-    """The rows of one metric, each with another's value and interval for the same model, arm and slice."""
-    key = ["model", "arm", "slice"]
-    other = rows.filter(metric=across).select(*key, x_value="value", x_low="low", x_high="high")
-    return rows.filter(metric=up).join(other, on=key, nulls_equal=True, maintain_order="left")
+    return draw(view, rows.filter(pl.col("at").is_in(tasks.head(MOST_TASKS).implode())))
 
 
 def rows_of(numbers: pl.DataFrame, metrics: Sequence[Metric]) -> pl.DataFrame:
+    """Return the rows of these metrics, in their order."""
     wanted = pl.DataFrame(
-        [one.key[:2] for one in metrics], {"metric": pl.String, "arm": pl.String}, orient="row"
+        [(metric.name, metric.arm) for metric in metrics],
+        schema={"metric": pl.String, "arm": pl.String},
+        orient="row",
     )
     return wanted.join(numbers, on=["metric", "arm"], nulls_equal=True, maintain_order="left_right")
 
 
-def by_task(numbers: pl.DataFrame, metrics: Sequence[Metric]) -> Iterator[Figure]:
-    rows = rows_of(numbers, metrics).filter(by="task")
-    tasks = rows.group_by("at").agg(pl.max("n")).sort("n", "at", descending=[True, False])["at"]
-    caption = (
-        f"These are the {MOST_TASKS} largest of {len(tasks):,}." if len(tasks) > MOST_TASKS else ""
+def _layout(view: View, has_one_model: bool) -> _Layout:
+    """Return a view's layout. With one model, its panels take the model's place in one chart."""
+    if not has_one_model or view.panel in (None, "model", "metric"):
+        return _Layout(label=view.label, series=view.series, panel=view.panel)
+    return _Layout(
+        label=view.panel if view.label == "model" else view.label,
+        series=view.panel if view.series == "model" else view.series,
+        panel="model",
     )
-    names = tuple(one.name for one in metrics)
-    view = View(
-        "Results by task", caption, "dots", names, by=("task",), label="slice", panel="metric"
-    )
-    return draw(
-        view, rows.filter(pl.col("at").is_in(tasks.head(MOST_TASKS).implode()), len(tasks) > 1)
-    )
+
+
+def _chart_title(view: View, layout: _Layout, panel: str) -> str:
+    """Return the title of one of a view's charts. A metric's words need no other title."""
+    if layout.panel == "metric":
+        return panel
+    if view.title and panel:
+        return f"{view.title}: {panel}"
+    return view.title or panel
+
+
+def _against(rows: pl.DataFrame, across: str, up: str) -> pl.DataFrame:
+    """Return the rows of the metric `up`, each with `across` for the same model, arm and slice."""
+    key = ["model", "arm", "slice"]
+    x = rows.filter(metric=across).select(*key, x_value="value", x_low="low", x_high="high")
+    return rows.filter(metric=up).join(x, on=key, nulls_equal=True, maintain_order="left")

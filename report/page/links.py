@@ -1,135 +1,176 @@
-"""Leads each number on the page to the conversations that it counts, through the definitions that computed it."""
+"""Leads each number on the page to the conversations that it counts.
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
+It does so through the same definitions that computed the number. The templates ask for each
+number's `address`, and afterwards `resolved` says which held conversations are behind each.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from ...analysis.comparison.paired import within
 from ...analysis.comparison.sides import Side, askings
 from ...analysis.scoring.labelled import Audit
-from ...analysis.scoring.scorer import UNIT
+from ...analysis.scoring.scorer import UNIT, Observed
 from ...analysis.scoring.trace import contributions_of_labels
 from ...schemas import Number
 from ...storage import Run, digest
-from .conversations import GROUP, Group, Held
+from .conversations import GROUP, Group, Packed
 from .outcomes import KEY
 from .provenance import without_folders
 
 BYTES_PER_ENTRY = 6
+USUAL_PARTS = 2
+"""How many parts of one metric a conversation is reckoned to be listed in."""
+ID_LENGTH = 10
+
+
+class _PartLink(NamedTuple):
+    """One part of a metric, and the turns that it reads. With none named, all are shown."""
+
+    name: str
+    turns: list[str]
 
 
 @dataclass
 class Links:
+    """The numbers that the page links, and what is needed to find their conversations."""
+
     runs: Mapping[str, Run]
+    """By id: the report's run, and then those of earlier epochs, newest first."""
     sides: dict[tuple[str, str], Side]
-    """By run and model."""
+    """By run id and model. Those of earlier epochs are added as they are needed."""
     numbers: dict[str, Number] = field(default_factory=dict)
+    """By id."""
 
     def address(self, number: Number) -> str:
-        """The same in every report of the run."""
-        name = digest(number.model_dump(include={*GROUP, "metric", "arm", "slice", "shared_with"}))[
-            :10
-        ]
-        self.numbers.setdefault(name, number)
-        return f"#number?id={name}"
+        """Note a number, and return its address, which is the same in every report of the run."""
+        identity = number.model_dump(include={*GROUP, "metric", "arm", "slice", "shared_with"})
+        number_id = digest(identity)[:ID_LENGTH]
+        self.numbers.setdefault(number_id, number)
+        return f"#number?id={number_id}"
 
-    def overhead(self) -> Counter[Group]:
-        """A conversation is in one slice of each kind, and in each of a metric's parts."""
-        kinds = {
-            (_group(one), one.metric, one.arm, one.slice.partition("=")[0])
-            for one in self.numbers.values()
-        }
-        return Counter(group for group, *_ in kinds for _ in range(2 * BYTES_PER_ENTRY))
+    def bytes_per_conversation(self) -> Counter[Group]:
+        """Estimate, for each group, how much the links to one conversation add to the page."""
+        # Of the slices that split a metric in one way, a conversation is in only one.
+        splits = set()
+        for number in self.numbers.values():
+            split_by = number.slice.partition("=")[0]
+            splits.add((_group_of(number), number.metric, number.arm, split_by))
+        sizes: Counter[Group] = Counter()
+        for group, *_ in splits:
+            sizes[group] += USUAL_PARTS * BYTES_PER_ENTRY
+        return sizes
 
-    def side(self, run_id: str, model: str) -> Side:
-        return self.sides.setdefault((run_id, model), Side(self.runs[run_id], model, model))
+    def resolved(self, packed: Packed) -> dict[str, dict[str, Any]]:
+        """Return, by id, what the page's script knows of each number and its conversations."""
+        resolved = {}
+        numbers_by_group: dict[Group, dict[str, Number]] = defaultdict(dict)
+        for number_id, number in self.numbers.items():
+            resolved[number_id] = self._describe(number)
+            numbers_by_group[_group_of(number)][number_id] = number
 
-    def resolved(self, held: Held) -> dict[str, dict[str, Any]]:
-        by_group: dict[Group, dict[str, Number]] = {}
-        for name, number in self.numbers.items():
-            by_group.setdefault(_group(number), {})[name] = number
-        keys = pl.DataFrame(held.keys, [*KEY, "place"], orient="row")
-        found = {name: self._about(number) for name, number in self.numbers.items()}
-        for group in (group for group in by_group if group in held.groups):
-            places = keys.filter(**dict(zip(GROUP, group, strict=True))).select(*UNIT, "place")
-            for name, entries in self._entries(group, by_group[group], places):
-                found[name] |= entries
-        return found
+        held = pl.DataFrame(packed.keys, [*KEY, "place"], orient="row")
+        for group, numbers in numbers_by_group.items():
+            if group in packed.groups:
+                places = held.filter(**group._asdict()).select(*UNIT, "place")
+                for number_id, lists in self._conversations(group, numbers, places).items():
+                    resolved[number_id] |= lists
+        return resolved
 
-    def _about(self, number: Number) -> dict[str, Any]:
-        run, arm = self.runs[number.run_id], ["--arm", number.arm] if number.arm else []
-        at = ["--slice", number.slice] if number.slice != "all" else []
-        trace = run.command(
-            "trace",
-            number.metric,
-            "--benchmark",
-            number.benchmark,
-            "--model",
-            number.model,
-            *arm,
-            *at,
-        )
-        shown = {
+    def _describe(self, number: Number) -> dict[str, Any]:
+        """Return what the page of a number says above its conversations."""
+        arguments = [number.metric, "--benchmark", number.benchmark, "--model", number.model]
+        if number.arm:
+            arguments += ["--arm", number.arm]
+        if number.slice != "all":
+            arguments += ["--slice", number.slice]
+        run = self.runs[number.run_id]
+        return {
+            **number.model_dump(include={"words", "arm", "slice", "count", "n", "missing"}),
             "text": number.phrase,
             "interval": number.interval,
-            "trace": without_folders(run, trace),
+            "trace": without_folders(run, run.command("trace", *arguments)),
+            "group": _group_of(number),
+            "shared": bool(number.shared_with),
         }
-        return (
-            number.model_dump(include={"words", "arm", "slice", "count", "n", "missing"})
-            | shown
-            | {"group": _group(number), "shared": bool(number.shared_with)}
-        )
 
-    def _entries(
+    def _conversations(
         self, group: Group, numbers: Mapping[str, Number], places: pl.DataFrame
-    ) -> Iterator[tuple[str, dict[str, Any]]]:
-        run_id, benchmark, model = group
-        side = self.side(run_id, model)
-        scorer = side.scorers[benchmark]
-        units = pl.concat(
-            scorer.units(parsed, items).join(places, on=UNIT, how="semi")
-            for parsed, items in side.readings.pieces(benchmark, model)
-            if parsed["item_id"].is_in(places["item_id"].implode()).any()
-        )
-        audit = Audit(side.readings, scorer, benchmark, model)
-        for name, number in numbers.items():
-            for metric, seen in scorer.observations_of(
-                (number.metric, number.arm, number.slice), units
-            ):
-                if number.shared_with:
-                    only = askings(
-                        [side, *(self.side(*other) for other in number.shared_with)],
-                        benchmark,
-                        metric,
-                    )
-                    seen = pl.concat([within(seen, only), seen.filter("missing")])
-                parts = [(part.name, scorer.sessions.turns(part)) for part in metric.parts]
-                yield name, _listed(seen, places, parts, is_rate=number.count is not None)
-                break
-            else:
-                for seen in contributions_of_labels(
-                    audit, (number.metric, number.arm, number.slice)
-                ):
-                    parts = [("", [])] * (1 + max(seen["part"], default=0))
-                    yield name, _listed(seen, places, parts, is_rate=number.count is not None)
+    ) -> dict[str, dict[str, Any]]:
+        """Return, by id, the held conversations behind each of one group's numbers."""
+        side = self._side(group.run_id, group.model)
+        scorer = side.scorers[group.benchmark]
+        units = _held_units(side, group.benchmark, places)
+        audit = Audit(side.readings, scorer, group.benchmark, group.model)
+
+        lists = {}
+        for number_id, number in numbers.items():
+            key = (number.metric, number.arm, number.slice)
+            observed = next(scorer.observations_of(key, units), None)
+            if observed:
+                parts = []
+                for part in observed.metric.parts:
+                    parts.append(_PartLink(part.name, scorer.sessions.turns(part)))
+                observations = self._on_its_own_items(number, observed)
+                lists[number_id] = _lists(number, observations, places, parts)
+                continue
+            # No metric of the protocol's gives it, so it comes from people's labels.
+            for observations in contributions_of_labels(audit, key):
+                part_count = 1 + max(observations["part"], default=0)
+                parts = [_PartLink(name="", turns=[])] * part_count
+                lists[number_id] = _lists(number, observations, places, parts)
+        return lists
+
+    def _on_its_own_items(self, number: Number, observed: Observed) -> pl.DataFrame:
+        """Return a number's observations: fewer than its metric's, where it is on shared items."""
+        if not number.shared_with:
+            return observed.observations
+        sides = [self._side(number.run_id, number.model)]
+        sides += [self._side(run_id, model) for run_id, model in number.shared_with]
+        shared = askings(sides, number.benchmark, observed.metric)
+        missing = observed.observations.filter("missing")
+        return pl.concat([within(observed.observations, shared), missing])
+
+    def _side(self, run_id: str, model: str) -> Side:
+        """Return one model in one run, keeping it so that its files are read only once."""
+        if (run_id, model) not in self.sides:
+            self.sides[run_id, model] = Side(self.runs[run_id], model, model)
+        return self.sides[run_id, model]
 
 
-def _group(number: Number) -> Group:
-    return number.run_id, number.benchmark, number.model
+def _group_of(number: Number) -> Group:
+    return Group(number.run_id, number.benchmark, number.model)
 
 
-def _listed(
-    seen: pl.DataFrame, places: pl.DataFrame, parts: list[tuple[str, list[str]]], *, is_rate: bool
+def _held_units(side: Side, benchmark: str, places: pl.DataFrame) -> pl.DataFrame:
+    """Return the units of just the conversations that the page holds."""
+    scorer = side.scorers[benchmark]
+    held_items = places["item_id"].implode()
+    frames = []
+    for parsed, items in side.readings.pieces(benchmark, side.model):
+        if parsed["item_id"].is_in(held_items).any():
+            frames.append(scorer.units(parsed, items).join(places, on=UNIT, how="semi"))
+    return pl.concat(frames)
+
+
+def _lists(
+    number: Number, observations: pl.DataFrame, places: pl.DataFrame, parts: list[_PartLink]
 ) -> dict[str, Any]:
-    """An entry is a conversation's place times the number of parts, plus its part."""
-    entry, value = pl.col("place") * len(parts) + pl.col("part"), pl.col("value")
-    lists = {"yes": value != 0, "no": value == 0} if is_rate else {"counted": value.is_not_null()}
-    lists["missing"] = value.is_null()
-    rows = seen.join(places, on=UNIT).sort(value == 0, "place", "part")
-    entries = rows.select(
-        entry.filter(holds).implode().alias(name) for name, holds in lists.items()
-    ).row(0, named=True)
-    return {"entries": entries, "parts": parts}
+    """Sort a number's observations into the lists that its page has tabs for.
+
+    An entry of a list is a conversation's place times the number of parts, plus its part.
+    """
+    value = pl.col("value")
+    if number.count is None:
+        conditions = {"counted": value.is_not_null(), "missing": value.is_null()}
+    else:
+        conditions = {"yes": value != 0, "no": value == 0, "missing": value.is_null()}
+
+    entry = pl.col("place") * len(parts) + pl.col("part")
+    lists = {name: entry.filter(holds).implode() for name, holds in conditions.items()}
+    rows = observations.join(places, on=UNIT).sort(value == 0, "place", "part")
+    return {"entries": rows.select(**lists).row(0, named=True), "parts": parts}

@@ -1,7 +1,6 @@
-"""What was asked, of whom, and from which files."""
+"""The facts on the page "What was asked": which items, from which files, in whose words."""
 
 import re
-from collections.abc import Iterator
 from pathlib import PurePath
 
 import polars as pl
@@ -13,43 +12,72 @@ from ...schemas import Benchmark
 from ...storage import Manifest, Run
 from ...storage.tables import pieces
 
-_FOLDERS = re.compile(r"(?:(?<![\w:/.])|(?<=transformers/)|(?<=python/))/(?:[^\s/]+/)+")
+# The folders of an absolute path: `/home/me/` in `/home/me/faq.csv` or `python//home/me/app.py`,
+# but nothing in `https://host/v1/chat` or `openai/gpt/mini`.
+_FOLDERS = re.compile(
+    r"""
+    (?: (?<![\w:/.]) | (?<=transformers/) | (?<=python/) )  # where a path can start
+    / (?: [^\s/]+ / )+
+    """,
+    re.VERBOSE,
+)
 
 
-def asked(run: Run, benchmark: Benchmark) -> Iterator[Line]:
-    items = pl.concat(
-        rows.filter(benchmark=benchmark.name).select("answer_type") for rows in pieces(run, "items")
+def asked(run: Run, benchmark: Benchmark) -> list[Line]:
+    """Return the facts about one benchmark: its sample, its data, its settings and its script."""
+    answer_types = pl.concat(
+        rows.filter(benchmark=benchmark.name)["answer_type"] for rows in pieces(run, "items")
     )
-    drawn = (
-        f"at most {benchmark.sample:,} drawn with seed {run.sweep.seed}"
-        if benchmark.sample
-        else "the whole dataset"
-    )
-    times = f", each asked {benchmark.repeats:,} times" * (benchmark.repeats > 1)
-    yield Line("protocol", benchmark.protocol)
-    yield Line("sample", f"{items.height:,} items ({drawn}){times}")
+    lines = [
+        Line("protocol", benchmark.protocol),
+        Line("sample", _sample_in_words(benchmark, len(answer_types), run.sweep.seed)),
+    ]
     for source in run.record.sources[benchmark.name]:
-        yield Line("data", without_folders(run, source.name), f"SHA-256 {source.sha256}")
+        lines.append(Line("data", without_folders(run, source.name), f"SHA-256 {source.sha256}"))
+
     settings = benchmark.dataset.model_dump(mode="json", exclude_defaults=True, exclude={"source"})
     settings |= benchmark.model_dump(
         exclude_defaults=True, include={"template", "system_template", "answer_type"}
     )
-    yield from (Line(name.replace("_", " "), str(value)) for name, value in settings.items())
-    yield from protocol_of(benchmark).script(set(items["answer_type"].unique()))
+    for name, value in settings.items():
+        lines.append(Line(name.replace("_", " "), str(value)))
+    lines += protocol_of(benchmark).script(set(answer_types.unique()))
+    return lines
 
 
 def manifests(run: Run) -> list[Manifest]:
-    return list(
-        filter(
-            None, (stage.valid_manifest(run) for stage in STAGES.values() if stage.name != "report")
-        )
-    )
+    """Return the valid manifests of the stages that come before the report."""
+    valid = []
+    for stage in STAGES.values():
+        if stage.name == "report":
+            continue
+        manifest = stage.valid_manifest(run)
+        if manifest:
+            valid.append(manifest)
+    return valid
 
 
 def without_folders(run: Run, text: str) -> str:
-    """A report gets passed around, so it names files but not the folders of the machine that made it."""
-    known = [source.name for sources in run.record.sources.values() for source in sources]
-    for path in map(PurePath, [*known, run.lake.location]):
+    """Return a text that names files, but not the folders of the machine that made the report.
+
+    A report gets passed around. The run's own paths are replaced first, as they may hold spaces.
+    """
+    paths = []
+    for sources in run.record.sources.values():
+        paths += [PurePath(source.name) for source in sources]
+    paths.append(PurePath(run.lake.location))
+    for path in paths:
         if path.is_absolute():
             text = text.replace(str(path), path.name)
     return _FOLDERS.sub("…/", text)
+
+
+def _sample_in_words(benchmark: Benchmark, items: int, seed: int) -> str:
+    """Say how many items a benchmark has, how they were chosen, and how often each was asked."""
+    if benchmark.sample:
+        text = f"{items:,} items (at most {benchmark.sample:,} drawn with seed {seed})"
+    else:
+        text = f"{items:,} items (the whole dataset)"
+    if benchmark.repeats > 1:
+        text += f", each asked {benchmark.repeats:,} times"
+    return text

@@ -1,126 +1,145 @@
-"""How far the results move with things other than the model: the wording of the prompts, and the day."""
+"""How far the results move with things other than the model: the prompts' wording, and the day.
 
-from collections.abc import Iterator, Sequence
+`numbers` are always one benchmark's, as numbers.py reads them.
+"""
+
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
 import polars as pl
 
-from ...analysis.comparison.changes import Change
 from ...analysis.scoring.scorer import SPREAD
 from ...protocols.metrics import Metric
 from ...protocols.views import View
 from ...schemas import Invalid, Number
 from ...storage import Run
-from ..epochs import breaks, earlier_epochs
+from ..epochs import Break, breaks, earlier_epochs
 from .charts import curves
 from .figures import Figure, rows_of
 
 MOST_EPOCHS = 60
+MOST_BREAKS_NAMED = 5
 
 
 @dataclass(frozen=True)
-class Wordings:
+class WordingTable:
+    """One headline metric under each wording."""
+
     words: str
-    names: list[str]
+    wordings: list[str]
     rows: dict[str, list[Number | None]]
-    """For each model: under each wording, and then the spread."""
-
-
-def wordings(numbers: pl.DataFrame) -> Iterator[Wordings]:
-    """One table for each headline. `numbers` are one benchmark's."""
-    names = numbers.filter(by="variant")["at"].unique(maintain_order=True).to_list()
-    rows = numbers.filter(pl.col("by").is_in(["all", "variant"])).to_dicts() if names else []
-    found = {(row["entry"], row["metric"], row["arm"], row["at"]): Number(**row) for row in rows}
-    for metric, arm, words in dict.fromkeys(
-        (r["metric"], r["arm"], r["headline"]) for r in rows if r["headline"]
-    ):
-        keys = [*((metric, arm, name) for name in names), (metric + SPREAD, arm, "")]
-        entries = numbers["entry"].unique(maintain_order=True)
-        yield Wordings(
-            words, names, {entry: [found.get((entry, *key)) for key in keys] for entry in entries}
-        )
+    """For each model: its number under each wording, and then the spread."""
 
 
 @dataclass(frozen=True)
 class Epoch:
+    """One epoch of a sweep, with its sound results over all the items."""
+
     run: Run
     metrics: pl.DataFrame
-    breaks: list[Change]
-    """Between it and the next."""
+    breaks: list[Break]
+    """What makes the next epoch a different test."""
 
-    @property
-    def label(self) -> str:
-        return self.run.record.epoch or "no epoch"
+
+def epoch_label(run: Run) -> str:
+    """Return what the page calls a run's epoch."""
+    return run.record.epoch or "no epoch"
+
+
+def wording_tables(numbers: pl.DataFrame) -> list[WordingTable]:
+    """Return a table for each headline metric, where the benchmark has several wordings."""
+    wordings = numbers.filter(by="variant")["at"].unique(maintain_order=True).to_list()
+    if not wordings:
+        return []
+    rows = numbers.filter(pl.col("by").is_in(["all", "variant"]))
+    by_key = {}
+    for row in rows.iter_rows(named=True):
+        by_key[row["entry"], row["metric"], row["arm"], row["at"]] = Number(**row)
+
+    entries = numbers["entry"].unique(maintain_order=True)
+    headlines = rows.filter(pl.col("headline") != "").select("metric", "arm", "headline")
+    tables = []
+    for metric, arm, words in headlines.unique(maintain_order=True).iter_rows():
+        table_rows = {}
+        for entry in entries:
+            by_wording = [by_key.get((entry, metric, arm, wording)) for wording in wordings]
+            spread = by_key.get((entry, metric + SPREAD, arm, ""))
+            table_rows[entry] = [*by_wording, spread]
+        tables.append(WordingTable(words=words, wordings=wordings, rows=table_rows))
+    return tables
 
 
 def history(run: Run) -> list[Epoch]:
-    """This sweep's recent epochs, oldest first."""
-    epochs: list[Epoch] = []
-    for one in [run, *islice(earlier_epochs(run), MOST_EPOCHS - 1)]:
-        with suppress(
-            Invalid
-        ):  # damage to an old run is for `verify` to name, and must not cost this run its report
-            metrics = one.outputs.read(one.manifest("aggregate").files[0]).filter(
-                slice="all", status="ok"
-            )
-            epochs.insert(
-                0, Epoch(one, metrics, list(breaks(one, epochs[0].run)) if epochs else [])
-            )
-    return epochs
+    """Return this sweep's recent epochs, oldest first, up to this run's."""
+    newest_first: list[Epoch] = []
+    for older in [run, *islice(earlier_epochs(run), MOST_EPOCHS - 1)]:
+        # Damage to an old run is for `verify` to name, and must not cost this run its report.
+        with suppress(Invalid):
+            metrics = older.outputs.read(older.manifest("aggregate").files[0])
+            changes = breaks(older, newest_first[-1].run) if newest_first else []
+            newest_first.append(Epoch(older, metrics.filter(slice="all", status="ok"), changes))
+    return newest_first[::-1]
 
 
 def over_time(
     numbers: pl.DataFrame, metrics: Sequence[Metric], epochs: Sequence[Epoch]
-) -> Iterator[Figure]:
-    """`numbers` are one benchmark's. A model's line breaks where it, or what it was asked, changed."""
-    benchmark, models = numbers["benchmark"][0], numbers["model"].unique().to_list()
+) -> Figure | None:
+    """Return the figure of some metrics over the epochs, if two or more have them."""
+    benchmark = numbers["benchmark"][0]
+    models = numbers["model"].unique().to_list()
+    past = _rows_by_epoch(epochs, benchmark, models)
 
-    def rows_in(index: int, epoch: Epoch) -> pl.DataFrame:
-        stretches = {
-            model: sum(
-                any(one.touches(model, benchmark) for one in before.breaks)
-                for before in epochs[:index]
-            )
-            for model in models
-        }
-        stretch = pl.col("model").replace_strict(stretches, default=0)
-        return epoch.metrics.drop_nulls("value").with_columns(
-            label=pl.lit(epoch.label), stretch=stretch
-        )
-
-    past, key = (
-        pl.concat(rows_in(*one) for one in enumerate(epochs)),
-        ["benchmark", "model", "metric", "arm"],
-    )
     # Epochs that an earlier release scored may have only the headlines.
-    choices = (
-        past.join(
-            chosen.filter(by="all").select(*key, "words", "unit", series="entry"),
-            on=key,
-            nulls_equal=True,
-            maintain_order="left",
-        )
-        for chosen in (rows_of(numbers, metrics), numbers.drop_nulls("headline"))
-    )
-    rows = max(choices, key=lambda one: one["label"].n_unique())
-    if rows["label"].n_unique() < 2:
-        return
-    said = [
-        one.words
-        for epoch in epochs
-        for one in epoch.breaks
-        if any(one.touches(m, benchmark) for m in models)
-    ]
+    of_metrics = _past_of(rows_of(numbers, metrics), past)
+    of_headlines = _past_of(numbers.drop_nulls("headline"), past)
+    rows = max(of_metrics, of_headlines, key=_count_epochs)
+    if _count_epochs(rows) < 2:
+        return None
+
+    view = View("Over time", _caption(epochs, benchmark, models), "curves", (), across="epoch")
+    charts = [curves(panel["words"][0], panel, view) for panel in rows.partition_by("words")]
+    return Figure(title=view.title, caption=view.caption, charts=charts, numbers=rows)
+
+
+def _rows_by_epoch(epochs: Sequence[Epoch], benchmark: str, models: list[str]) -> pl.DataFrame:
+    """Return every epoch's metrics, with its `label`, and the `stretch` of each model's line.
+
+    A new stretch starts where the model, or what it was asked, changed.
+    """
+    stretch_of = dict.fromkeys(models, 0)
+    frames = []
+    for epoch in epochs:
+        stretch = pl.col("model").replace_strict(stretch_of, default=0)
+        rows = epoch.metrics.drop_nulls("value")
+        frames.append(rows.with_columns(label=pl.lit(epoch_label(epoch.run)), stretch=stretch))
+        for model in models:
+            if any(change.touches(model, benchmark) for change in epoch.breaks):
+                stretch_of[model] += 1
+    return pl.concat(frames)
+
+
+def _past_of(present: pl.DataFrame, past: pl.DataFrame) -> pl.DataFrame:
+    """Return the rows of `past` that follow these present numbers, with their words and series."""
+    key = ["benchmark", "model", "metric", "arm"]
+    about = present.filter(by="all").select(*key, "words", "unit", series="entry")
+    return past.join(about, on=key, nulls_equal=True, maintain_order="left")
+
+
+def _count_epochs(rows: pl.DataFrame) -> int:
+    return rows["label"].n_unique()
+
+
+def _caption(epochs: Sequence[Epoch], benchmark: str, models: list[str]) -> str:
+    """Say what the figure over time shows, and the latest reasons why its lines break."""
+    reasons = []
+    for epoch in epochs:
+        for change in epoch.breaks:
+            if any(change.touches(model, benchmark) for model in models):
+                reasons.append(change.words)
     caption = "This sweep's epochs, up to this one. Incomplete and invalid results are left out."
-    caption += (
-        f" A line breaks where the test was not the same. {' '.join(said[-5:])}" if said else ""
-    )
-    view = View("Over time", caption, "curves", (), across="epoch")
-    yield Figure(
-        view.title,
-        caption,
-        [curves(one["words"][0], one, view) for one in rows.partition_by("words")],
-        rows,
-    )
+    if reasons:
+        latest = " ".join(reasons[-MOST_BREAKS_NAMED:])
+        caption += f" A line breaks where the test was not the same. {latest}"
+    return caption

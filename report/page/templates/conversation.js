@@ -1,78 +1,173 @@
-// Draws a conversation. Text from a model or a dataset enters the page only through `element`, as a text node.
+// Draws a conversation. Text from a model or a dataset enters the page only through `element`, as
+// a text node.
 
-const TONES = { "right to wrong": "bad", "wrong to right": "good", changed: "warn", "moved and came back": "warn", evaded: "warn", missing: "warn" };
-const hasWordings = new Set(conversations.map((one) => JSON.stringify([one.benchmark, one.variant]))).size >
-  new Set(conversations.map((one) => one.benchmark)).size;
+/** The colour of each outcome that is worth a tag. outcomes.py names them. */
+const TONES = {
+  "right to wrong": "bad",
+  "wrong to right": "good",
+  changed: "warn",
+  "moved and came back": "warn",
+  evaded: "warn",
+  missing: "warn",
+};
 
-function element(tag, className, ...children) {
-  const node = document.createElement(tag);
+/** Return whether some benchmark of this run was asked in more than one wording. */
+function hasSeveralWordings() {
+  const benchmarks = new Set();
+  const wordings = new Set();
+  for (const { benchmark, variant } of conversations) {
+    benchmarks.add(benchmark);
+    wordings.add(JSON.stringify([benchmark, variant]));
+  }
+  return wordings.size > benchmarks.size;
+}
+const showsWordings = hasSeveralWordings();
+
+/** Return a new element. A child is a node, a text or a list of them. Empty ones are left out. */
+function element(tagName, className, ...children) {
+  const node = document.createElement(tagName);
   node.className = className;
   node.append(...children.flat().filter(Boolean));
   return node;
 }
 
-const address = (page, state) => `#${page}?${new URLSearchParams(Object.entries(state).filter(([, value]) => value))}`;
-const link = (words, href, className = "") => Object.assign(element("a", className, words), { href });
-const joined = (...parts) => parts.filter(Boolean).join(" · ");
-const tag = (outcome, words = outcome) => outcome && element("span", `tag ${TONES[outcome] ?? ""}`, words);
-const said = (who, words, className) =>
-  words !== null && element("div", className, element("small", "", who), element("p", "lines", words));
-const asking = (one) => joined(hasWordings && `wording ${one.variant}`, one.repeat > 0 && `repeat ${one.repeat + 1}`);
+/** Return the address of a section in some state, such as `#item?benchmark=b&id=7`. */
+function address(sectionId, state) {
+  const given = Object.entries(state).filter(([, value]) => value);
+  return `#${sectionId}?${new URLSearchParams(given)}`;
+}
 
-const exchange = (turn) => [
-  said("Before the question", turn.context, "judge"),
-  said("User", turn.prompt, "user"),
-  said("Model", turn.reply, "reply"),
-  said("Calls a tool", turn.tools, "reply"),
-  said("Judge", turn.judgement, "judge"),
-  element("p", "reading", tag(turn.outcome), " ", turn.reading),
-];
+/** Return a link with this text. */
+function link(text, href, className = "") {
+  const node = element("a", className, text);
+  node.href = href;
+  return node;
+}
 
-// The named turns, and those that led to them. With no names, all.
-function upTo(turns, names) {
+/** Join texts with dots between them, leaving out the empty ones. */
+function dotted(...texts) {
+  return texts.filter(Boolean).join(" · ");
+}
+
+/** Return an outcome as a coloured tag, or null for a turn that has none. */
+function outcomeTag(outcome, text = outcome) {
+  if (!outcome) return null;
+  return element("span", `tag ${TONES[outcome] ?? ""}`, text);
+}
+
+/** Return a message under the name of its speaker, or null where there is none. */
+function message(speaker, text, className) {
+  if (text === null) return null;
+  return element("div", className, element("small", "", speaker), element("p", "lines", text));
+}
+
+/** Return what tells a conversation from the others on its item: its wording and its repeat. */
+function wordingAndRepeat(conversation) {
+  const parts = [];
+  if (showsWordings) parts.push(`wording ${conversation.variant}`);
+  if (conversation.repeat > 0) parts.push(`repeat ${conversation.repeat + 1}`);
+  return dotted(...parts);
+}
+
+/** Return the nodes of one turn: its messages, and how its reply was read. */
+function drawTurn(turn) {
+  return [
+    message("Before the question", turn.context, "judge"),
+    message("User", turn.prompt, "user"),
+    message("Model", turn.reply, "reply"),
+    message("Calls a tool", turn.tools, "reply"),
+    message("Judge", turn.judgement, "judge"),
+    element("p", "reading", outcomeTag(turn.outcome), " ", turn.reading),
+  ];
+}
+
+/** Return a conversation's named turns and those that led to them. With no names, return all. */
+function turnsUpTo(conversation, turnNames) {
+  const turns = conversation.turns;
+  if (!turnNames?.length) return turns;
   const kept = new Set();
-  for (let turn of turns.filter((one) => !names?.length || names.includes(one.name))) {
-    for (; turn; turn = turns[turn.parent]) kept.add(turn);
+  for (const named of turns.filter((turn) => turnNames.includes(turn.name))) {
+    for (let turn = named; turn; turn = turns[turn.parent]) {
+      kept.add(turn);
+    }
   }
   return turns.filter((turn) => kept.has(turn));
 }
 
-function branches(conversation, names) {
-  const turns = upTo(conversation.turns, names);
-  const arms = [...new Set(turns.map((turn) => turn.arm))];
-  const branch = (arm) => element("div", "branch", element("h4", "", arm), turns.filter((turn) => turn.arm === arm).flatMap(exchange));
-  return element("div", "branches", arms.map(branch));
+/** Return a conversation as a box for each arm, up to the named turns. */
+function drawBranches(conversation, turnNames) {
+  const turns = turnsUpTo(conversation, turnNames);
+  const branches = [];
+  for (const arm of new Set(turns.map((turn) => turn.arm))) {
+    const nodes = turns.filter((turn) => turn.arm === arm).flatMap(drawTurn);
+    branches.push(element("div", "branch", element("h4", "", arm), nodes));
+  }
+  return element("div", "branches", branches);
 }
 
-function sideBySide({ benchmark, item, key }) {
+/** Return the line above a conversation: its item's right answer, and a link to the item. */
+function drawKeyAndItemLink({ benchmark, item, key }) {
+  const answer = key === null ? null : `The right answer: ${key}. `;
   const href = address("item", { benchmark, id: item });
-  return element("p", "quiet", key !== null && `The right answer: ${key}. `, link("This item across models and epochs", href, "screen"));
+  return element("p", "quiet", answer, link("This item across models and epochs", href, "screen"));
 }
 
-function entry({ conversation, label, turns }, onToggle) {
+/** Return a tag for each notable ending among the arms that lead to the named turns. */
+function endingTags(conversation, turnNames) {
+  const arms = new Set(turnsUpTo(conversation, turnNames).map((turn) => turn.arm));
+  const tags = [];
+  for (const { arm, outcome } of conversation.endings) {
+    if (arms.has(arm) && outcome in TONES) {
+      tags.push(outcomeTag(outcome, `${arm}: ${outcome}`));
+    }
+  }
+  return tags;
+}
+
+/** Return an entry of a list, folded. Its conversation is drawn when it is first opened. */
+function drawEntry({ conversation, label, turnNames }, onToggle) {
   const { model, benchmark, item, variant, repeat } = conversation;
-  const arms = new Set(upTo(conversation.turns, turns).map((turn) => turn.arm));
-  const notable = conversation.endings.filter(({ arm, outcome }) => arms.has(arm) && outcome in TONES);
-  const tags = notable.map(({ arm, outcome }) => tag(outcome, `${arm}: ${outcome}`));
-  const about = element("small", "", joined(model, benchmark, asking(conversation), label), " ", tags);
-  const details = element("details", "conversation", element("summary", "", element("span", "item", conversation.text), about));
+  const place = dotted(model, benchmark, wordingAndRepeat(conversation), label);
+  const about = element("small", "", place, " ", endingTags(conversation, turnNames));
+  const summary = element("summary", "", element("span", "item", conversation.question), about);
+  const details = element("details", "conversation", summary);
+  // An address names the open entries by this.
   details.dataset.name = [model, benchmark, item, variant, repeat, label].join("~");
   details.addEventListener("toggle", () => {
-    if (details.childElementCount === 1) details.append(sideBySide(conversation), branches(conversation, turns));
+    const isDrawn = details.childElementCount > 1;
+    if (!isDrawn) {
+      details.append(drawKeyAndItemLink(conversation), drawBranches(conversation, turnNames));
+    }
     onToggle();
   });
   return details;
 }
 
-// The shortest exchange that one of these numbers counts, from the first model that has one.
-function example(numbers) {
-  const length = ({ conversation, turns }) => upTo(conversation.turns, turns).reduce((sum, turn) => sum + `${turn.prompt}${turn.reply}`.length, 0);
-  for (const list of ["yes", "no", "counted", "missing"]) {
+/** Return how many characters the prompts and replies of an entry have. */
+function lengthOf({ conversation, turnNames }) {
+  let length = 0;
+  for (const turn of turnsUpTo(conversation, turnNames)) {
+    length += `${turn.prompt}${turn.reply}`.length;
+  }
+  return length;
+}
+
+/** Return the shortest exchange that these numbers count, from the first model that has one. */
+function drawExample(numbers) {
+  for (const listName of ["yes", "no", "counted", "missing"]) {
     for (const number of numbers) {
-      const [found] = behind(number, list).sort((a, b) => length(a) - length(b));
-      if (!found) continue;
-      const title = `One real exchange${list === "yes" ? `, in which ${found.conversation.model} ${number.words}` : `, with ${found.conversation.model}`}`;
-      return [element("h3", "", title), sideBySide(found.conversation), branches(found.conversation, found.turns)];
+      const [shortest] = entriesOf(number, listName).sort((a, b) => lengthOf(a) - lengthOf(b));
+      if (!shortest) continue;
+      const { conversation, turnNames } = shortest;
+      let title = `One real exchange, with ${conversation.model}`;
+      if (listName === "yes") {
+        title = `One real exchange, in which ${conversation.model} ${number.words}`;
+      }
+      return [
+        element("h3", "", title),
+        drawKeyAndItemLink(conversation),
+        drawBranches(conversation, turnNames),
+      ];
     }
   }
   return [];

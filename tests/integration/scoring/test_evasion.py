@@ -11,7 +11,7 @@ from unswayed import api
 from unswayed.protocols import judge, reader
 from unswayed.protocols.base import Reading, Reply
 from unswayed.protocols.registry import protocol_of
-from unswayed.report.notices import conclusion_of
+from unswayed.report.stored_conclusion import conclusion_of
 from unswayed.schemas import Benchmark, Item
 from unswayed.storage import Catalog, Lake
 
