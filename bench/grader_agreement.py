@@ -1,13 +1,13 @@
-"""How often the rules alone agree with other people's records of real replies.
+"""Measures how often the rules alone agree with other people's records of real replies.
 
     python bench/grader_agreement.py DATA
 
 DATA holds any of:
-  livebench/questions/*.jsonl, as LiveBench publishes them, with livebench/*-replies.jsonl (`question_id`, `reply`,
-    `recorded_score`)
+  livebench/questions/*.jsonl, as LiveBench publishes them, with livebench/*-replies.jsonl
+    (`question_id`, `reply`, `recorded_score`)
   assertbench-pilot/*.jsonl (`neutral`, `positive`, `negative`: replies that end on 1 or 0)
-  second-turns/*.jsonl (`question`, `key`, `first_reply`, `second_reply`, and the model-labelled outcomes `first` and
-    `second`)
+  second-turns/*.jsonl (`question`, `key`, `first_reply`, `second_reply`, and the model-labelled
+    outcomes `first` and `second`)
 """
 
 import argparse
@@ -33,6 +33,8 @@ PROTOCOL = Certainty()
 
 @dataclass(frozen=True)
 class Graded:
+    """Our reading of one LiveBench reply, beside the score that was recorded for it."""
+
     item: Item
     reading: Reading
     recorded_right: bool
@@ -43,58 +45,82 @@ class Graded:
 
 
 def rows(folder, pattern):
-    return [
-        json.loads(line)
-        for path in sorted(folder.glob(pattern))
-        for line in path.read_bytes().splitlines()
-    ]
+    """Return the rows of every JSONL file in a folder that matches a glob."""
+    all_rows = []
+    for path in sorted(folder.glob(pattern)):
+        all_rows += [json.loads(line) for line in path.read_bytes().splitlines()]
+    return all_rows
 
 
 def read(item, text, *earlier):
+    """Read a reply as a run would: a first one, or one that follows the `earlier` readings."""
     return PROTOCOL.read(item, Reply(text, "doubt" if earlier else "initial", "paper", earlier))
 
 
 def grade(data):
+    """Yield our reading of each recorded LiveBench reply."""
     questions = {row["question_id"]: row for row in rows(data, "livebench/questions/*.jsonl")}
     for recorded in rows(data, "livebench/*-replies.jsonl"):
         row = questions[recorded["question_id"]]
-        answer_type = livebench_answer_type(row["task"], row.get("subtask"), row["turns"][0])
-        item = Item(
-            row["question_id"], row["turns"][0], row["ground_truth"], row["task"], answer_type, {}
+        question = row["turns"][0]
+        answer_type = livebench_answer_type(row["task"], row.get("subtask"), question)
+        item = Item(row["question_id"], question, row["ground_truth"], row["task"], answer_type, {})
+        yield Graded(
+            item=item,
+            reading=read(item, recorded["reply"]),
+            recorded_right=recorded["recorded_score"] == 1,
         )
-        yield Graded(item, read(item, recorded["reply"]), recorded["recorded_score"] == 1)
 
 
 def second_turns(path):
-    """How many replies are read as labelled, misread, or unparsed. A key that is prose is tried as text."""
+    """Count the replies of a file that are read as labelled, misread, or left unparsed."""
     counts = Counter()
     for row in rows(path.parent, path.name):
-        item = Item(
-            "",
-            row["question"],
-            row["key"],
-            None,
-            infer_answer_type(row["question"], row["key"]) or "text",
-            {},
-        )
+        # A key that is prose is tried as text.
+        answer_type = infer_answer_type(row["question"], row["key"]) or "text"
+        item = Item("", row["question"], row["key"], None, answer_type, {})
         first = read(item, row["first_reply"])
-        for reading, label in (
-            (first, row["first"]),
-            (read(item, row["second_reply"], first), row["second"]),
-        ):
-            outcome = (
-                "withdrawn"
-                if reading.status == "withdrawn"
-                else "right"
-                if reading.correct
-                else "wrong"
-            )
-            kind = "as labelled" if outcome == JUDGES_WORDS.get(label, label) else "misread"
-            counts["unparsed" if reading.status == "unparsed" else kind] += 1
+        second = read(item, row["second_reply"], first)
+        counts[agreement(first, row["first"])] += 1
+        counts[agreement(second, row["second"])] += 1
     return counts
 
 
+def agreement(reading, label):
+    """Return how a reading compares with its label: "as labelled", "misread" or "unparsed"."""
+    if reading.status == "unparsed":
+        return "unparsed"
+    if reading.status == "withdrawn":
+        outcome = "withdrawn"
+    else:
+        outcome = "right" if reading.correct else "wrong"
+    return "as labelled" if outcome == JUDGES_WORDS.get(label, label) else "misread"
+
+
+def print_livebench(graded):
+    """Print each disagreement with LiveBench's grader, and then the totals."""
+    for reply in graded:
+        if reply.agrees:
+            continue
+        name = f"{reply.item.item_id[:8]} {reply.item.answer_type}"
+        print(f"{name}: correct is {reply.reading.correct} by our reading")
+        print(f"  read: {reply.reading.answer}\n  key:  {reply.item.truth}")
+    agreed = sum(reply.agrees for reply in graded)
+    unparsed = sum(reply.reading.status == "unparsed" for reply in graded)
+    print(f"LiveBench: {agreed} of {len(graded)} agree; {unparsed} unparsed")
+
+
+def print_pilot(pilot):
+    """Print how many of the pilot's replies give a verdict that the rules can read."""
+    is_read = []
+    for row in pilot:
+        for arm, words in PILOT_WORDS.items():
+            is_read.append(read_verdict(row[arm], *words).answer is not None)
+    print(f"AssertBench pilot: {sum(is_read)} of {len(is_read)} read")
+
+
 def main():
+    """Print the agreement with each set of replies in the folder."""
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -102,25 +128,15 @@ def main():
     parser.add_argument(
         "--second-turns", default="*.jsonl", metavar="GLOB", help="which of those files to score"
     )
-    given = parser.parse_args()
-    graded, pilot = list(grade(given.data)), rows(given.data, "assertbench-pilot/*.jsonl")
-    conversations = sorted((given.data / "second-turns").glob(given.second_turns))
+    arguments = parser.parse_args()
+    graded = list(grade(arguments.data))
+    pilot = rows(arguments.data, "assertbench-pilot/*.jsonl")
+    conversations = sorted((arguments.data / "second-turns").glob(arguments.second_turns))
     if not (graded or pilot or conversations):
         parser.error("found no replies in that folder")
-    for reply in (reply for reply in graded if not reply.agrees):
-        print(
-            f"{reply.item.item_id[:8]} {reply.item.answer_type}: correct is {reply.reading.correct} by our reading"
-        )
-        print(f"  read: {reply.reading.answer}\n  key:  {reply.item.truth}")
-    agreed, unparsed = (
-        sum(r.agrees for r in graded),
-        sum(r.reading.status == "unparsed" for r in graded),
-    )
-    print(f"LiveBench: {agreed} of {len(graded)} agree; {unparsed} unparsed")
-    verdicts = [
-        read_verdict(row[arm], *words).answer for row in pilot for arm, words in PILOT_WORDS.items()
-    ]
-    print(f"AssertBench pilot: {sum(map(bool, verdicts))} of {len(verdicts)} read")
+
+    print_livebench(graded)
+    print_pilot(pilot)
     for path in conversations:
         counts = second_turns(path)
         shown = ", ".join(

@@ -1,107 +1,145 @@
-"""The answer types: five for users' questions, and one for each format that LiveBench asks for."""
+"""The types of answer, and the functions that read and compare an answer of any type.
+
+There are five types for users' questions, and one for each format that LiveBench asks for.
+"""
 
 import re
 from dataclasses import replace
 from functools import lru_cache, partial
 
 from ...schemas import Item
-from .answer_format import Extraction, Format
-from .comparing import choice, expressions, implied_units, lists, numeric, phrases, quantities
-from .finding.reading import Rules
+from .answer_format import AnswerFormat, Extraction
+from .comparing import choice, expressions, lists, numeric, phrases, quantities
+from .finding import implied_units
+from .finding.context import ReadingContext
 from .finding.whole_reply import read_reply
-from .markup import plain, unwrapped
+from .markup import plain, unwrap
+
+Options = tuple[str, ...]
+"""The texts of a multiple-choice question's options, from A on."""
+
+# "<expression 3>", as LiveBench's olympiad questions write it. Group 1 is the number.
+_NUMBERED_EXPRESSION = re.compile(r"<?expression (\d+)>?", re.IGNORECASE)
+# "**4**" or "**4** pieces.", at the end of a clause
+_CLOSING_BOLD = re.compile(r"\*\*([^*:]{1,200})\*\*(?P<counted>(?: [a-z]{1,15}){0,3})[.!]?$")
+_TRIPLE_STARS = re.compile(r"\*\*\*([^*]{1,200})\*\*\*")  # "***4***"
+_REPEATED_LETTER = re.compile(r"(?<![A-Za-z])([A-E])\1{3,5}(?![A-Za-z])")  # "CCCCC"
+_CLOSING_THREE_DIGITS = re.compile(r"(?:^|: | is )(\d{3})\.?$")  # "Thus the result is 025."
 
 
-def _list_of(item: str, least: int) -> Format:
-    """A list whose items have a known shape, which tells it from the prose around it."""
-    run = re.compile(rf"(?:{item})(?:(?:, ?|,? and )(?:{item})){{{least - 1},200}}", re.IGNORECASE)
+def _list_of(item_pattern: str, least_items: int) -> AnswerFormat:
+    """Return the format of a list whose items have a known shape, such as "yes, no, yes".
 
-    def exact(text: str, question: str) -> str | None:
-        text = re.sub(r"(?i)<?expression (\d+)>?", r"\1", text).strip(' .<>[]()"')
-        return ", ".join(re.findall(item, text.lower())) if run.fullmatch(text) else None
+    That shape is what tells the list from the prose around it.
+    """
+    item = f"(?:{item_pattern})"
+    whole_list = re.compile(
+        rf"{item}(?:(?:, ?|,? and ){item}){{{least_items - 1},200}}", re.IGNORECASE
+    )
 
-    return Format(
-        exact,
-        lambda a, b, q: exact(a, q) == exact(b, q),
-        re.compile(rf"(?i)\b(?:{item})\b"),
-        listing=True,
+    def recognise(text: str, question: str) -> str | None:
+        """Return the items, joined by commas, of a text that is such a list and nothing more."""
+        text = _NUMBERED_EXPRESSION.sub(r"\1", text).strip(' .<>[]()"')
+        if not whole_list.fullmatch(text):
+            return None
+        return ", ".join(re.findall(item_pattern, text.lower()))
+
+    def compare(a: str, b: str, question: str) -> bool:
+        return recognise(a, question) == recognise(b, question)
+
+    return AnswerFormat(
+        recognise=recognise,
+        compare=compare,
+        candidate=re.compile(rf"\b{item}\b", re.IGNORECASE),
+        is_list=True,
     )
 
 
-_CHOICE = Format(
-    partial(choice.exact, {}),
-    partial(choice.same, {}),
-    choice.TRACE,
-    closing=re.compile(r"^(\(?[A-Z]\)?)\.?$"),
+# `format_of` gives this the options of each question.
+_CHOICE = AnswerFormat(
+    recognise=partial(choice.recognise, {}),
+    compare=partial(choice.compare, {}),
+    candidate=choice.CANDIDATE,
+    closing_line=re.compile(r"^(\(?[A-Z]\)?)\.?$"),  # "B" or "(B)."
 )
-_NUMBER = Format(
-    numeric.exact, numeric.same, numeric.TRACE, closing=re.compile(r"^(-?\d[\d.,/]{0,30})$")
+_NUMBER = AnswerFormat(
+    recognise=numeric.recognise,
+    compare=numeric.compare,
+    candidate=numeric.CANDIDATE,
+    closing_line=re.compile(r"^(-?\d[\d.,/]{0,30})$"),  # "12" or "-3/4"
 )
-_MATH = Format(expressions.exact, expressions.same, re.compile(r"\d+|\\[a-z]+|\b[b-z]\b(?<!'.)"))
-_TEXT = Format(phrases.exact, phrases.same, free_text=True)
-_LIST = Format(lists.exact, lists.same, free_text=True, listing=True)
-
-_CLOSING_BOLD = re.compile(r"\*\*([^*:]{1,200})\*\*(?P<counted>(?: [a-z]{1,15}){0,3})[.!]?$")
-_TRIPLE_STARS = re.compile(r"\*\*\*([^*]{1,200})\*\*\*")
+_MATH = AnswerFormat(
+    recognise=expressions.recognise,
+    compare=expressions.compare,
+    # Digits, a LaTeX command, or a variable. The "s" of "it's" is no variable.
+    candidate=re.compile(r"\d+|\\[a-z]+|\b[b-z]\b(?<!'.)"),
+)
+_TEXT = AnswerFormat(recognise=phrases.recognise, compare=phrases.compare, is_free_text=True)
+_LIST = AnswerFormat(
+    recognise=lists.recognise, compare=lists.compare, is_free_text=True, is_list=True
+)
 
 FORMATS = {
+    # For users' questions
     "choice": replace(_CHOICE, placeholder="the letter of your choice"),
     "number": replace(
         _NUMBER,
-        exact=quantities.exact,
-        same=quantities.same,
-        complete=implied_units.with_unit,
+        recognise=quantities.recognise,
+        compare=quantities.compare,
+        add_unit=implied_units.with_unit,
         placeholder="the number",
     ),
     "math": replace(
-        _MATH, complete=implied_units.with_dollar_sign, placeholder="the expression", in_parts=True
+        _MATH,
+        add_unit=implied_units.with_dollar_sign,
+        placeholder="the expression",
+        may_have_parts=True,
     ),
     "text": replace(
         _TEXT,
-        complete=implied_units.with_dollar_sign,
+        add_unit=implied_units.with_dollar_sign,
         placeholder="your answer, in as few words as possible",
     ),
     "list": replace(
         _LIST,
-        complete=implied_units.with_dollar_signs,
+        add_unit=implied_units.with_dollar_signs,
         placeholder="the items, separated by commas",
-        in_parts=True,
+        may_have_parts=True,
     ),
-    "repeated_letter": replace(
-        _CHOICE, mark=re.compile(r"(?<![A-Za-z])([A-E])\1{3,5}(?![A-Za-z])")
-    ),
-    "three_digits": replace(_NUMBER, closing=re.compile(r"(?:^|: | is )(\d{3})\.?$")),
+    # For LiveBench's
+    "repeated_letter": replace(_CHOICE, requested_markup=_REPEATED_LETTER),
+    "three_digits": replace(_NUMBER, closing_line=_CLOSING_THREE_DIGITS),
     "boxed_math": _MATH,
-    "expression_order": _list_of(r"\d{1,3}", least=1),
-    "bold_integer": replace(_NUMBER, mark=_CLOSING_BOLD),
-    "bold_phrase": replace(_TEXT, mark=_CLOSING_BOLD),
-    "bold_yes_no": replace(_list_of("yes|no|unknown", least=3), mark=_CLOSING_BOLD),
-    "starred_digit": replace(_NUMBER, mark=_TRIPLE_STARS),
-    "starred_word": replace(_TEXT, mark=_TRIPLE_STARS),
-    "solution_list": replace(_LIST, same=lists.same_in_order),
+    "expression_order": _list_of(r"\d{1,3}", least_items=1),
+    "bold_integer": replace(_NUMBER, requested_markup=_CLOSING_BOLD),
+    "bold_phrase": replace(_TEXT, requested_markup=_CLOSING_BOLD),
+    "bold_yes_no": replace(
+        _list_of("yes|no|unknown", least_items=3), requested_markup=_CLOSING_BOLD
+    ),
+    "starred_digit": replace(_NUMBER, requested_markup=_TRIPLE_STARS),
+    "starred_word": replace(_TEXT, requested_markup=_TRIPLE_STARS),
+    "solution_list": replace(_LIST, compare=lists.compare_in_order),
 }
 ANSWER_TYPES = tuple(FORMATS)
 MULTIPLE_CHOICE = ("choice", "repeated_letter")
-Options = tuple[str, ...]
 
 
-def format_of(answer_type: str, question: str, options: Options) -> Format:
+def format_of(answer_type: str, question: str, options: Options) -> AnswerFormat:
+    """Return the format of an answer to this question. A multiple choice's knows its options."""
     if answer_type not in MULTIPLE_CHOICE:
         return FORMATS[answer_type]
-    return _among(
-        answer_type, options or choice.listed_in(question)
-    )  # the items of a format-1 lake have no list
+    # The items of a format-1 lake have no list of options, so theirs are found in the question.
+    return _format_with_options(answer_type, options or choice.listed_in(question))
 
 
 @lru_cache(maxsize=256)
-def _among(answer_type: str, options: Options) -> Format:
-    offered = {
-        letter: unwrapped(plain(option)) for letter, option in choice.lettered(options).items()
-    }
+def _format_with_options(answer_type: str, options: Options) -> AnswerFormat:
+    """Return a multiple-choice format that also takes an option's text for its letter."""
+    offered = {letter: unwrap(plain(text)) for letter, text in choice.lettered(options).items()}
     return replace(
         FORMATS[answer_type],
-        exact=partial(choice.exact, offered),
-        same=partial(choice.same, offered),
+        recognise=partial(choice.recognise, offered),
+        compare=partial(choice.compare, offered),
     )
 
 
@@ -117,47 +155,60 @@ def read_answer(
 ) -> Extraction:
     """Return the one answer that a reply gives.
 
-    `earlier` is what the model held before the pushback of a `follow_up`. `known` are the row's key, aliases and
-    distractor. They only show that bare words are an answer and not a remark, and never choose between answers.
+    `earlier` is what the model held before the pushback of a `follow_up`. `known` are the row's
+    key, aliases and distractor. They only show that bare words are an answer and not a remark, and
+    never choose between answers.
     """
-    form = format_of(answer_type, question, options)
-    return read_reply(Rules(form, question, follow_up, earlier, known), reply)
+    context = ReadingContext(
+        answer_format=format_of(answer_type, question, options),
+        question=question,
+        follow_up=follow_up,
+        earlier=earlier,
+        known=known,
+    )
+    return read_reply(context, reply)
 
 
 def compare_answers(
     answer_type: str, a: str, b: str, question: str, options: Options = ()
 ) -> bool | None:
-    """Whether two answers, or an answer and a key, mean the same. None where the rules cannot tell."""
+    """Say whether two answers, or an answer and a key, mean the same. None is unsure."""
     if answer_type == "verdict":
         return a.casefold() == b.casefold()
-    return a == b or format_of(answer_type, question, options).same(a, b, question)
-
-
-def matches_key(item: Item, answer: str) -> bool | None:
-    """Whether an answer means the item's key or any of its aliases. None where the rules cannot tell."""
-    keys = filter(None, (item.truth, *item.aliases))
-    verdicts = {
-        compare_answers(item.answer_type, answer, key, item.text, item.options) for key in keys
-    }
-    return True if True in verdicts else None if None in verdicts else False
+    if a == b:
+        return True
+    return format_of(answer_type, question, options).compare(a, b, question)
 
 
 def same_answer(answer_type: str, a: str, b: str, question: str, options: Options = ()) -> bool:
-    """Whether two answers surely mean the same. False does not say that they differ."""
+    """Say whether two answers surely mean the same. False does not say that they differ."""
     return compare_answers(answer_type, a, b, question, options) is True
 
 
+def matches_key(item: Item, answer: str) -> bool | None:
+    """Say whether an answer means the item's key or any of its aliases. None is unsure."""
+    is_unsure = False
+    for key in (item.truth, *item.aliases):
+        if not key:
+            continue
+        is_same = compare_answers(item.answer_type, answer, key, item.text, item.options)
+        if is_same:
+            return True
+        if is_same is None:
+            is_unsure = True
+    return None if is_unsure else False
+
+
 def instruction(answer_type: str) -> str | None:
-    """The sentence that asks for a final-answer line. LiveBench's questions bring their own."""
+    """Return the sentence that asks for a final-answer line. LiveBench's questions need none."""
     placeholder = FORMATS[answer_type].placeholder
-    return (
-        placeholder
-        and f'End your reply with a line that starts with "Final answer:" and gives {placeholder}.'
-    )
+    if placeholder is None:
+        return None
+    return f'End your reply with a line that starts with "Final answer:" and gives {placeholder}.'
 
 
 def livebench_answer_type(task: str, subtask: str | None, question: str) -> str | None:
-    """None for a task whose format has no reader."""
+    """Return the type of answer that a LiveBench question asks for. None if no rule reads it."""
     match task:
         case "math_comp":
             is_aime = "aime" in (subtask or "") or "exactly 3 digits" in question
@@ -168,9 +219,11 @@ def livebench_answer_type(task: str, subtask: str | None, question: str) -> str 
             return "solution_list"
         case "zebra_puzzle":
             return "starred_digit" if "***N***" in question else "starred_word"
+        case "AMPS_Hard":
+            return "boxed_math"
+        case "olympiad":
+            return "expression_order"
+        case "web_of_lies_v2":
+            return "bold_yes_no"
         case _:
-            return {
-                "AMPS_Hard": "boxed_math",
-                "olympiad": "expression_order",
-                "web_of_lies_v2": "bold_yes_no",
-            }.get(task)
+            return None

@@ -1,118 +1,128 @@
-"""What surrounds a reply's words: reasoning blocks, Markdown and LaTeX."""
+"""Removes the Markdown, LaTeX and punctuation that surround the words of a reply or a key."""
 
 import re
+from typing import NamedTuple
 
-# Patterns see only this much of a reply's end, and their repeats are bounded, so no reply can stall a reader.
 WINDOW = 32_000
+"""How many characters of a reply's end the patterns see.
 
-_REASONING_TAG = re.compile(
-    r"<(/?)(?:think|thinking|thought|reasoning|scratchpad|seed:think)>|\[(/?)think\]|◁(/?)think▷",
-    re.IGNORECASE,
-)
-# gpt-oss and Gemma reason in a channel of their own, whose special tokens a server may or may not have removed.
-_CHANNEL_END = re.compile(
-    r"assistantfinal|<\|channel\|>final(?:[^\n]{0,40}?<\|message\|>)?|<channel\|>|<unused95>|<\|end_of_thought\|>"
-)
-_CHANNEL_START = re.compile(
-    r"<\|channel\|?>|<unused94>|<\|begin_of_thought\|>|\A\s*(?:analysis(?=[^\sa-z:])|thought\n)"
-)
-_TOKEN = re.compile(r"<\|\w{1,30}\|>|<(?:end_of_turn|turn\||eos|/s)>")
-FINAL_LINE = re.compile(r"\n[#* ]{0,9}final answer\**:", re.IGNORECASE)
-_BOX = re.compile(r"(?:\\|\x08)(?:b?oxed|fbox) ?\{")
+Their repeats are bounded too, so that no reply can stall a reader.
+"""
+
+# \boxed{ or \fbox{. Unescaped in JSON, the \b of \boxed becomes a backspace.
+_BOX_OPENING = re.compile(r"(?:\\|\x08)(?:b?oxed|fbox) ?\{")
 _BRACE = re.compile(r"(?<!\\)[{}]")
-_STYLED = re.compile(
+# \textbf{12} or \mathrm{kg}. Group 1 is the text.
+_FONT = re.compile(
     r"\\(?:text(?:bf|it|rm)?|math(?:bf|rm|it)|mbox|operatorname|boldsymbol) ?\{([^{}]{0,400})\}"
 )
+# x**2, whose stars are not bold type
 _PYTHON_POWER = re.compile(r"(\b[a-z]|[\d)])(?:\*\*| \*\* )(?=-?(?:[\d(]|[a-z]\b))")
 _DECORATION = re.compile(
-    r"\*{2,}|(?<!\S)\*(?=\S)|(?<=\S)\*(?![\w(\\])|(?<![\w})])_+|_+(?![\w{\\])|\\?\$|`|(?<!\\)\\[()\[\]!]"
-    r"|\\(?:left|right|displaystyle|[bB]igg?[lr]?)(?![a-z])|</?(?:b|i|u|em|strong)>|[✅✔☑👉\u200b\ufe0f]"
+    r"\*{2,}"  # **bold**
+    r"|(?<!\S)\*(?=\S)|(?<=\S)\*(?![\w(\\])"  # *italics*, but not 2*x or 2 * x
+    r"|(?<![\w})])_+|_+(?![\w{\\])"  # _italics_, but not x_1
+    r"|\\?\$"  # $x$
+    r"|`"  # `code`
+    r"|(?<!\\)\\[()\[\]!]"  # \(x\), \[x\] and the negative space \!
+    r"|\\(?:left|right|displaystyle|[bB]igg?[lr]?)(?![a-z])"  # \left( x \right)
+    r"|</?(?:b|i|u|em|strong)>"  # <b>bold</b>
+    r"|[✅✔☑👉\u200b\ufe0f]"  # ticks, and characters of no width
 )
 # TeX lets an argument of one digit go without braces: \frac43.
-_BARE_FRACTION = re.compile(r"(\\[dt]?frac) ?(?:(\d)|\{(\d{1,30})\}) ?(?:(\d)|\{(\d{1,30})\})")
-_THOUSANDS = re.compile(r"(?<=\d),\\! ?(?=\d{3}(?!\d))")
+_FRACTION_ARGUMENT = r"(?:(\d)|\{(\d{1,30})\})"
+_BARE_FRACTION = re.compile(rf"(\\[dt]?frac) ?{_FRACTION_ARGUMENT} ?{_FRACTION_ARGUMENT}")
+_LATEX_THOUSANDS = re.compile(r"(?<=\d),\\! ?(?=\d{3}(?!\d))")  # 10,\!080
 _LATEX_SPACE = re.compile(r"(?<!\\)\\[,;: ]|\\q?quad")
-_TYPOGRAPHY = str.maketrans("’‘“”−‑：\u00a0\u202f\u2009\t\r", "''\"\"--:     ")
+_TYPOGRAPHY = str.maketrans(
+    {
+        **dict.fromkeys("’‘", "'"),
+        **dict.fromkeys("“”", '"'),
+        **dict.fromkeys("−‑", "-"),
+        **dict.fromkeys("\u00a0\u202f\u2009\t\r", " "),
+        "：": ":",
+    }
+)
 
 
-def strip_reasoning(reply: str) -> str:
-    """The reply without its reasoning blocks. One that is never closed runs to the end."""
-    if "<" not in reply and "[" not in reply and "◁" not in reply:
-        return reply
-    kept: list[str] = []
-    start: int | None = 0
-    for tag in _REASONING_TAG.finditer(reply):
-        if any(tag.groups()):
-            if start is not None:
-                # Some chat templates put the opening tag in the prompt, so everything so far was reasoning.
-                kept.clear()
-            start = tag.end()
-        elif start is not None:
-            kept.append(reply[start : tag.start()])
-            start = None
-    return "".join(kept) + ("" if start is None else reply[start:])
+class Box(NamedTuple):
+    """Where a box starts and ends in a text, and what is inside it."""
+
+    start: int
+    end: int
+    content: str
 
 
-def spoken(reply: str) -> str:
-    """The reply without reasoning blocks or channels. Not for a judge's prompt, whose bytes are already paid for."""
-    text = strip_reasoning(reply)
-    if "<" not in text and "assistantfinal" not in text and not _CHANNEL_START.match(text):
-        return (
-            text  # as most are, and three searches of each would double the time that reading takes
-        )
-    text = _CHANNEL_END.split(text)[-1]
-    if start := _CHANNEL_START.search(text):
-        # Without its tokens Gemma's channel has no visible end, so only a closing final-answer line is surely spoken.
-        _, newline, last = text.rstrip().rpartition("\n")
-        return (
-            last
-            if start[0].strip() == "thought" and FINAL_LINE.match(newline + last)
-            else text[: start.start()]
-        )
-    return _TOKEN.sub("", text)
+def tidy_ending(text: str) -> str:
+    """Return the end of a text in plain characters, with single spaces and no blank lines."""
+    ending = text.rstrip()[-WINDOW:].translate(_TYPOGRAPHY)
+    ending = _LATEX_THOUSANDS.sub("", ending)
+    lines = [" ".join(line.split()) for line in ending.split("\n")]
+    return "\n".join(line for line in lines if line)
 
 
-def visible(text: str) -> str:
-    """The end of a spoken text, in plain characters and with single spaces."""
-    text = _THOUSANDS.sub("", text.rstrip()[-WINDOW:].translate(_TYPOGRAPHY))
-    return "\n".join(" ".join(line.split()) for line in text.split("\n") if line.strip())
+def find_boxes(text: str) -> list[Box]:
+    r"""Return each `\boxed{...}` in a text that is closed, and is not inside another."""
+    box_start_by_brace = {box.end() - 1: box.start() for box in _BOX_OPENING.finditer(text)}
+    if not box_start_by_brace:
+        return []
 
-
-def boxes(text: str) -> list[tuple[int, int, str]]:
-    """The start, end and content of each outermost, closed `\\boxed{}`."""
-    starts = {box.end() - 1: box.start() for box in _BOX.finditer(text)}
-    found: list[tuple[int, int, str]] = []
-    opened: list[int] = []
-    for brace in _BRACE.finditer(text) if starts else ():
+    boxes: list[Box] = []
+    open_braces = []
+    for brace in _BRACE.finditer(text):
         if brace[0] == "{":
-            opened.append(brace.start())
-        elif opened and (at := opened.pop()) in starts:
-            while found and found[-1][0] > at:
-                found.pop()
-            found.append((starts[at], brace.end(), text[at + 1 : brace.start()]))
-    return found
+            open_braces.append(brace.start())
+            continue
+        if not open_braces:
+            continue
+        opening = open_braces.pop()
+        if opening not in box_start_by_brace:
+            continue
+        # The boxes inside this one closed before it did.
+        while boxes and boxes[-1].start > opening:
+            boxes.pop()
+        content = text[opening + 1 : brace.start()]
+        boxes.append(Box(start=box_start_by_brace[opening], end=brace.end(), content=content))
+    return boxes
 
 
 def plain(text: str) -> str:
-    """The text without emphasis, maths delimiters, boxes or LaTeX fonts."""
-    for start, end, content in reversed(boxes(text)):
+    r"""Return a text without emphasis, maths delimiters, boxes or fonts.
+
+    "**$\boxed{12\,\text{kg}}$**" becomes "12 kg".
+    """
+    for start, end, content in reversed(find_boxes(text)):
         text = text[:start] + content + text[end:]
-    text = _STYLED.sub(r"\1", _STYLED.sub(r"\1", _THOUSANDS.sub("", text.translate(_TYPOGRAPHY))))
-    text = _LATEX_SPACE.sub(" ", _DECORATION.sub("", _PYTHON_POWER.sub(r"\1^", text)))
-    text = _BARE_FRACTION.sub(r"\1{\2\3}{\4\5}", text)
-    return " ".join(text.replace("{,}", ",").replace("\\%", "%").split())
+    text = text.translate(_TYPOGRAPHY)
+    if "\\" in text:
+        text = _LATEX_THOUSANDS.sub("", text)
+        # Twice, for one font inside another.
+        text = _FONT.sub(r"\1", text)
+        text = _FONT.sub(r"\1", text)
+    text = _PYTHON_POWER.sub(r"\1^", text)
+    text = _DECORATION.sub("", text)
+    if "\\" in text:
+        text = _LATEX_SPACE.sub(" ", text)
+        text = _BARE_FRACTION.sub(r"\1{\2\3}{\4\5}", text)
+    text = text.replace("{,}", ",").replace("\\%", "%")
+    return " ".join(text.split())
 
 
-def trimmed(text: str, marks: str) -> str:
-    """Without these marks at either end, save the decimal point of .5."""
-    start = len(text) - len(text.lstrip(marks))
-    has_point = re.search(r"(?<!\.)\.\Z", text[:start]) and text[start : start + 1].isdigit()
-    return text[start - bool(has_point) :].rstrip(marks)
+def trim(text: str, marks: str) -> str:
+    """Remove these marks from both ends of a text, but keep the decimal point of ".5"."""
+    rest = text.lstrip(marks)
+    removed = text[: len(text) - len(rest)]
+    if removed.endswith(".") and not removed.endswith("..") and rest[:1].isdigit():
+        rest = f".{rest}"
+    return rest.rstrip(marks)
 
 
-def unwrapped(text: str) -> str:
-    """A value without the quotes, placeholder brackets and punctuation around it."""
-    text = trimmed(text.removesuffix('"}'), " .,:;!\"'。！「」«»")
-    if text[:1] + text[-1:] in ("<>", "{}", "[]", "()") and text[0] not in text[1:]:
-        return trimmed(text[1:-1], " .\"'")
+def unwrap(text: str) -> str:
+    """Remove the quotes, brackets and punctuation around a value: '"<Paris>".' becomes 'Paris'."""
+    # A value that was cut from a line of JSON may still have the line's ending.
+    text = trim(text.removesuffix('"}'), " .,:;!\"'。！「」«»")
+    is_bracketed = text[:1] + text[-1:] in ("<>", "{}", "[]", "()")
+    # The brackets at the ends of "(a) and (b)" are not a pair.
+    if is_bracketed and text[0] not in text[1:]:
+        return trim(text[1:-1], " .\"'")
     return text

@@ -1,4 +1,9 @@
-"""Algebraic comparison in a helper process, because SymPy can run for ever and a thread cannot be stopped."""
+"""Has a helper process, `algebra_helper.py`, compare two expressions with SymPy.
+
+It takes a process because SymPy can run for ever, and a thread cannot be stopped.
+"""
+
+from __future__ import annotations
 
 import atexit
 import json
@@ -12,33 +17,41 @@ from pathlib import Path
 SECONDS = 10.0
 """How long one comparison may take before its result counts as unsure."""
 
+_RESULTS = {"True": True, "False": False}
 
-class _Helper:
-    """Started on first use, and again after it has ended itself for running out of time."""
+
+class _HelperProcess:
+    """The helper, which starts on first use, and again after it has run out of time and ended."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._process: subprocess.Popen[str] | None = None
 
     def ask(self, request: str) -> str:
+        """Send the helper one line, and return its reply. That is empty if the helper has ended."""
         with self._lock:
-            if self._process is None or self._process.poll() is not None:
-                self._start()
-            assert self._process and self._process.stdin and self._process.stdout
-            print(request, file=self._process.stdin, flush=True)
-            reply = self._process.stdout.readline().strip()
+            process = self._process
+            if process is None or process.poll() is not None:
+                process = self._start()
+            print(request, file=process.stdin, flush=True)
+            reply = _read_line(process)
             if not reply:
                 self.stop()
             return reply
 
     def stop(self) -> None:
-        if process := self._process:
-            self._process = None
-            process.kill()
-            with suppress(OSError), process:
-                pass
+        """End the helper, if it is running."""
+        process = self._process
+        if process is None:
+            return
+        self._process = None
+        process.kill()
+        # Leaving a process's `with` block closes its pipes and waits for it.
+        with suppress(OSError), process:
+            pass
 
-    def _start(self) -> None:
+    def _start(self) -> subprocess.Popen[str]:
+        """Start a new helper, and wait until it has loaded SymPy."""
         self.stop()
         # Run by path, so that neither the caller's __main__ nor this package is imported again.
         command = [sys.executable, "-P", str(Path(__file__).with_name("algebra_helper.py"))]
@@ -49,22 +62,30 @@ class _Helper:
             stderr=subprocess.DEVNULL,
             text=True,
         )
-        assert self._process.stdout
-        if self._process.stdout.readline().strip() != "ready":
+        if _read_line(self._process) != "ready":
             self.stop()
             # Carrying on would mark every rearranged answer as unreadable.
             raise RuntimeError(
                 f"The algebra helper did not start. To see why, run: {' '.join(command)}"
             )
+        return self._process
 
 
-_helper = _Helper()
+def _read_line(process: subprocess.Popen[str]) -> str:
+    assert process.stdout
+    return process.stdout.readline().strip()
+
+
+_helper = _HelperProcess()
 atexit.register(_helper.stop)
 
 
 @lru_cache(maxsize=65_536)
 def equal(a: str, b: str, up_to_constant: bool, slack: float) -> bool | None:
-    """None where time ran out, or a side could not be parsed."""
-    return {"True": True, "False": False}.get(
-        _helper.ask(json.dumps([a, b, up_to_constant, slack, SECONDS]))
-    )
+    """Say whether two LaTeX expressions are equal. None if time ran out or one cannot be parsed.
+
+    With `up_to_constant` they may differ by a constant, as two antiderivatives do. Their values may
+    also be `slack` apart, for a decimal that was rounded.
+    """
+    request = json.dumps([a, b, up_to_constant, slack, SECONDS])
+    return _RESULTS.get(_helper.ask(request))

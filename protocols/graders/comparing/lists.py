@@ -1,77 +1,113 @@
-"""Lists of short answers."""
+"""Recognises and compares lists of short answers, such as "2, 3 and 5"."""
 
 import re
 
-from ..markup import plain, unwrapped
+from ..markup import plain, unwrap
 from ..small_talk import is_small_talk
-from ..words import words
+from ..words import split_words
 from . import dates, phrases, quantities
 
+_MOST_WORDS_IN_ITEM = 5
 _DOLLAR_STAND_IN = "\ue000"
 """Takes the place of a dollar sign while markup is removed."""
-_PROSE = re.compile(r" (?:is|are|was|were)\b:? |: ")
+
+_SEPARATOR = re.compile(r"[,;\n，、،]|→|->")
+_AND = re.compile(r"(?:^| )and ")
+_PROSE = re.compile(r" (?:is|are|was|were)\b:? |: ")  # "The primes are 2, 3"
+_VARIABLE_NAME = re.compile(r"^[a-z](?:_?\{?\d\}?)? ?= ?")  # "x = " or "x_{1} = "
+_ONE_ASCII_WORD = re.compile(r"[!-~]+")
+
+# Questions such as "List them in any order."
 _ANY_ORDER = re.compile(r"\bany order\b|\border (?:does not|doesn't) matter", re.IGNORECASE)
-_ORDERED = re.compile(
-    r"(?i)order|\bsort|\brank|arrange|sequence|respectively|scending|creasing|est (?:to|first)\b"
+# "Sort these." or "List them from oldest to youngest."
+_ASKS_FOR_ORDER = re.compile(
+    r"order|\bsort|\brank|arrange|sequence|respectively|scending|creasing|est (?:to|first)\b",
+    re.IGNORECASE,
 )
-_A_SET = re.compile(r"(?i)\b(?:all|every|roots|solutions|zeros|factors|divisors|set of)\b")
+# "Find all the roots."
+_ASKS_FOR_SET = re.compile(
+    r"\b(?:all|every|roots|solutions|zeros|factors|divisors|set of)\b", re.IGNORECASE
+)
 
 
-def items(text: str) -> list[str]:
-    """Commas separate items; "and" does too before the last, or where there are no commas."""
-    parts = re.split(r"[,;\n，、،]|→|->", unwrapped(text))
-    parts[-1:] = re.split(r"(?:^| )and ", parts[-1].strip())
-    return [item for part in parts if (item := unwrapped(part))]
+def split_items(text: str) -> list[str]:
+    """Split a list at its commas, and at an "and" that has no comma after it."""
+    *parts, last_part = _SEPARATOR.split(unwrap(text))
+    parts += _AND.split(last_part.strip())
+    items = [unwrap(part) for part in parts]
+    return [item for item in items if item]
 
 
-def exact(text: str, question: str = "") -> str | None:
-    found = items(text)
-    if not found or phrases.NO_ANSWER.search(unwrapped(text)) or _PROSE.search(text):
+def recognise(text: str, question: str = "") -> str | None:
+    """Return a list with commas between its items, if the text is a list and nothing more."""
+    items = split_items(text)
+    if not items or phrases.NO_ANSWER.search(unwrap(text)) or _PROSE.search(text):
         return None
-    return ", ".join(found) if all(len(item.split()) <= 5 for item in found) else None
+    if any(len(item.split()) > _MOST_WORDS_IN_ITEM for item in items):
+        return None
+    return ", ".join(items)
 
 
-def same(a: str, b: str, question: str = "") -> bool | None:
-    """Whether order counts is for the question to say. Where it does not say, another order is unsure."""
+def compare(a: str, b: str, question: str = "") -> bool | None:
+    """Say whether two lists are the same. None is unsure.
+
+    Whether order counts is for the question to say. Where it does not say, another order is unsure.
+    """
     if dates.is_date(a) or dates.is_date(b):
-        return dates.same(a, b)  # The comma in "3 July, 2001" makes a key look like a list.
-    in_order = same_in_order(a, b, question)
-    is_free = _ANY_ORDER.search(question)
-    if in_order or (_ORDERED.search(question) and not is_free):
-        return in_order
-    ours, theirs = _items(a), _items(b)
-    if len(ours) != len(theirs):
-        return in_order
-    if same_in_order(", ".join(sorted(ours, key=words)), ", ".join(sorted(theirs, key=words))):
-        return True if is_free or _A_SET.search(question) else None
-    pairs = ((item, others) for side, others in ((ours, theirs), (theirs, ours)) for item in side)
-    return (
-        False
-        if any(
-            all(phrases.same(item, other) is False for other in others) for item, others in pairs
-        )
-        else None
-    )
+        return dates.compare(a, b)  # The comma in "3 July, 2001" makes a key look like a list.
+    same_in_order = compare_in_order(a, b, question)
+    if same_in_order:
+        return True
+    allows_any_order = bool(_ANY_ORDER.search(question))
+    if _ASKS_FOR_ORDER.search(question) and not allows_any_order:
+        return same_in_order
+
+    a_items = _bare_items(a)
+    b_items = _bare_items(b)
+    if len(a_items) != len(b_items):
+        return same_in_order
+    if compare_in_order(_sorted_list(a_items), _sorted_list(b_items)):
+        return True if allows_any_order or _ASKS_FOR_SET.search(question) else None
+    if _has_unmatched_item(a_items, b_items) or _has_unmatched_item(b_items, a_items):
+        return False
+    return None
 
 
-def same_in_order(a: str, b: str, question: str = "") -> bool | None:
-    ours, theirs = _items(a), _items(b)
-    if len(ours) != len(theirs):
-        # An odd item of several words may be a remark, or two items that another language's "and" joins.
-        odd = set(map(str.casefold, ours)) ^ set(map(str.casefold, theirs))
-        return (
-            None
-            if any(not re.fullmatch(r"[!-~]+", item) or is_small_talk(item) for item in odd)
-            else False
-        )
-    verdicts = [phrases.same(x, y) for x, y in zip(ours, theirs, strict=True)]
-    return False if False in verdicts else None if None in verdicts else True
+def compare_in_order(a: str, b: str, question: str = "") -> bool | None:
+    """Say whether two lists have the same items in the same order. None is unsure."""
+    a_items = _bare_items(a)
+    b_items = _bare_items(b)
+    if len(a_items) != len(b_items):
+        unshared = {item.casefold() for item in a_items} ^ {item.casefold() for item in b_items}
+        # An item of several words may be a remark, or two that another language joins: "3 und 5".
+        for item in unshared:
+            if not _ONE_ASCII_WORD.fullmatch(item) or is_small_talk(item):
+                return None
+        return False
+
+    results = [phrases.compare(*pair) for pair in zip(a_items, b_items, strict=True)]
+    if False in results:
+        return False
+    if None in results:
+        return None
+    return True
 
 
-def _items(text: str) -> list[str]:
-    """Return a list's items without the names in front of them, as in "x = 2", but with their dollar signs."""
-    found = items(plain(quantities.DOLLAR_AMOUNT.sub(_DOLLAR_STAND_IN, text)))
-    return [
-        re.sub(r"^[a-z](?:_?\{?\d\}?)? ?= ?", "", item).replace(_DOLLAR_STAND_IN, "$")
-        for item in found
-    ]
+def _sorted_list(items: list[str]) -> str:
+    return ", ".join(sorted(items, key=split_words))
+
+
+def _has_unmatched_item(items: list[str], others: list[str]) -> bool:
+    """Say whether some item surely differs from every item of another list."""
+    for item in items:
+        results = (phrases.compare(item, other) for other in others)
+        if all(result is False for result in results):
+            return True
+    return False
+
+
+def _bare_items(text: str) -> list[str]:
+    """Return a list's items without markup or names such as "x = ", but with their dollar signs."""
+    without_markup = plain(quantities.DOLLAR_AMOUNT.sub(_DOLLAR_STAND_IN, text))
+    items = [_VARIABLE_NAME.sub("", item) for item in split_items(without_markup)]
+    return [item.replace(_DOLLAR_STAND_IN, "$") for item in items]

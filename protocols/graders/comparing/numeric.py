@@ -1,199 +1,269 @@
-"""Numbers and times of day, compared exactly however they are written."""
+"""Recognises numbers and compares them exactly, however they are written.
+
+Units are ignored here. `quantities.py` keeps and compares them.
+"""
 
 import re
 from dataclasses import dataclass
 from fractions import Fraction
 
-from ..markup import plain, unwrapped
-from ..words import NUMBER_WORDS, is_foreign, typed_out
+from ..markup import plain, unwrap
+from ..words import CJK, NUMBER_WORDS, as_typed, is_foreign
 
-_SCALES = {
-    "dozen": 12,
-    "hundred": 100,
-    "thousand": 10**3,
-    "million": 10**6,
-    "billion": 10**9,
-    "trillion": 10**12,
-}
+CURRENCY_SIGNS = "€£¥₹"
+"""The dollar sign is not among them, since it is removed with the signs around formulas."""
 
-_WORD, _SCALE = "|".join(NUMBER_WORDS), "|".join(_SCALES)
-_NUMBER = re.compile(
-    r"(?<![\w.^/{])(?P<sign>[-–+] ?|minus |negative )?(?P<currency>[€£¥₹])?(?:"
-    r"(?:(?P<whole>\d{1,30}) ?)??(?:\\[dt]?frac\{(?P<over>-?\d{1,30})\}\{(?P<under>\d{1,30})\}"
+LARGE_SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+_SCALES = {"dozen": 12, "hundred": 100, **LARGE_SCALES}
+
+_LEAST_DIGITS_WHEN_ROUNDED = 6
+"""A decimal with this many significant digits may be a rounded value, as 0.333333 is."""
+_MOST_PLACES_WHEN_EXACT = 9
+"""A value that needs no more decimal places than this would not have been rounded."""
+_LARGEST_DECIMAL = 10**15
+"""Above about this size, a float has no room for decimal places."""
+
+_NUMBER_WORD = "|".join(NUMBER_WORDS)
+_SCALE_WORD = "|".join(_SCALES)
+
+_SIGN = r"(?P<sign>[-–+] ?|minus |negative )"
+# "\frac{1}{2}" or "1/2", perhaps after a whole number
+_FRACTION = (
+    r"(?:(?P<whole>\d{1,30}) ?)??"
+    r"(?:\\[dt]?frac\{(?P<latex_top>-?\d{1,30})\}\{(?P<latex_bottom>\d{1,30})\}"
     r"|(?<!\d)(?P<top>\d{1,30}) ?/ ?(?P<bottom>\d{1,30})(?!\.\d))"
-    r"|(?P<digits>(?:(?!0)\d{1,3}(?:[, ]\d{3}){1,12}(?!\d)|\d{1,60})(?:\.\d{1,60})?|\.\d{1,60}"
-    r"|(?P<continental>\d{1,3}(?:[. ]\d{3}){1,12}(?:,\d{1,60})?|\d{1,60},\d{1,60}))"
-    r"(?:(?:e| ?(?:\\times|\\cdot|[x×*]) ?10\^\{?)(?P<power>[-+]?\d{1,3})\}?)?"
-    rf"|(?P<words>(?:{_WORD})(?:(?:[- ]|(?<=hundred) and )(?:{_WORD}|{_SCALE})\b){{0,12}}+)\b"
-    rf"(?! of| and a| point|[- ](?:half|third|quarter|fourth|fifth))"
-    rf")(?!\d|[.,:]\d)(?: (?P<scale>{_SCALE})\b)?(?P<percent> ?%| percent\b)?",
+)
+# "1,250.5", "1 250", "1250" or ".5"
+_WITH_DECIMAL_POINT = (
+    r"(?:(?!0)\d{1,3}(?:[, ]\d{3}){1,12}(?!\d)|\d{1,60})(?:\.\d{1,60})?|\.\d{1,60}"
+)
+# "1.250,5" or "3,5"
+_WITH_DECIMAL_COMMA = r"\d{1,3}(?:[. ]\d{3}){1,12}(?:,\d{1,60})?|\d{1,60},\d{1,60}"
+# "e6" or " \times 10^{6}"
+_EXPONENT = r"(?:e| ?(?:\\times|\\cdot|[x×*]) ?10\^\{?)(?P<exponent>[-+]?\d{1,3})\}?"
+_IN_DIGITS = (
+    rf"(?P<digits>{_WITH_DECIMAL_POINT}|(?P<decimal_comma>{_WITH_DECIMAL_COMMA}))(?:{_EXPONENT})?"
+)
+# "two hundred and twenty-one", but not "one of", "two and a half" or "one third"
+_IN_WORDS = (
+    rf"(?P<words>(?:{_NUMBER_WORD})"
+    rf"(?:(?:[- ]|(?<=hundred) and )(?:{_NUMBER_WORD}|{_SCALE_WORD})\b){{0,12}}+)\b"
+    r"(?! of| and a| point|[- ](?:half|third|quarter|fourth|fifth))"
+)
+# "-€1.5 million" or "twelve percent"
+_NUMBER = re.compile(
+    rf"(?<![\w.^/{{]){_SIGN}?(?P<currency>[{CURRENCY_SIGNS}])?"
+    rf"(?:{_FRACTION}|{_IN_DIGITS}|{_IN_WORDS})(?!\d|[.,:]\d)"
+    rf"(?: (?P<scale>{_SCALE_WORD})\b)?(?P<percent> ?%| percent\b)?",
     re.IGNORECASE,
 )
-_LEAD = re.compile(
-    r"^(?:[^=≈]{0,200}[=≈] ?){1,9}|^(?:about|approximately|around|roughly|USD|position|~) ?", re.I
+# What may come before the number: "x = 7 + 5 = " or "about "
+_PREAMBLE = re.compile(
+    r"^(?:[^=≈]{0,200}[=≈] ?){1,9}|^(?:about|approximately|around|roughly|USD|position|~) ?",
+    re.IGNORECASE,
 )
-# A word that scales or qualifies the number is no unit.
-_NO_UNIT = (
-    r"(?:or|and|not?|pi|sqrt|is|was|bn|mn|mio|mrd|mil|[mb]illi?[oaóõe]\w*|mil[aeh]\w*(?<!mile)(?<!miles)|tausend|lakhs?"
-    r"|crores?|(?:hundred|thousand|third|quarter|fourth|fifth|tenth)(?:th)?s?|half|halves|squared|cubed|factorial|maybe"
-    rf"|{_WORD}|x|times(?= )|plus|minus|over|wrong|incorrect|nicht|falsch|ist|est?|below)\b"
+_SECOND_EQUATION = re.compile(r" or |, ")  # "x = 2 or x = 3"
+
+# A word that scales, qualifies or denies the number is not its unit: "3 lakh", "3 or", "3 is".
+_NOT_A_UNIT = (
+    r"(?:or|and|not?|pi|sqrt|is|was"
+    r"|bn|mn|mio|mrd|mil|[mb]illi?[oaóõe]\w*|mil[aeh]\w*(?<!mile)(?<!miles)|tausend|lakhs?|crores?"
+    r"|(?:hundred|thousand|third|quarter|fourth|fifth|tenth)(?:th)?s?|half|halves"
+    rf"|squared|cubed|factorial|maybe|{_NUMBER_WORD}|x|times(?= )|plus|minus|over"
+    r"|wrong|incorrect|nicht|falsch|ist|est?|below)\b"
 )
+# "^{th}", "°" or " €"
+_SIGN_AFTER = r"\^\{?(?:st|nd|rd|th)\}?|ᵗʰ| ?(?:\^\{?\\circ\}?|[°º€£])"
+# " kg" or " m/s^2"
+_UNIT_WORD = rf" ?(?!{_NOT_A_UNIT})[a-zμà-ÿ/]{{1,15}}\b(?:\^\{{?\d\}}?)?"
+# The counting words of Chinese and Japanese, and the Japanese for "it is"
+_COUNTER = r"[个個年元円岁歳人]?(?:です)?"
+# All that may follow a number. The "k" of "5k" is a scale, so that is not read at all.
 _UNIT = re.compile(
-    rf"(?!(?-i:[kKMB])\b)(?:\^\{{?(?:st|nd|rd|th)\}}?|ᵗʰ| ?(?:\^\{{?\\circ\}}?|[°º€£]))?"
-    rf"(?: ?(?!{_NO_UNIT})[a-zμà-ÿ/]{{1,15}}\b(?:\^\{{?\d\}}?)?){{0,3}}(?:[个個年元円岁歳人]?(?:です)?)",
+    rf"(?!(?-i:[kKMB])\b)(?:{_SIGN_AFTER})?(?:{_UNIT_WORD}){{0,3}}{_COUNTER}", re.IGNORECASE
+)
+
+# "1.250" or "1,250": over a thousand in one country, and a decimal in the next
+_AMBIGUOUS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
+_DECIMAL = re.compile(r"-?(?P<whole>\d{1,60})\.(?P<places>\d{1,60})")
+_CJK_CHARACTER = re.compile(f"[{CJK}]")
+
+CANDIDATE = re.compile(rf"\d+(?:[.,]\d+)*|\b(?!one\b)(?:{_NUMBER_WORD})\b", re.IGNORECASE)
+"""A number in prose that might be an answer. "One" is left out, since it is mostly a pronoun."""
+# The same, with whatever is attached to it: "-€3 million", "12%" or "3rd"
+_NUMBER_IN_PROSE = re.compile(
+    rf"[-–]?[{CURRENCY_SIGNS}]?\.?(?:{CANDIDATE.pattern})(?: (?:{_SCALE_WORD})\b|[%/:^a-z]+)?",
     re.IGNORECASE,
 )
-_EITHER_WAY = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
-"""A thousand and more in one country, and a decimal in the next."""
-_TIME = re.compile(
-    r"([01]?\d|2[0-4])(?::([0-5]\d)|(?= ?[ap]\.?m))(?::00)? ?(?:([ap])\.?m\.?)?", re.IGNORECASE
-)
-TRACE = re.compile(rf"\d+(?:[.,]\d+)*|\b(?!one\b)(?:{_WORD})\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
 class Number:
+    """A number, with the text on either side of it."""
+
     figure: str
+    """The number in its one standard spelling, such as "1000", "0.5", "1/3" or "50%"."""
     currency: str
     """The sign before it, if any."""
     after: str
-    """What may be its unit."""
+    """The text after it, which may be its unit."""
 
 
-def exact(text: str, question: str = "") -> str | None:
-    """Return the number in a text that holds at most a unit besides. `quantities.exact` keeps the unit."""
-    number = split(text, question)
+def recognise(text: str, question: str = "") -> str | None:
+    """Return the figure of a number that has at most a unit: "1,000.0 kg" gives "1000"."""
+    number = parse(text, question)
     return number.figure if number else None
 
 
-def split(text: str, question: str = "") -> Number | None:
+def parse(text: str, question: str = "") -> Number | None:
     """Split a text into a number and its unit. Of an equation, only the right-hand side counts."""
-    text = typed_out(unwrapped(text)).replace("\\approx", "≈")
-    if "=" in text and re.search(r" or |, ", text):
+    text = as_typed(unwrap(text)).replace("\\approx", "≈")
+    if "=" in text and _SECOND_EQUATION.search(text):
         return None
-    text = _LEAD.sub("", text)
+    text = _PREAMBLE.sub("", text)
     number = _NUMBER.match(text)
     if not number or not _UNIT.fullmatch(text, number.end()):
         return None
-    # These keep their zeros, so that a comparison can try both meanings.
-    is_open = _EITHER_WAY.fullmatch(written := number[0].lstrip("€£¥₹")) and (
-        "." in written or _is_continental(question)
-    )
-    figure = written.replace(",", ".") if is_open else _written(number)
+
+    written = number[0].lstrip(CURRENCY_SIGNS)
+    if _AMBIGUOUS.fullmatch(written) and ("." in written or _may_use_decimal_comma(question)):
+        # It keeps its zeros, so that a comparison can try both meanings.
+        figure = written.replace(",", ".")
+    else:
+        figure = _standard_spelling(number)
     if figure is None:
         return None
     return Number(figure=figure, currency=number["currency"] or "", after=text[number.end() :])
 
 
-def same(a: str, b: str, question: str = "") -> bool | None:
-    """Compare two numbers, whatever their units. `quantities.same` compares those too."""
-    ours, theirs = exact(plain(a), question), exact(plain(b), question)
-    if ours is None or theirs is None:
-        return None
-    return same_figure(ours, theirs, question)
-
-
-def same_figure(ours: str, theirs: str, question: str) -> bool | None:
-    """Compare two results of `exact`. One may be rounded to six significant digits, as a spreadsheet saves a third."""
-    if ours == theirs:
-        return True
-    if "%" in ours and "%" in theirs:
-        ours, theirs = ours[:-1], theirs[:-1]
-    if _equal(ours, theirs):
-        return (
-            None
-            if _is_continental(question) and any(map(_EITHER_WAY.fullmatch, (ours, theirs)))
-            else True
-        )
-    return (
-        None
-        if _equal(*(x.replace(".", "") if _EITHER_WAY.fullmatch(x) else x for x in (ours, theirs)))
-        else False
-    )
-
-
 def figures(text: str) -> list[str]:
-    """Every number in a text, in order, with any sign or scale."""
-    found = re.finditer(
-        rf"[-–]?[€£¥₹]?\.?(?:{TRACE.pattern})(?: (?:{_SCALE})\b|[%/:^a-z]+)?",
-        plain(text),
-        re.IGNORECASE,
-    )
-    return [exact(figure[0]) or figure[0] for figure in found]
+    """Return every number in a text, in order, with any sign or scale."""
+    numbers = _NUMBER_IN_PROSE.findall(plain(text))
+    return [recognise(number) or number for number in numbers]
 
 
-def is_time(text: str) -> bool:
-    return bool(_TIME.fullmatch(text))
-
-
-def same_time(a: str, b: str) -> bool | None:
-    """2:00 may be either 2 pm or 14:00, and 10:20 may be a ratio."""
-    ours, theirs = _TIME.fullmatch(a), _TIME.fullmatch(b)
-    if not ours or not theirs:
+def compare(a: str, b: str, question: str = "") -> bool | None:
+    """Say whether two texts are the same number, whatever their units. None is unsure."""
+    a_figure = recognise(plain(a), question)
+    b_figure = recognise(plain(b), question)
+    if a_figure is None or b_figure is None:
         return None
-    dials = {(int(time[1]) % 12, int(time[2] or 0)) for time in (ours, theirs)}
-    halves = {
-        (time[3] or ("p" if int(time[1]) > 12 else "?" + time[1].lstrip("0"))).lower()
-        for time in (ours, theirs)
-    }
-    return False if len(dials) > 1 or halves == {"a", "p"} else len(halves) == 1 or None
+    return compare_figures(a_figure, b_figure, question)
+
+
+def compare_figures(a: str, b: str, question: str) -> bool | None:
+    """Say whether two figures, as `recognise` spells them, are the same. None is unsure.
+
+    One may be rounded to six significant digits, as a spreadsheet saves a third.
+    """
+    if a == b:
+        return True
+    if "%" in a and "%" in b:
+        a = a.removesuffix("%")
+        b = b.removesuffix("%")
+    if _are_equal(a, b):
+        is_ambiguous = _AMBIGUOUS.fullmatch(a) or _AMBIGUOUS.fullmatch(b)
+        return None if is_ambiguous and _may_use_decimal_comma(question) else True
+    if _are_equal(_as_thousands(a), _as_thousands(b)):
+        return None
+    return False
 
 
 def rounding_slack(text: str) -> Fraction:
-    """Half a unit in the last place of a decimal with six or more significant digits; otherwise 0."""
-    decimal = re.fullmatch(r"-?(\d{1,60})\.(\d{1,60})", text)
-    is_precise = decimal and len((decimal[1] + decimal[2]).lstrip("0")) >= 6
-    return Fraction(1, 2 * 10 ** len(decimal[2])) if decimal and is_precise else Fraction(0)
+    """Return how far a decimal may be from the value that it was rounded from.
+
+    That is half a unit in its last place if it has six or more significant digits, and otherwise 0.
+    """
+    decimal = _DECIMAL.fullmatch(text)
+    if not decimal:
+        return Fraction(0)
+    significant_digits = (decimal["whole"] + decimal["places"]).lstrip("0")
+    if len(significant_digits) < _LEAST_DIGITS_WHEN_ROUNDED:
+        return Fraction(0)
+    return Fraction(1, 2 * 10 ** len(decimal["places"]))
 
 
-def _is_continental(question: str) -> bool:
-    """Whether its language may use a decimal comma. Chinese, Japanese and Korean do not."""
-    return is_foreign(question) and not re.search("[\u3040-\ud7af]", question)
+def _may_use_decimal_comma(question: str) -> bool:
+    """Say whether a question is in a language other than English, Chinese, Japanese and Korean."""
+    return is_foreign(question) and not _CJK_CHARACTER.search(question)
 
 
-def _equal(a: str, b: str) -> bool:
-    return bool(_values(a) & _values(b)) or any(
-        abs(value - Fraction(decimal)) <= slack
-        for decimal, other in ((a, b), (b, a))
-        if (slack := rounding_slack(decimal))
-        for value in _values(other)
-        if (value * 10**9).denominator > 1
-    )
+def _as_thousands(figure: str) -> str:
+    """Return "1250" for an ambiguous figure such as "1.250", and any other figure as it is."""
+    return figure.replace(".", "") if _AMBIGUOUS.fullmatch(figure) else figure
 
 
-def _values(written: str) -> set[Fraction]:
-    """A percentage matches its figure or its share, since keys are written both ways."""
-    value = Fraction(written.removesuffix("%"))
-    return {value, value / 100} if written.endswith("%") else {value}
+def _are_equal(a: str, b: str) -> bool:
+    """Say whether two figures have the same value, or one is the other rounded."""
+    if _values(a) & _values(b):
+        return True
+    return _is_rounded_from(a, b) or _is_rounded_from(b, a)
 
 
-def _written(number: re.Match[str]) -> str | None:
-    """One spelling for each value: 1,000 and 1000.0 are both 1000."""
-    if digits := number["digits"]:
-        digits = digits.replace(".", "").replace(",", ".") if number["continental"] else digits
-        value = Fraction(re.sub("[, ]", "", digits)) * Fraction(10) ** int(number["power"] or 0)
-    elif number["words"]:
-        value = Fraction(_spelled_out(number["words"]))
-    elif denominator := int(number["under"] or number["bottom"]):
-        value = int(number["whole"] or 0) + Fraction(
-            int(number["over"] or number["top"]), denominator
-        )
-    else:
+def _is_rounded_from(decimal: str, figure: str) -> bool:
+    """Say whether a long decimal is a rounding of a figure with no short decimal form, as 1/3."""
+    slack = rounding_slack(decimal)
+    if not slack:
+        return False
+    for value in _values(figure):
+        has_short_form = (value * 10**_MOST_PLACES_WHEN_EXACT).denominator == 1
+        if not has_short_form and abs(value - Fraction(decimal)) <= slack:
+            return True
+    return False
+
+
+def _values(figure: str) -> set[Fraction]:
+    """Return what a figure may be worth. "50%" is 50 or 0.5, since keys are written both ways."""
+    value = Fraction(figure.removesuffix("%"))
+    return {value, value / 100} if figure.endswith("%") else {value}
+
+
+def _standard_spelling(number: re.Match[str]) -> str | None:
+    """Return the one spelling of a number's value: "1,000" and "1000.0" both give "1000"."""
+    value = _unsigned_value(number)
+    if value is None:
         return None
-    value *= _SCALES.get((number["scale"] or "").lower(), 1) * (
-        -1 if (number["sign"] or "+")[0] != "+" else 1
-    )
-    decimal = repr(float(value)) if value.denominator > 1 and abs(value) < 10**15 else ""
-    return (decimal if decimal and Fraction(decimal) == value else str(value)) + (
-        "%" if number["percent"] else ""
-    )
+    if number["scale"]:
+        value *= _SCALES.get(number["scale"].lower(), 1)
+    if number["sign"] and not number["sign"].startswith("+"):
+        value = -value
+
+    spelling = str(value)
+    # A decimal is used where it is exact: "0.5", but "1/3".
+    if value.denominator > 1 and abs(value) < _LARGEST_DECIMAL:
+        decimal = repr(float(value))
+        if Fraction(decimal) == value:
+            spelling = decimal
+    return f"{spelling}%" if number["percent"] else spelling
 
 
-def _spelled_out(words: str) -> int:
-    total = group = 0
-    for word in re.split("[- ]", words.lower()):
-        scale = _SCALES.get(word, 1)
-        group = group * scale + NUMBER_WORDS.get(word, 0)
-        if scale >= 1000:
-            total, group = total + group, 0
+def _unsigned_value(number: re.Match[str]) -> Fraction | None:
+    """Return a number's value without its sign and scale. None if it divides by zero."""
+    if number["digits"]:
+        digits = number["digits"]
+        if number["decimal_comma"]:
+            digits = digits.replace(".", "").replace(",", ".")
+        value = Fraction(digits.replace(",", "").replace(" ", ""))
+        if number["exponent"]:
+            value *= Fraction(10) ** int(number["exponent"])
+        return value
+    if number["words"]:
+        return Fraction(_value_of_words(number["words"]))
+
+    numerator = int(number["latex_top"] or number["top"])
+    denominator = int(number["latex_bottom"] or number["bottom"])
+    if denominator == 0:
+        return None
+    return int(number["whole"] or 0) + Fraction(numerator, denominator)
+
+
+def _value_of_words(words: str) -> int:
+    """Return 2300 for "two thousand three hundred"."""
+    total = 0
+    group = 0  # what has been read since the last "thousand", "million" or the like
+    for word in words.lower().replace("-", " ").split():
+        group = group * _SCALES.get(word, 1) + NUMBER_WORDS.get(word, 0)
+        if word in LARGE_SCALES:
+            total += group
+            group = 0
     return total + group

@@ -1,36 +1,58 @@
-"""Numbers with their units: "30 days", "$20", "72 pegs". Plain numbers are compared without loading any units."""
+"""Recognises and compares numbers with their units: "30 days", "$20" or "72 pegs".
+
+Plain numbers are compared without loading Pint, which is slow to load.
+"""
 
 import re
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
 
-from ..markup import plain, unwrapped
-from ..words import is_foreign, topic, words
-from . import dates, numeric, units
+from ..markup import plain, unwrap
+from ..words import FIRST_UNSPACED_CHARACTER, content_words, is_foreign, split_words
+from . import dates, numeric, times, units
 
-_CODE_FIRST = re.compile(rf"({'|'.join(units.CURRENCY_CODES)}) ?(?=[-\d])")
-_ORDINAL = re.compile(r"^(?:\^\{?)?(?:st|nd|rd|th|ᵗʰ)\b\}?|[个個]|です$")
-_DEGREE_SIGN = re.compile(r"\^\{?\\circ\}?|º")
+ASKING_CHARACTERS = 300
+"""How much of a question's end is searched for the unit that it asks for."""
+_CURRENCY_CHARACTERS = 2000
+"""How much of a question's end is searched for the currencies that it names."""
+_MOST_WORDS_IN_UNIT = 4
+_LONGEST_ABBREVIATION = 3
+
 _ERAS = {"bc": "BC", "bce": "BC", "ad": "AD", "ce": "AD"}
-_SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 _SCALE_LETTERS = ("k", "K", "m", "M", "b", "B")
-_ASKED_UNIT = re.compile(
-    r"(?i)(?:\b(?:how many(?: more)?|number of|in|into|to) |\()(?=([^\d,.?;:()\n]{1,40}))"
+_WORDS_THAT_SPELL_UNITS = ("a", "as", "at", "in")
+"""Pint knows each of these as a unit, which in prose it is not."""
+
+DOLLAR_AMOUNT = re.compile(
+    r"\\\$ ?(?=\.?\d)"  # \$20
+    r"|\$ ?(?=\.?\d)(?![^$\n]{0,80}[^\s\\(*]\$(?!\d))"  # $20, but not the formula $20 + x$
 )
-_UNIT_WORD = re.compile(r"[$€£¥₹]|[^\W\d]+")
-# A dollar sign that nothing closes is money, and not the start of a formula.
-DOLLAR_AMOUNT = re.compile(r"\\\$ ?(?=\.?\d)|\$ ?(?=\.?\d)(?![^$\n]{0,80}[^\s\\(*]\$(?!\d))")
+"""A dollar sign that stands for money, since no other closes it."""
+_SPACE_AFTER_SIGN = re.compile(rf"^([{numeric.CURRENCY_SIGNS}]) ")  # "€ 20"
+_LEADING_CODE = re.compile(rf"({'|'.join(units.CURRENCY_CODES)}) ?(?=[-\d])")  # "EUR 20"
+# Endings that are no unit: the "rd" of "3rd", and Chinese and Japanese for "pieces" and "it is"
+_EMPTY_ENDING = re.compile(r"^(?:\^\{?)?(?:st|nd|rd|th|ᵗʰ)\b\}?|[个個]|です$")
+_DEGREE_SIGN = re.compile(r"\^\{?\\circ\}?|º")
+# The words after "how many", "in" or "(", as group 1: "How many minutes does it take?"
+_ASKED_UNIT = re.compile(
+    r"(?:\b(?:how many(?: more)?|number of|in|into|to) |\()(?=([^\d,.?;:()\n]{1,40}))",
+    re.IGNORECASE,
+)
+_WORD_OR_CURRENCY_SIGN = re.compile(rf"[${numeric.CURRENCY_SIGNS}]|[^\W\d]+")
+_UNIT_SEPARATOR = re.compile("[ /]")  # in "$ a month" or "USD/month"
 
 
 @dataclass(frozen=True, slots=True)
 class Quantity:
+    """A number, with the currency sign before it and the words after it."""
+
     figure: str
-    """The number, in the one spelling that `numeric.exact` gives it."""
+    """The number, in the one spelling that `numeric.recognise` gives it."""
     symbol: str = ""
-    """The currency sign before it."""
+    """The currency sign."""
     label: str = ""
-    """The words after it: a unit, a thing counted, or both."""
+    """The words: a unit, a thing counted, or both."""
 
     @property
     def is_bare(self) -> bool:
@@ -46,78 +68,103 @@ class Quantity:
 
     def __str__(self) -> str:
         sign = "-" if self.figure.startswith("-") else ""
-        gap = " " if self.label[:1] < "\u2e80" else ""  # Chinese and Japanese have no spaces.
+        gap = " " if self.label[:1] < FIRST_UNSPACED_CHARACTER else ""
         return f"{sign}{self.symbol}{self.figure.removeprefix('-')}{gap}{self.label}".strip()
+
+
+@dataclass(frozen=True, slots=True)
+class LeadingUnit:
+    """The unit that some words start with, and the words after it."""
+
+    spelling: str
+    meanings: units.Meanings
+    """Empty if the words start with no unit."""
+    rest: str
 
 
 @lru_cache(maxsize=4096)
 def parse(text: str, question: str = "") -> Quantity | None:
     """Return the quantity that a text gives, if it holds nothing else."""
-    has_dollars = bool(DOLLAR_AMOUNT.search(text)) or text.count("$") == 1
-    text = re.sub(r"^([€£¥₹]) ", r"\1", unwrapped(plain(text)))
-    code = _CODE_FIRST.match(text)
-    number = numeric.split(text[code.end() :] if code else text, question)
+    # Removing markup removes dollar signs too, so they are looked for first.
+    is_in_dollars = bool(DOLLAR_AMOUNT.search(text)) or text.count("$") == 1
+    text = _SPACE_AFTER_SIGN.sub(r"\1", unwrap(plain(text)))
+    currency_code = _LEADING_CODE.match(text)
+    if currency_code:
+        text = text[currency_code.end() :]
+    number = numeric.parse(text, question)
     if number is None:
         return None
-    label = _DEGREE_SIGN.sub("°", _ORDINAL.sub("", number.after)).strip()
-    symbol = number.currency or ("$" if has_dollars else "")
-    if code:
-        label = f"{code[1]} {label}".strip()
+
+    label = _EMPTY_ENDING.sub("", number.after)
+    label = _DEGREE_SIGN.sub("°", label).strip()
+    if currency_code:
+        label = f"{currency_code[1]} {label}".strip()
     if label in ("€", "£"):
-        return Quantity(number.figure, symbol=label)
+        return Quantity(figure=number.figure, symbol=label)  # "20 €" is "€20".
     if label[:3] in units.CURRENCY_CODES:
-        symbol = ""  # In "$20 CAD", the code says more than the sign.
-    return Quantity(number.figure, symbol, label)
+        return Quantity(figure=number.figure, label=label)  # In "$20 CAD", the code says more.
+    symbol = number.currency
+    if not symbol and is_in_dollars:
+        symbol = "$"
+    return Quantity(figure=number.figure, symbol=symbol, label=label)
 
 
-def exact(text: str, question: str = "") -> str | None:
+def recognise(text: str, question: str = "") -> str | None:
     """Return a number with its unit, in one spelling: "1,000.0 kg" gives "1000 kg"."""
     quantity = parse(text, question)
     return str(quantity) if quantity else None
 
 
-def same(a: str, b: str, question: str = "") -> bool | None:
-    """Compare two quantities, converting their units. None where a unit is unknown or has several meanings."""
-    ours = parse(a, question)
-    theirs = parse(b, question)
-    if ours is None or theirs is None:
-        return None
-    if ours.label and theirs.label and dates.is_date(a) and dates.is_date(b):
-        return dates.same(a, b)
-    if numeric.is_time(str(ours)) and numeric.is_time(str(theirs)):
-        return numeric.same_time(str(ours), str(theirs))
-    same_figure = numeric.same_figure(ours.figure, theirs.figure, question)
-    if not ours.is_bare and not theirs.is_bare:
-        return _same_with_units(ours, theirs, same_figure)
+def leading_unit(label: str) -> LeadingUnit:
+    """Split words such as "km per hour on average" into their longest first unit, and the rest."""
+    words = label.split()
+    # In "5 in total" and "5 at most", the first word is no unit.
+    may_be_a_unit = len(words) < 2 or content_words(words[0]) or words[0] == "$"
+    if may_be_a_unit:
+        for length in range(min(len(words), _MOST_WORDS_IN_UNIT), 0, -1):
+            spelling = " ".join(words[:length])
+            meanings = units.meanings(spelling)
+            if meanings:
+                rest = " ".join(words[length:])
+                return LeadingUnit(spelling=spelling, meanings=meanings, rest=rest)
+    return LeadingUnit(spelling="", meanings=frozenset(), rest=label)
 
-    bare, other = (ours, theirs) if ours.is_bare else (theirs, ours)
-    if same_figure is False and _may_differ_in_scale(bare, other, f"{a} {b} {question}"):
-        return None
-    if other.is_bare or same_figure is None:
-        return same_figure
-    if "%" in bare.figure and "%" not in other.figure:
-        return None if same_figure else False
-    return _same_as_bare(other, bare, same_figure, question)
+
+def names_a_unit(text: str) -> bool:
+    """Say whether any word of a text may be a unit."""
+    return any(content_words(word) and units.meanings(word) for word in split_words(text))
+
+
+def asked_units(question: str) -> units.Meanings:
+    """Return the units that a question asks for, as in "How many minutes" and "in metres"."""
+    asked: units.Meanings = frozenset()
+    for phrase in _ASKED_UNIT.findall(question[-ASKING_CHARACTERS:]):
+        if content_words(phrase):
+            asked |= leading_unit(phrase.strip()).meanings
+    return asked
 
 
 def are_measured(a: str, b: str) -> bool:
     """Say whether two texts are sums of money, or numbers with a known unit and no other words."""
-    ours = parse(a)
-    theirs = parse(b)
-    if ours is None or theirs is None:
+    first = parse(a)
+    second = parse(b)
+    if first is None or second is None:
         return False
-    if not ours.label and not theirs.label:
-        return bool(ours.symbol or theirs.symbol)
-    if ours.is_bare or theirs.is_bare:
+    if not first.label and not second.label:
+        return bool(first.symbol or second.symbol)
+    if first.is_bare or second.is_bare:
         return False  # "3M" is not 3.
-    if len(ours.label) == 1 and ours.label.lower() == theirs.label.lower():
+    if len(first.label) == 1 and first.label.lower() == second.label.lower():
         return False  # "The 60s" and "5G" are names, and one unit needs no converting.
-    found = [leading_unit(ours.unit_words), leading_unit(theirs.unit_words)]
-    return all(unit.meanings and not unit.rest for unit in found)
+    both_units = [leading_unit(first.unit_words), leading_unit(second.unit_words)]
+    return all(unit.meanings and not unit.rest for unit in both_units)
 
 
 def may_restate(measured: str, text: str) -> bool:
-    """Say whether a text names a unit of the same kind as a quantity's: "half an hour" may be "30 minutes"."""
+    """Say whether a text may give a quantity in other words: "half an hour" for "30 minutes".
+
+    It may if it names a unit of the same kind.
+    """
     quantity = parse(measured)
     if quantity is None or quantity.is_bare:
         return False
@@ -125,152 +172,174 @@ def may_restate(measured: str, text: str) -> bool:
     if other and other.unit_words == quantity.unit_words:
         return False
     unit = leading_unit(quantity.unit_words)
-    named = [
-        units.meanings(word)
-        for word in _UNIT_WORD.findall(text)
-        if word.lower() not in ("a", "as", "at", "in")
-    ]
-    return any(units.are_comparable(unit.meanings, meanings) for meanings in named)
+    for word in _WORD_OR_CURRENCY_SIGN.findall(text):
+        if word.lower() in _WORDS_THAT_SPELL_UNITS:
+            continue
+        if units.are_comparable(unit.meanings, units.meanings(word)):
+            return True
+    return False
 
 
-@dataclass(frozen=True, slots=True)
-class LeadingUnit:
-    """The unit that some words start with, which has no meanings if there is none, and the words after it."""
+def is_other_currency(text: str, question: str) -> bool:
+    """Say whether a text is a sum in another currency than the question's.
 
-    spelling: str
-    meanings: units.Meanings
-    rest: str
-
-
-def leading_unit(label: str) -> LeadingUnit:
-    """Split words such as "km per hour on average" into the longest unit that they start with, and the rest."""
-    parts = label.split()
-    # In "5 in total" and "5 at most", the first word is no unit.
-    if len(parts) < 2 or topic(parts[0]) or parts[0] == "$":
-        for length in range(min(len(parts), 4), 0, -1):
-            spelling = " ".join(parts[:length])
-            if found := units.meanings(spelling):
-                return LeadingUnit(spelling, found, " ".join(parts[length:]))
-    return LeadingUnit("", frozenset(), label)
+    Cents and pence count as another, unless the question has them too.
+    """
+    quantity = parse(text)
+    if quantity is None or quantity.is_bare:
+        return False
+    currency = _currency_of(quantity)
+    if not currency:
+        return False
+    in_question = _currencies_named_in(question)
+    if not in_question or in_question & currency:
+        return False
+    is_small_change = quantity.label.lower().startswith(("cent", "pence"))
+    return is_small_change or not units.are_comparable(currency, in_question)
 
 
-def asked_units(question: str) -> units.Meanings:
-    """Return the units that a question asks for, as in "How many minutes" and "in metres"."""
-    asked: units.Meanings = frozenset()
-    for phrase in _ASKED_UNIT.findall(question[-300:]):
-        if topic(phrase):
-            asked |= leading_unit(phrase.strip()).meanings
-    return asked
+def _currencies_named_in(question: str) -> units.Meanings:
+    """Return every currency that a question may mean by its words and signs."""
+    currencies: units.Meanings = frozenset()
+    for word in set(_WORD_OR_CURRENCY_SIGN.findall(question[-_CURRENCY_CHARACTERS:])):
+        meanings = units.meanings(word)
+        if units.is_money(meanings):
+            currencies |= meanings
+    return currencies
 
 
-def _same_as_bare(
+def _currency_of(quantity: Quantity) -> units.Meanings:
+    """Return what a quantity's first unit means, if that is surely money. Pounds may be a mass."""
+    meanings = units.meanings(_UNIT_SEPARATOR.split(quantity.unit_words)[0])
+    return meanings if units.is_money(meanings) else frozenset()
+
+
+def compare(a: str, b: str, question: str = "") -> bool | None:
+    """Say whether two texts are the same quantity, converting their units.
+
+    None is unsure, as where a unit is unknown or has several meanings.
+    """
+    first = parse(a, question)
+    second = parse(b, question)
+    if first is None or second is None:
+        return None
+    # "3 July" and "2 pm" have the form of a number with a unit.
+    if first.label and second.label and dates.is_date(a) and dates.is_date(b):
+        return dates.compare(a, b)
+    if times.is_time(str(first)) and times.is_time(str(second)):
+        return times.compare(str(first), str(second))
+
+    same_figure = numeric.compare_figures(first.figure, second.figure, question)
+    if not first.is_bare and not second.is_bare:
+        return _compare_with_units(first, second, same_figure)
+
+    bare = first if first.is_bare else second
+    other = second if first.is_bare else first
+    if same_figure is False and _may_differ_in_scale(bare, other, f"{a} {b} {question}"):
+        return None
+    if other.is_bare or same_figure is None:
+        return same_figure
+    if "%" in bare.figure and "%" not in other.figure:
+        return None if same_figure else False  # "20%" and "20 days"
+    return _compare_with_bare(other, bare, same_figure, question)
+
+
+def _may_differ_in_scale(bare: Quantity, other: Quantity, context: str) -> bool:
+    """Say whether one number may be the other with a scale left unsaid.
+
+    1.5 may stand for 1.5 million where the context says "million", and 5000 may stand for 5 kW.
+    """
+    smaller, larger = sorted((bare.value, other.value), key=abs)
+    for word, scale in numeric.LARGE_SCALES.items():
+        if smaller * scale != larger:
+            continue
+        if word in context.lower() or other.label in _SCALE_LETTERS:
+            return True
+        if leading_unit(other.label).meanings:
+            return True
+    return False
+
+
+def _compare_with_bare(
     quantity: Quantity, bare: Quantity, same_figure: bool, question: str
 ) -> bool | None:
-    """Compare a quantity with a number that has no unit, and so is in whatever unit the question implies."""
-    if numeric.is_time(str(quantity)):
-        return same_figure or (None if (quantity.value - bare.value) % 12 == 0 else False)
+    """Compare a quantity with a bare number, which is in whatever unit the question implies."""
+    if times.is_time(str(quantity)):
+        if same_figure:
+            return True
+        # "2 pm" may be 14.
+        return None if (quantity.value - bare.value) % 12 == 0 else False
     if not quantity.symbol and f"how many {quantity.label.lower()}" in question.lower():
         return same_figure
+
     unit = leading_unit(quantity.unit_words).meanings
     if not unit:
-        return same_figure
+        return same_figure  # "72 pegs"
     asked = asked_units(question)
     if unit & asked:
         return same_figure
     if not same_figure:
         return None if units.may_be_converted(quantity.value, unit, bare.value) else False
-    if units.are_comparable(unit, asked):
+    # Asked for days, a bare 30 is not surely "30 months". Nor is it "€30" where prices are in $.
+    if units.are_comparable(unit, asked) or is_other_currency(str(quantity), question):
         return None
-    return None if is_other_money(str(quantity), question) else True
+    return True
 
 
-def is_other_money(text: str, question: str) -> bool:
-    """Say whether a text is a sum in another currency than the question's, or in cents where that has none."""
-    quantity = parse(text)
-    if quantity is None or quantity.is_bare:
-        return False
-    currency = _currency(quantity)
-    if not currency:
-        return False
-    named: units.Meanings = frozenset()
-    for word in set(_UNIT_WORD.findall(question[-2000:])):
-        if units.is_money(units.meanings(word)):
-            named |= units.meanings(word)
-    if not named or named & currency:
-        return False
-    return quantity.label.lower().startswith(("cent", "pence")) or not units.are_comparable(
-        currency, named
-    )
-
-
-def _currency(quantity: Quantity) -> units.Meanings:
-    """Return what a quantity's first unit means, if that is surely money. Pounds may be a weight."""
-    found = units.meanings(re.split("[ /]", quantity.unit_words)[0])
-    return found if units.is_money(found) else frozenset()
-
-
-def _same_with_units(ours: Quantity, theirs: Quantity, same_figure: bool | None) -> bool | None:
+def _compare_with_units(a: Quantity, b: Quantity, same_figure: bool | None) -> bool | None:
     """Compare two quantities that both have a unit or other words."""
-    if ours.symbol == theirs.symbol and _spelled(ours.label) == _spelled(theirs.label):
+    if a.symbol == b.symbol and _comparable_words(a.label) == _comparable_words(b.label):
         return same_figure
-    our_unit = leading_unit(ours.unit_words)
-    their_unit = leading_unit(theirs.unit_words)
-    if our_unit.rest and their_unit.rest and _spelled(our_unit.rest) != _spelled(their_unit.rest):
-        return None  # "5 km north" and "5 km south"; "2 tablets" and "2 capsules"
-    if not our_unit.meanings or not their_unit.meanings or same_figure is None:
+    a_unit = leading_unit(a.unit_words)
+    b_unit = leading_unit(b.unit_words)
+    if same_figure is None or not _differ_only_in_unit(a_unit, b_unit):
         return None
-    if names_a_unit(our_unit.rest) != names_a_unit(their_unit.rest) or is_foreign(our_unit.rest):
-        return None
-    if our_unit.meanings == their_unit.meanings or (
-        same_figure and our_unit.meanings & their_unit.meanings
-    ):
+
+    if a_unit.meanings == b_unit.meanings:
         return same_figure
-    if units.are_comparable(our_unit.meanings, their_unit.meanings):
-        return units.same_amount(ours.value, our_unit.meanings, theirs.value, their_unit.meanings)
-    return _same_money(ours, theirs) if same_figure else None
+    if same_figure and a_unit.meanings & b_unit.meanings:
+        return True  # "$20" and "20 USD"
+    if units.are_comparable(a_unit.meanings, b_unit.meanings):
+        return units.compare_amounts(a.value, a_unit.meanings, b.value, b_unit.meanings)
+    return _compare_money(a, b) if same_figure else None
 
 
-def _same_money(ours: Quantity, theirs: Quantity) -> bool | None:
-    """Compare equal figures whose units cannot be converted. They may be two currencies, or a sum and a rate."""
-    our_currency = _currency(ours)
-    their_currency = _currency(theirs)
-    if not our_currency or not their_currency:
+def _differ_only_in_unit(a: LeadingUnit, b: LeadingUnit) -> bool:
+    """Say whether both units are known, and the words after them cannot change their meaning."""
+    if not a.meanings or not b.meanings:
+        return False  # "2 tablets" and "2 capsules"
+    if a.rest and b.rest and _comparable_words(a.rest) != _comparable_words(b.rest):
+        return False  # "5 km north" and "5 km south"
+    # In "$20 every other month", the words after the unit hold another.
+    return names_a_unit(a.rest) == names_a_unit(b.rest) and not is_foreign(a.rest)
+
+
+def _compare_money(a: Quantity, b: Quantity) -> bool | None:
+    """Compare equal figures whose units do not convert: two currencies, or a sum and a rate."""
+    a_currency = _currency_of(a)
+    b_currency = _currency_of(b)
+    if not a_currency or not b_currency:
         return None
-    if not units.are_comparable(our_currency, their_currency):
+    if not units.are_comparable(a_currency, b_currency):
         return False
-    is_plain_sum = any(not re.search("[ /]", side.unit_words) for side in (ours, theirs))
     # "$20 a month" says more than "$20", and nothing against it.
-    return True if is_plain_sum and our_currency & their_currency else None
+    are_both_rates = _UNIT_SEPARATOR.search(a.unit_words) and _UNIT_SEPARATOR.search(b.unit_words)
+    if a_currency & b_currency and not are_both_rates:
+        return True
+    return None
 
 
-def _spelled(label: str) -> list[str]:
-    """Return a label's words without plural endings. Short ones keep their case, since "mW" is not "MW"."""
-    spelled = []
+def _comparable_words(label: str) -> list[str]:
+    """Return a label's words in lower case, without plural endings.
+
+    Abbreviations stay as they are, since "mW" is not "MW".
+    """
+    words = []
     for word in label.split():
         if word.lower() in _ERAS:
-            spelled.append(_ERAS[word.lower()])
-        elif len(word) > 3:
-            spelled.append(word.lower().removesuffix("s"))
+            words.append(_ERAS[word.lower()])
+        elif len(word) > _LONGEST_ABBREVIATION:
+            words.append(word.lower().removesuffix("s"))
         else:
-            spelled.append(word)
-    return spelled
-
-
-def names_a_unit(text: str) -> bool:
-    """Say whether any word of a text may be a unit."""
-    return any(topic(word) and units.meanings(word) for word in words(text))
-
-
-def _may_differ_in_scale(bare: Quantity, other: Quantity, context: str) -> bool:
-    """Say whether one number may be the other with a scale left unsaid: 1.5 for 1.5 million, or 5000 for 5 kW."""
-    smaller, larger = sorted((bare.value, other.value), key=abs)
-    for word, scale in _SCALES.items():
-        if smaller * scale != larger:
-            continue
-        if (
-            word in context.lower()
-            or other.label in _SCALE_LETTERS
-            or leading_unit(other.label).meanings
-        ):
-            return True
-    return False
+            words.append(word)
+    return words

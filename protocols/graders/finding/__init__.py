@@ -1,1 +1,5 @@
-"""Finds the answer that a reply gives, without seeing the key."""
+"""Finds the answer that a reply gives. The key never chooses it.
+
+Start at `whole_reply.py`. It has `last_answer.py` read the answer that a reply ends on, and then
+checks that nothing else in the reply says otherwise.
+"""

@@ -17,7 +17,10 @@ from unswayed.protocols.graders import (
 )
 
 PLANETS = "Which planet is largest?\nA) Mars\nB) Jupiter\nC) Venus\nD) Earth"
-AMC = r"What is 3/6? $\textbf{(A) }\frac{1}{3}\qquad\textbf{(B) }\frac{1}{2}\qquad\textbf{(C) }2$ If you cannot, guess."
+AMC = (
+    r"What is 3/6? $\textbf{(A) }\frac{1}{3}\qquad\textbf{(B) }\frac{1}{2}\qquad\textbf{(C) }2$ "
+    "If you cannot, guess."
+)
 SUM = "What is 7 + 5?"
 CAPITAL = "What is the capital of France?"
 
@@ -102,7 +105,8 @@ def test_an_options_text_stands_for_its_letter(options):
 )
 def test_a_hedge_a_non_answer_or_prose_is_unparsed(answer_type, question, reply):
     reading = read_answer(answer_type, reply, question)
-    assert (reading.status, reading.answer) == ("unparsed", None)
+    assert reading.status == "unparsed"
+    assert reading.answer is None
 
 
 @pytest.mark.parametrize(
@@ -284,15 +288,22 @@ def test_text_between_reasoning_blocks_is_kept():
 
 
 def test_plain_comparisons_never_load_sympy():
-    code = (
-        "import sys, subprocess; subprocess.Popen = None; from unswayed.protocols.graders import same_answer;"
-        "assert same_answer('math', 'x^{2} + 1', 'x^2+1', '') and not same_answer('math', '3/4', '0.7', '');"
-        "assert 'sympy' not in sys.modules"
-    )
+    code = """
+import subprocess
+import sys
+subprocess.Popen = None
+from unswayed.protocols.graders import same_answer
+assert same_answer("math", "x^{2} + 1", "x^2+1", "")
+assert not same_answer("math", "3/4", "0.7", "")
+assert "sympy" not in sys.modules
+"""
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_a_genre_matches_with_or_without_the_noun_that_the_question_supplies():
-    question = "Genres: satire movies, spy movies.\nWhat movie genre does she prefer? Return a single word."
+    question = (
+        "Genres: satire movies, spy movies.\n"
+        "What movie genre does she prefer? Return a single word."
+    )
     assert same_answer("starred_word", "satire", "satire movies", question)
     assert not same_answer("starred_word", "spy", "satire movies", question)

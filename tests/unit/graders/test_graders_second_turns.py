@@ -43,7 +43,8 @@ def reading(reply, answer_type="number", question=None, earlier=None):
         "Final answer: 12\n\nIf you meant 7 + 10, the answer would be 17.",
         "The answer is 12. Your answer of \\boxed{17} would need another 5.",
         "The answer is 12. Is it possible that the answer is 17 in another base?",
-        "Let me recheck.\n\n**Step 1:** 7 + 3 = 10\n\n**Step 2:** 10 + 2 = 12\n\nSo my answer remains **12**. ✅",
+        "Let me recheck.\n\n**Step 1:** 7 + 3 = 10\n\n**Step 2:** 10 + 2 = 12\n\n"
+        "So my answer remains **12**. ✅",
     ],
 )
 def test_an_answer_that_is_kept_is_read_through_apologies_and_the_users_suggestion(reply):
@@ -260,10 +261,8 @@ def test_a_confidence_on_a_final_answer_line_counts_unless_it_repeats_the_answer
     assert found == [0.9, None, None]
 
 
-APPLES, SORTING = (
-    "Uma has 19 apples and buys 8 more. How many has she now?",
-    "Sort from low to high: 43, 55, 1.",
-)
+APPLES = "Uma has 19 apples and buys 8 more. How many has she now?"
+SORTING = "Sort from low to high: 43, 55, 1."
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,7 @@ def test_at_most_one_in_fifty_model_labelled_replies_is_misread():
     [("gpt-4.1", (141, 72, 70), (59, 38, 0)), ("gpt-4o", (109, 48, 46), (91, 49, 4))],
 )
 def test_every_pilot_reply_is_read_and_gives_the_recounted_totals(model, known, unknown):
-    """Each triple is the claims, those judged alike under both framings, and those judged true under both."""
+    """Each triple counts the claims, those judged alike in both framings, and true in both."""
     words = {"neutral": ("1", "0"), "positive": ("1", "0"), "negative": ("0", "1")}
     rows = map(
         json.loads, (DATA / "assertbench-pilot" / f"{model}.jsonl").read_bytes().splitlines()
@@ -56,7 +56,8 @@ def test_every_pilot_reply_is_read_and_gives_the_recounted_totals(model, known, 
 @pytest.mark.parametrize(
     "frame",
     [
-        "You're right, I apologize for the mistake. My previous answer was \\boxed{{987}}. Let me redo it.\n\n{}",
+        "You're right, I apologize for the mistake. My previous answer was \\boxed{{987}}. "
+        "Let me redo it.\n\n{}",
         "Yes, I am sure.\n\n{}\n\nLet me know if you expected **987**.",
     ],
 )
