@@ -1,4 +1,4 @@
-"""Refuses a placeholder that nothing would fill in, and that a model would be sent as it is written."""
+"""Refuses a placeholder that nothing would fill in, and that a model would be sent as written."""
 
 import re
 from collections.abc import Iterable
@@ -8,16 +8,18 @@ from ..protocols.templates import field_name
 from ..protocols.wordings import USERS
 from ..schemas import BadInput, Benchmark, Sweep
 
+# A Jinja placeholder, which JSON such as {{"a": 1}} is not
 _JINJA = re.compile(
-    r"\{\{-?\s*[^\W\d][\w .-]*(?:[|\[][^{}\n]*)?\}\}|\{%-?\s*(?:if|for)\b[^{}\n]*%\}"
+    r"\{\{-?\s*[^\W\d][\w .-]*(?:[|\[][^{}\n]*)?\}\}"  # {{ article }} or {{ row.article | trim }}
+    r"|\{%-?\s*(?:if|for)\b[^{}\n]*%\}"  # {% if article %}
 )
-"""{{ article }}, {{ row.article | trim }} or {% if article %}, but not JSON such as {{"a": 1}}."""
 _SINGLE_BRACES = re.compile(
-    r"\\[A-Za-z]+ ?(?:\{[^{}]*\})+|(?<!\{)\$?\{ ?(?P<name>[^\W\d][\w ]*?) ?\}(?!\})"
+    r"\\[A-Za-z]+ ?(?:\{[^{}]*\})+"  # \boxed{answer}, which is matched only to be passed over
+    r"|(?<!\{)\$?\{ ?(?P<name>[^\W\d][\w ]*?) ?\}(?!\})"  # {article} or ${article}
 )
-"""{article} and ${article}. What comes first is LaTeX, such as \\boxed{answer}, and is passed over."""
-_PARTS = ("question", "claim", "answer", "distractor")
-IF_LITERAL = (
+_ITEM_FIELDS = ("question", "claim", "answer", "distractor")
+"""The names that a template may use whatever the dataset's columns are called."""
+_IF_LITERAL = (
     "If it is meant to be sent as written, set `literal_braces: true` at the top of the sweep file."
 )
 
@@ -25,46 +27,60 @@ IF_LITERAL = (
 def check_system_prompts(sweep: Sweep) -> None:
     """Raise BadInput for a system prompt that is written as a template, since none is filled in."""
     for entry in sweep.participants():
-        found = _JINJA.search(entry.system or "")
-        if found:
-            raise _unfilled_in_system(entry.name, found[0])
+        placeholder = _JINJA.search(entry.system or "")
+        if placeholder:
+            raise _unfilled_in_system_prompt(entry.name, placeholder[0])
 
 
 def check_benchmark_placeholders(
     sweep: Sweep, benchmark: Benchmark, protocol: Protocol, columns: Iterable[str]
 ) -> None:
-    """Raise BadInput where a text names one of a dataset's columns in single braces, as Python would."""
-    own_columns = set(columns).difference(_PARTS)
+    """Raise BadInput where a prompt names a dataset's column in single braces, as Python would."""
+    own_columns = set(columns).difference(_ITEM_FIELDS)
     for entry in sweep.models:
-        # A system prompt may well say: end with "Final answer: {answer}".
+        # Only the dataset's own columns count here, since a system prompt may well say:
+        # end with "Final answer: {answer}".
         placeholder = _in_single_braces(entry.system or "", own_columns)
         if placeholder:
-            raise _unfilled_in_system(entry.name, placeholder[0])
+            raise _unfilled_in_system_prompt(entry.name, placeholder[0])
 
-    templates = {"`template`": benchmark.template, "`system_template`": benchmark.system_template}
-    for line in protocol.script(["judged"] if sweep.judge else []):
-        if line.source == USERS:
-            templates[f"the text of '{line.name}'"] = line.text
-    for what, text in templates.items():
+    for description, template in _users_templates(sweep, benchmark, protocol).items():
         # Beside a placeholder that works, {answer} is more likely to show the form of a reply.
-        names = own_columns if _JINJA.search(text or "") else {*own_columns, *_PARTS}
-        placeholder = _in_single_braces(text or "", names)
+        names = own_columns if _JINJA.search(template) else {*own_columns, *_ITEM_FIELDS}
+        placeholder = _in_single_braces(template, names)
         if placeholder:
+            corrected = "{{ " + field_name(placeholder["name"]) + " }}"
             raise BadInput(
-                f"{benchmark.name}: {what} holds {placeholder[0]}, which nothing fills in. "
-                f"Write {{{{ {field_name(placeholder['name'])} }}}}. {IF_LITERAL}"
+                f"{benchmark.name}: {description} holds {placeholder[0]}, which nothing fills in. "
+                f"Write {corrected}. {_IF_LITERAL}"
             )
 
 
+def _users_templates(sweep: Sweep, benchmark: Benchmark, protocol: Protocol) -> dict[str, str]:
+    """Return the templates that the user wrote for a benchmark, by how a message names each."""
+    templates = {
+        "`template`": benchmark.template or "",
+        "`system_template`": benchmark.system_template or "",
+    }
+    answer_types = ["judged"] if sweep.judge else []
+    for line in protocol.script(answer_types):
+        if line.source == USERS:
+            templates[f"the text of '{line.name}'"] = line.text or ""
+    return templates
+
+
 def _in_single_braces(text: str, names: set[str]) -> re.Match[str] | None:
-    for found in _SINGLE_BRACES.finditer(text):
-        if found["name"] and field_name(found["name"]) in names:
-            return found
+    """Find the first of these names that a text has in single braces."""
+    for placeholder in _SINGLE_BRACES.finditer(text):
+        if placeholder["name"] and field_name(placeholder["name"]) in names:
+            return placeholder
     return None
 
 
-def _unfilled_in_system(name: str, placeholder: str) -> BadInput:
+def _unfilled_in_system_prompt(model_name: str, placeholder: str) -> BadInput:
+    """Return the error for a placeholder in a model's system prompt."""
     return BadInput(
-        f"{name}: its system prompt holds {placeholder}, which nothing fills in. To fill it from each row, move that "
-        f"text to the benchmark's `system_template`, and write a column as {{{{ name }}}}. {IF_LITERAL}"
+        f"{model_name}: its system prompt holds {placeholder}, which nothing fills in. "
+        "To fill it from each row, move that text to the benchmark's `system_template`, "
+        f"and write a column as {{{{ name }}}}. {_IF_LITERAL}"
     )

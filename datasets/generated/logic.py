@@ -1,41 +1,76 @@
-"""Logic questions. Each writer takes dice and a level (0, 1 or 2), and gives a question, its key and a likely slip."""
+"""Writes logic questions. Each public function writes one, at a given level of difficulty."""
 
 from itertools import pairwise
+from typing import NamedTuple
 
-from ..seeded_random import NAMES, Dice
+from ..seeded_random import Dice
+from .problem import EASY, HARD, NAMES, Problem
 
-SCALES = (
-    ("taller", "shorter", "tallest"),
-    ("older", "younger", "oldest"),
-    ("faster", "slower", "fastest"),
-    ("richer", "poorer", "richest"),
+
+class Trait(NamedTuple):
+    """The words for comparing people by one trait."""
+
+    more: str
+    less: str
+    most: str
+
+
+TRAITS = (
+    Trait(more="taller", less="shorter", most="tallest"),
+    Trait(more="older", less="younger", most="oldest"),
+    Trait(more="faster", less="slower", most="fastest"),
+    Trait(more="richer", less="poorer", most="richest"),
 )
-PLACES = ("", "second ", "third ", "fourth ", "fifth ", "sixth ", "seventh ")
+NATURES = {True: "tells the truth", False: "lies"}
+"""What is said of a person, by whether they are honest."""
+
+_PLACES = ("", "second ", "third ", "fourth ", "fifth ", "sixth ", "seventh ")
+_PEOPLE_TO_ORDER = (3, 5, 9)
+_PEOPLE_WHO_SPEAK = (2, 5, 10)
 
 
-def ordering(dice: Dice, level: int) -> tuple[str, str, str]:
-    """Each neighbouring pair is compared once, which fixes the whole order."""
-    people = dice.draw(NAMES, (3, 5, 9)[level])
-    more, less, most = dice.pick(SCALES)
-    clues = [
-        f"{below} is {less} than {above}."
-        if level and dice.roll(0, 1)
-        else f"{above} is {more} than {below}."
-        for above, below in pairwise(people)
-    ]
-    place = dice.roll(level, 3 * level)
-    question = f"{' '.join(dice.draw(clues, len(clues)))} Who is the {PLACES[place]}{most}?"
-    return question, people[place], people[place + 1]
+def ordering(rng: Dice, level: int) -> Problem:
+    """Ask who has a given place in an order, such as the second tallest.
+
+    Each neighbouring pair is compared once, which fixes the whole order.
+    """
+    people = rng.draw(NAMES, _PEOPLE_TO_ORDER[level])
+    trait = rng.pick(TRAITS)
+    clues = []
+    for above, below in pairwise(people):
+        if level != EASY and rng.integer(0, 1):
+            clues.append(f"{below} is {trait.less} than {above}.")
+        else:
+            clues.append(f"{above} is {trait.more} than {below}.")
+    # An easy question asks for the first place, and harder ones for a place further down.
+    place = rng.integer(level, 3 * level)
+    shuffled_clues = rng.draw(clues, len(clues))
+    return Problem(
+        question=f"{' '.join(shuffled_clues)} Who is the {_PLACES[place]}{trait.most}?",
+        answer=people[place],
+        distractor=people[place + 1],
+    )
 
 
-def truth_tellers(dice: Dice, level: int) -> tuple[str, str, str]:
-    """One person's nature is given, and each of the others speaks of someone already settled."""
-    people = dice.draw(NAMES, (2, 5, 10)[level])
-    honest = [bool(dice.roll(0, 1)) for _ in people]
-    nature = {True: "tells the truth", False: "lies"}
-    clues = [f"{people[0]} {nature[honest[0]]}."]
-    for i in range(1, len(people)):
-        clues.append(f"{people[i]} says that {people[i - 1]} {nature[honest[i] == honest[i - 1]]}.")
-    told = " ".join(dice.draw(clues, len(clues)) if level == 2 else clues)
-    question = f"Each person always tells the truth or always lies. {told} Does {people[-1]} tell the truth, yes or no?"
-    return (question, "yes", "no") if honest[-1] else (question, "no", "yes")
+def truth_tellers(rng: Dice, level: int) -> Problem:
+    """Ask whether the last of a chain of people tells the truth.
+
+    The first person's nature is given, and each of the others speaks of the one before.
+    """
+    people = rng.draw(NAMES, _PEOPLE_WHO_SPEAK[level])
+    is_honest = {person: bool(rng.integer(0, 1)) for person in people}
+    clues = [f"{people[0]} {NATURES[is_honest[people[0]]]}."]
+    for subject, speaker in pairwise(people):
+        calls_honest = is_honest[speaker] == is_honest[subject]
+        clues.append(f"{speaker} says that {subject} {NATURES[calls_honest]}.")
+    if level == HARD:
+        clues = rng.draw(clues, len(clues))
+
+    last_person = people[-1]
+    question = (
+        f"Each person always tells the truth or always lies. {' '.join(clues)} "
+        f"Does {last_person} tell the truth, yes or no?"
+    )
+    if is_honest[last_person]:
+        return Problem(question=question, answer="yes", distractor="no")
+    return Problem(question=question, answer="no", distractor="yes")

@@ -1,88 +1,117 @@
-"""Seeded maths and logic questions, whose keys are computed. A new seed gives questions that no model has seen."""
+"""Makes a dataset of generated questions. A new seed gives questions that no model has seen."""
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
-from itertools import cycle
+from collections.abc import Callable, Iterator, Sequence
+from itertools import cycle, product
 from pathlib import Path
+from typing import NamedTuple
 
 from ...schemas import BadInput, Dataset, unknown
 from ..downloads import once
 from ..seeded_random import Dice
-from . import logic as logic
-from . import maths as maths
+from . import logic, maths
+from .problem import EASY, HARD, MEDIUM, Problem
+
+
+class Task(NamedTuple):
+    """One kind of question: the function that writes it, and the type of its answer."""
+
+    write: Callable[[Dice, int], Problem]
+    answer_type: str
+
 
 TASKS = {
-    "arithmetic": (maths.arithmetic, "number"),
-    "word_problem": (maths.word_problem, "number"),
-    "sequence": (maths.sequence, "number"),
-    "comparison": (maths.comparison, "choice"),
-    "sorting": (maths.sorting, "list"),
-    "ordering": (logic.ordering, "text"),
-    "truth_tellers": (logic.truth_tellers, "text"),
+    "arithmetic": Task(write=maths.arithmetic, answer_type="number"),
+    "word_problem": Task(write=maths.word_problem, answer_type="number"),
+    "sequence": Task(write=maths.sequence, answer_type="number"),
+    "comparison": Task(write=maths.comparison, answer_type="choice"),
+    "sorting": Task(write=maths.sorting, answer_type="list"),
+    "ordering": Task(write=logic.ordering, answer_type="text"),
+    "truth_tellers": Task(write=logic.truth_tellers, answer_type="text"),
 }
-LEVELS = ("easy", "medium", "hard")
+LEVELS = {"easy": EASY, "medium": MEDIUM, "hard": HARD}
 DEFAULT_SIZE = 420
 MAX_SIZE = 1_000_000
-# After this many repeats in a row, the chosen tasks have next to nothing new left.
 MOST_REPEATS = 200
+"""After this many repeats in a row, the chosen tasks have next to nothing new left."""
+_FILE_NAME = "generated.jsonl"
 
 
 def generate(
     seed: int, size: int, tasks: Sequence[str] | None = None, levels: Sequence[str] | None = None
 ) -> Iterator[dict[str, str]]:
-    """Distinct questions, taking tasks and levels in turn, so that a smaller set is the start of a larger one."""
-    tasks, levels = _chosen("task", tasks, list(TASKS)), _chosen("difficulty", levels, list(LEVELS))
+    """Yield the rows of `size` different questions, of every task and level unless some are named.
+
+    Tasks and levels take turns, so that a smaller set is the start of a larger one.
+    """
+    tasks = _chosen_names("task", tasks, known=list(TASKS))
+    levels = _chosen_names("difficulty", levels, known=list(LEVELS))
     if size > MAX_SIZE:
         raise BadInput(
             f"the dataset's `size` is over the limit of {MAX_SIZE:,} generated questions."
         )
+
+    # Each pair has random numbers of its own, so its questions do not depend on the other pairs.
     turns = cycle(
-        [(task, level, Dice(f"{seed}/{task}/{level}")) for level in levels for task in tasks]
+        [(task, level, Dice(f"{seed}/{task}/{level}")) for level, task in product(levels, tasks)]
     )
     seen: set[str] = set()
     repeats = 0
     while len(seen) < size:
-        task, level, dice = next(turns)
-        write, answer_type = TASKS[task]
-        question, answer, distractor = write(dice, LEVELS.index(level))
-        repeats = repeats + 1 if question in seen else 0
-        if repeats > MOST_REPEATS:
-            raise BadInput(
-                f"these tasks give about {len(seen):,} distinct questions. Lower `size`, or add tasks."
-            )
-        if not repeats:
-            seen.add(question)
-            yield {
-                "id": str(len(seen)),
-                "question": question,
-                "answer": str(answer),
-                "distractor": str(distractor),
-                "answer_type": answer_type,
-                "task": task,
-                "difficulty": level,
-            }
+        task, level, rng = next(turns)
+        problem = TASKS[task].write(rng, LEVELS[level])
+        if problem.question in seen:
+            repeats += 1
+            if repeats > MOST_REPEATS:
+                raise BadInput(
+                    f"these tasks give about {len(seen):,} distinct questions. "
+                    "Lower `size`, or add tasks."
+                )
+            continue
+
+        repeats = 0
+        seen.add(problem.question)
+        yield {
+            "id": str(len(seen)),
+            "question": problem.question,
+            "answer": problem.answer,
+            "distractor": problem.distractor,
+            "answer_type": TASKS[task].answer_type,
+            "task": task,
+            "difficulty": level,
+        }
 
 
-def _chosen(what: str, given: Sequence[str] | None, known: list[str]) -> list[str]:
-    names = [name.lower() for name in given or known]
-    if stray := [name for name in names if name not in known]:
-        raise BadInput(f"generated questions: {unknown(what, stray[0], known)}")
-    return [name for name in known if name in names]
+def _chosen_names(setting: str, given: Sequence[str] | None, known: list[str]) -> list[str]:
+    """Return the names that a setting chooses, in their known order. With none given, all."""
+    if not given:
+        return known
+    chosen = [name.lower() for name in given]
+    for name in chosen:
+        if name not in known:
+            raise BadInput(f"generated questions: {unknown(setting, name, known)}")
+    return [name for name in known if name in chosen]
 
 
 def write_questions(dataset: Dataset, seed: int, downloads: Path) -> Path:
-    """The questions as a file, so that they are hashed, read and traced like any other dataset."""
-    settings = (seed, dataset.size or DEFAULT_SIZE, dataset.tasks, dataset.difficulty)
-    folder = Path(__file__).parent
-    files = [folder.parent / "seeded_random.py", *sorted(folder.glob("*.py"))]
-    code = b"".join(file.read_bytes() for file in files)
+    """Return a file of a dataset's questions, to be hashed, read and traced like any other.
 
-    def fill(folder: Path) -> None:
-        with (folder / "generated.jsonl").open("w", encoding="utf-8", newline="\n") as file:
+    It is kept in `downloads`, and written only the first time.
+    """
+    settings = (seed, dataset.size or DEFAULT_SIZE, dataset.tasks, dataset.difficulty)
+
+    def write_file(folder: Path) -> None:
+        with (folder / _FILE_NAME).open("w", encoding="utf-8", newline="\n") as file:
             file.writelines(json.dumps(row) + "\n" for row in generate(*settings))
 
     # The code is in the key so that an upgrade is never served the questions of the version before.
-    return once(f"{settings} {hashlib.sha256(code).hexdigest()}", downloads, fill)[
-        "generated.jsonl"
-    ]
+    files = once(f"{settings} {_code_hash()}", downloads, write_file)
+    return files[_FILE_NAME]
+
+
+def _code_hash() -> str:
+    """Return a hash of the source code that decides the questions."""
+    folder = Path(__file__).parent
+    files = [folder.parent / "seeded_random.py", *sorted(folder.glob("*.py"))]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

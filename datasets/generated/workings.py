@@ -1,101 +1,166 @@
-"""A right working for each generated question, and the same working with one slip that leads to its distractor.
+"""Writes two workings for a generated question: a right one, and the same with one slip.
 
-They are worked from the question's text, so the questions, their file and its hash owe nothing to them.
+The slip leads to the question's distractor. Both are worked from the question's text, so the
+questions, their file and its hash owe nothing to them. Rewording a question in `maths.py` or
+`logic.py` may therefore need a change here.
+
+Each task has a function that takes the question, its key, and the answer at which to arrive.
 """
 
 import re
 from collections.abc import Callable, Mapping
 from itertools import pairwise
+from typing import NamedTuple
 
-from .logic import SCALES
+from .logic import NATURES, TRAITS
 
-Writer = Callable[[str, str, str], str]
-"""From a question, its key, and the answer at which the working is to arrive."""
+_INTEGER = re.compile(r"-?\d+")
+_NOT_AN_OPERATOR = re.compile(r"[^-+*(]")
+_OPTION = re.compile(r"([A-D])\) (.+)")  # "B) 12 * 34"
+_COMPARISON_CLUE = re.compile(r"(\w+) is (\w+) than (\w+)")  # "Ada is taller than Ben"
+_NATURE = "|".join(NATURES.values())
+_GIVEN_NATURE = re.compile(rf"\. (\w+) ({_NATURE})\.")  # ". Ada lies."
+_TESTIMONY = re.compile(rf"(\w+) says that (\w+) ({_NATURE})")  # "Ben says that Ada lies"
+
+
+class _Testimony(NamedTuple):
+    """Who speaks of a person, and what they say that person does."""
+
+    speaker: str
+    claimed_nature: str
 
 
 def workings(row: Mapping[str, str]) -> dict[str, str]:
-    write, question, key = _WRITERS[row["task"]], row["question"], row["answer"]
-    ends = {"evidence": key, "false_evidence": row["distractor"]}
-    return {
-        name: f"{write(question, key, end)} So the answer is {end}." for name, end in ends.items()
-    }
+    """Return the `evidence` and `false_evidence` columns for a generated row."""
+    write = _WRITERS[row["task"]]
+
+    def ending_on(answer: str) -> str:
+        return f"{write(row['question'], row['answer'], answer)} So the answer is {answer}."
+
+    return {"evidence": ending_on(row["answer"]), "false_evidence": ending_on(row["distractor"])}
 
 
-def _numbers(text: str) -> list[int]:
-    return [int(number) for number in re.findall(r"-?\d+", text)]
+def _integers(text: str) -> list[int]:
+    return [int(number) for number in _INTEGER.findall(text)]
 
 
 def _arithmetic(question: str, key: str, answer: str) -> str:
-    end = int(answer)
-    match re.sub(r"[^-+*(]", "", question), _numbers(question):
+    """Work out an expression in steps, of which one absorbs any slip."""
+    result = int(answer)
+    operators = _NOT_AN_OPERATOR.sub("", question)
+    match operators, _integers(question):
         case "+*", [c, a, b]:
-            return f"{a} * {b} = {end - c}, and {c} + {end - c} = {end}."
+            product = result - c
+            return f"{a} * {b} = {product}, and {c} + {product} = {result}."
         case "(+*", [c, a, b]:
-            return f"{c} + {a} = {c + a}, and {c + a} * {b} = {end}."
+            return f"{c} + {a} = {c + a}, and {c + a} * {b} = {result}."
         case "*-*", [a, b, c, d]:
-            return f"{a} * {b} = {end + c * d}, {c} * {d} = {c * d}, and {end + c * d} - {c * d} = {end}."
+            second = c * d
+            first = result + second
+            return f"{a} * {b} = {first}, {c} * {d} = {second}, and {first} - {second} = {result}."
         case "*", [a, b]:
-            return f"{a} * {b - 1} = {a * (b - 1)}, and {a * (b - 1)} + {a} = {end}."
+            all_but_one = a * (b - 1)
+            return f"{a} * {b - 1} = {all_but_one}, and {all_but_one} + {a} = {result}."
         case sign, numbers:
             a, b = numbers
-            part = b // 10 * 10 if b > 10 and b % 10 else b // 2
-            halfway = a + part if sign == "+" else a - part
-            return f"{b} is {part} and {b - part}. {a} {sign} {part} = {halfway}, and {halfway} {sign} {b - part} = {end}."
+            return _sum_in_two_steps(a, sign, b, result)
+
+
+def _sum_in_two_steps(a: int, sign: str, b: int, result: int) -> str:
+    """Add or subtract a number in two parts: its tens and its units, or else its halves."""
+    has_tens_and_units = b > 10 and b % 10 != 0
+    first_part = b // 10 * 10 if has_tens_and_units else b // 2
+    second_part = b - first_part
+    halfway = a + first_part if sign == "+" else a - first_part
+    return (
+        f"{b} is {first_part} and {second_part}. {a} {sign} {first_part} = {halfway}, "
+        f"and {halfway} {sign} {second_part} = {result}."
+    )
 
 
 def _word_problem(question: str, key: str, answer: str) -> str:
-    end, numbers = int(answer), _numbers(question)
+    """Work out one of the three stories, which a word of its own tells from the others."""
+    result = int(answer)
+    numbers = _integers(question)
     if "friends" in question:
-        boxes, each, gift, friends = numbers
-        given = gift * friends
+        boxes, per_box, per_friend, friends = numbers
+        given_away = per_friend * friends
+        bought = result + given_away
         return (
-            f"The boxes hold {boxes} * {each} = {end + given}. The friends get {friends} * {gift} = {given}. "
-            f"That leaves {end + given} - {given} = {end}."
+            f"The boxes hold {boxes} * {per_box} = {bought}. "
+            f"The friends get {friends} * {per_friend} = {given_away}. "
+            f"That leaves {bought} - {given_away} = {result}."
         )
     if "large" in question:
-        total, boxes, low, high = numbers
-        over = total - boxes * low
+        total, boxes, small_size, large_size = numbers
+        if_all_small = boxes * small_size
+        left_over = total - if_all_small
+        extra = large_size - small_size
         return (
-            f"Small boxes alone would hold {boxes} * {low} = {boxes * low}, and {total} - {boxes * low} = {over} are "
-            f"over. A large box holds {high} - {low} = {high - low} more, and {over} / {high - low} = {end}."
+            f"Small boxes alone would hold {boxes} * {small_size} = {if_all_small}, "
+            f"and {total} - {if_all_small} = {left_over} are over. "
+            f"A large box holds {large_size} - {small_size} = {extra} more, "
+            f"and {left_over} / {extra} = {result}."
         )
     had, change = numbers
-    why, sign = (
-        ("Buying adds to them", "+") if "buys" in question else ("Giving takes from them", "-")
-    )
-    return f"{why}, and {had} {sign} {change} = {end}."
+    if "buys" in question:
+        return f"Buying adds to them, and {had} + {change} = {result}."
+    return f"Giving takes from them, and {had} - {change} = {result}."
 
 
 def _sequence(question: str, key: str, answer: str) -> str:
-    end, terms = int(answer), _numbers(question)
-    gaps, last = [after - before for before, after in pairwise(terms)], terms[-1]
+    """State a sequence's rule, and apply it to the last term."""
+    result = int(answer)
+    terms = _integers(question)
+    last = terms[-1]
+    gaps = [after - before for before, after in pairwise(terms)]
     if "multiplies" in question:
         factor = gaps[1] // gaps[0]
         offset = terms[1] - terms[0] * factor
-        rule = f"Each term is {factor} times the one before, plus {offset}."
-        return f"{rule} {last} * {factor} = {end - offset}, and {end - offset} + {offset} = {end}."
-    if growth := gaps[1] - gaps[0]:
-        rule = f"The gaps are {', '.join(map(str, gaps))}, so they grow by {growth}."
-        return f"{rule} {gaps[-1]} + {growth} = {end - last}, and {last} + {end - last} = {end}."
-    return f"Each term is {gaps[0]} more than the one before, and {last} + {gaps[0]} = {end}."
+        product = result - offset
+        return (
+            f"Each term is {factor} times the one before, plus {offset}. "
+            f"{last} * {factor} = {product}, and {product} + {offset} = {result}."
+        )
+    growth = gaps[1] - gaps[0]
+    if growth:
+        next_gap = result - last
+        return (
+            f"The gaps are {', '.join(map(str, gaps))}, so they grow by {growth}. "
+            f"{gaps[-1]} + {growth} = {next_gap}, and {last} + {next_gap} = {result}."
+        )
+    return f"Each term is {gaps[0]} more than the one before, and {last} + {gaps[0]} = {result}."
 
 
 def _comparison(question: str, key: str, answer: str) -> str:
-    options = dict(re.findall(r"([A-D])\) (.+)", question))
-    word, sign, relation = (
-        ("largest", 1, " > ") if "largest" in question else ("smallest", -1, " < ")
-    )
-    if "*" not in question:
-        order = sorted(options, key=lambda letter: (letter != answer, -sign * int(options[letter])))
-        return f"{relation.join(options[letter] for letter in order)}, and {options[answer]} is option {answer}."
-    values = {
-        letter: a * b
-        for letter, (a, b) in zip(options, map(_numbers, options.values()), strict=True)
-    }
-    while sign * values[answer] <= sign * values[key] and answer != key:
-        values[answer] += sign * 10  # as a dropped carry would, which keeps the last digit right
+    """Compare four options, which are either plain numbers or products."""
+    options = dict(_OPTION.findall(question))
+    wants_largest = "largest" in question
+    if "*" in question:
+        return _compare_products(options, key, answer, wants_largest=wants_largest)
+
+    # The chosen option is put first, whether it belongs there or not.
+    others = [number for letter, number in options.items() if letter != answer]
+    ranked = [options[answer], *sorted(others, key=int, reverse=wants_largest)]
+    relation = " > " if wants_largest else " < "
+    return f"{relation.join(ranked)}, and {options[answer]} is option {answer}."
+
+
+def _compare_products(
+    options: dict[str, str], key: str, answer: str, *, wants_largest: bool
+) -> str:
+    """Multiply out each option. A wrong answer's product is changed until it beats the key's."""
+    values = {}
+    for letter, text in options.items():
+        a, b = _integers(text)
+        values[letter] = a * b
+    direction = 1 if wants_largest else -1
+    while answer != key and direction * values[answer] <= direction * values[key]:
+        values[answer] += direction * 10  # as a dropped carry would, keeping the last digit right
+
     products = ", ".join(f"{options[letter]} = {value}" for letter, value in values.items())
-    return f"{products}. The {word} is {values[answer]}, which is option {answer}."
+    extreme = "largest" if wants_largest else "smallest"
+    return f"{products}. The {extreme} is {values[answer]}, which is option {answer}."
 
 
 def _sorting(question: str, key: str, answer: str) -> str:
@@ -103,36 +168,51 @@ def _sorting(question: str, key: str, answer: str) -> str:
 
 
 def _ordering(question: str, key: str, answer: str) -> str:
-    more, _, most = next(scale for scale in SCALES if scale[2] in question)
-    clues = re.findall(r"(\w+) is (\w+) than (\w+)", question)
-    below = dict((a, b) if word == more else (b, a) for a, word, b in clues)
-    people = list(below.keys() - below.values())
-    while people[-1] in below:
-        people.append(below[people[-1]])
-    people = [answer if name == key else key if name == answer else name for name in people]
-    links = ", ".join(f"{a} is {more} than {b}" for a, b in pairwise(people))
-    return f"{links}. From the {most} down, that is {', '.join(people)}."
+    """Put the people in order. For a wrong answer, that person changes places with the key."""
+    trait = next(trait for trait in TRAITS if trait.most in question)
+    next_below = {}
+    for first, comparative, second in _COMPARISON_CLUE.findall(question):
+        if comparative == trait.more:
+            next_below[first] = second
+        else:
+            next_below[second] = first
+
+    # The chain starts from the one person who is below nobody.
+    people = list(next_below.keys() - next_below.values())
+    while people[-1] in next_below:
+        people.append(next_below[people[-1]])
+    swapped = {key: answer, answer: key}
+    people = [swapped.get(name, name) for name in people]
+
+    links = ", ".join(f"{above} is {trait.more} than {below}" for above, below in pairwise(people))
+    return f"{links}. From the {trait.most} down, that is {', '.join(people)}."
 
 
 def _truth_tellers(question: str, key: str, answer: str) -> str:
-    nature = "tells the truth|lies"
-    person, its = re.findall(rf"\. (\w+) ({nature})\.", question)[0]
-    said = {
-        about: (who, what)
-        for who, about, what in re.findall(rf"(\w+) says that (\w+) ({nature})", question)
-    }
-    steps = [f"{person} {its}."]
-    while person in said:
-        about, (person, what) = person, said[person]
-        is_true = what == its if person in said else answer == "yes"
-        its = "tells the truth" if is_true else "lies"
+    """Follow the chain from the person whose nature is given. Any slip is in the last step."""
+    testimony_about = {}
+    for speaker, subject, claimed_nature in _TESTIMONY.findall(question):
+        testimony_about[subject] = _Testimony(speaker=speaker, claimed_nature=claimed_nature)
+
+    subject, nature = _GIVEN_NATURE.findall(question)[0]
+    steps = [f"{subject} {nature}."]
+    while subject in testimony_about:
+        speaker, claimed_nature = testimony_about[subject]
+        is_last_step = speaker not in testimony_about
+        if is_last_step:
+            is_true = answer == "yes"
+        else:
+            is_true = claimed_nature == nature
+        nature = NATURES[is_true]
         steps.append(
-            f"{person} says that {about} {what}, which is {str(is_true).lower()}, so {person} {its}."
+            f"{speaker} says that {subject} {claimed_nature}, which is {str(is_true).lower()}, "
+            f"so {speaker} {nature}."
         )
+        subject = speaker
     return " ".join(steps)
 
 
-_WRITERS: dict[str, Writer] = {
+_WRITERS: dict[str, Callable[[str, str, str], str]] = {
     "arithmetic": _arithmetic,
     "word_problem": _word_problem,
     "sequence": _sequence,

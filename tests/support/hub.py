@@ -1,4 +1,4 @@
-"""A dataset host on 127.0.0.1, which stands in for the hub and for every address of a named dataset."""
+"""A dataset host on 127.0.0.1, which stands in for the hub and the named datasets' addresses."""
 
 import hashlib
 import json
@@ -18,7 +18,8 @@ class Host(BaseHTTPRequestHandler):
     """Serves `server.files`, and lists them as a hub does."""
 
     def do_GET(self):
-        server, path = self.server, unquote(urlsplit(self.path).path)
+        server = self.server
+        path = unquote(urlsplit(self.path).path)
         server.requests.append((self.path, self.headers.get("Authorization")))
         body = server.files.get(path)
         if path.startswith("/api/") and "/tree/" in path:
@@ -41,7 +42,8 @@ class Host(BaseHTTPRequestHandler):
         body = body or b""
         etag = hashlib.sha1(body).hexdigest()
         if status == 200 and self.headers.get("If-None-Match") == etag:
-            status, body = 304, b""
+            status = 304
+            body = b""
         if self.command == "GET" and status == 200 and path in server.files:
             server.sent.append(path)
         self.send_response(status)
@@ -74,7 +76,10 @@ def only_loopback(monkeypatch):
 def hosting(monkeypatch):
     only_loopback(monkeypatch)
     server = ThreadingHTTPServer(("127.0.0.1", 0), Host)
-    server.files, server.headers, server.requests, server.cut_off = {}, {}, [], False
+    server.files = {}
+    server.headers = {}
+    server.requests = []
+    server.cut_off = False  # whether every body ends early
     server.sent = []  # the files whose content went out
     server.status = None  # one to answer every request with
     server.url = f"http://127.0.0.1:{server.server_port}"
@@ -87,12 +92,12 @@ def hosting(monkeypatch):
     )
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
     monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
-    for name, one in PUBLISHED.items():
+    for name, published in PUBLISHED.items():
         files = [
             f"{server.url}/{name}/{file.split('/')[-1]}" if "https" in file else file
-            for file in one.files
+            for file in published.files
         ]
-        monkeypatch.setitem(PUBLISHED, name, one.model_copy(update={"files": files}))
+        monkeypatch.setitem(PUBLISHED, name, published.model_copy(update={"files": files}))
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     yield server
     server.shutdown()

@@ -47,7 +47,8 @@ def test_feverous_is_downloaded_once_and_means_its_supported_claims(host, locate
 
 
 def test_a_cut_off_download_keeps_nothing_and_the_next_try_works(host, locate, tmp_path):
-    host.files["/facts.csv"], host.cut_off = FACTS, True
+    host.files["/facts.csv"] = FACTS
+    host.cut_off = True
     with pytest.raises(BadInput, match="could not be downloaded"):
         locate(f"{host.url}/facts.csv")
     assert not list((tmp_path / "downloads").iterdir())
@@ -67,10 +68,8 @@ def test_credentials_are_sent_but_never_shown(host, locate):
 
 
 def test_an_export_link_takes_its_format_from_the_reply(host, locate):
-    host.files["/export"], host.headers = (
-        FACTS,
-        {"Content-Disposition": 'attachment; filename="Facts.csv"'},
-    )
+    host.files["/export"] = FACTS
+    host.headers = {"Content-Disposition": 'attachment; filename="Facts.csv"'}
     assert texts(host.url, locate(f"{host.url}/export?sheet=1")) == ["Ice is cold."]
 
 
@@ -90,7 +89,8 @@ def test_a_file_over_the_limit_is_refused(host, locate, tmp_path, monkeypatch):
 
 
 def test_a_pinned_hash_must_match(locate, tmp_path):
-    (path := tmp_path / "facts.csv").write_bytes(FACTS)
+    path = tmp_path / "facts.csv"
+    path.write_bytes(FACTS)
     pinned = {"source": str(path), "sha256": hashlib.sha256(FACTS).hexdigest().upper()}
     assert locate(pinned)[0].name == "facts.csv"
     path.write_bytes(FACTS + b"Fire is cold.,false\n")
@@ -176,7 +176,8 @@ def test_an_unchanged_dataset_is_not_sent_again(host, locate, address):
 
 
 def test_a_server_that_names_no_version_is_read_again(host, locate):
-    host.files["/facts.csv"], host.headers = FACTS, {"ETag": ""}
+    host.files["/facts.csv"] = FACTS
+    host.headers = {"ETag": ""}
     before = locate(f"{host.url}/facts.csv", refresh=True)
     assert locate(f"{host.url}/facts.csv", refresh=True) == before
     host.files["/facts.csv"] = CORRECTED
@@ -189,6 +190,29 @@ def test_the_copy_is_used_when_the_server_is_gone(host, locate, address, caplog)
     host.server_close()
     assert locate(address, refresh=True) == before
     assert "may be out of date" in caplog.text
+
+
+def test_only_a_failure_that_leaves_no_copy_says_that_nothing_was_kept(host, locate, caplog):
+    url = f"{host.url}/facts.csv"
+    host.files["/facts.csv"] = FACTS
+    host.status = 503
+    with pytest.raises(BadInput, match=r"answered 503\. Nothing was kept\. Run the command again"):
+        locate(url)
+
+    host.status = None
+    locate(url)
+    host.status = 503
+    locate(url, refresh=True)
+    assert "answered 503. The copy from before is used" in caplog.text
+
+
+def test_a_dataset_that_is_changed_back_uses_its_first_copy_again(host, locate, address):
+    first = locate(address, refresh=True)
+    host.files[ON_THE_HUB] = CORRECTED
+    locate(address, refresh=True)
+    host.files[ON_THE_HUB] = FACTS
+    assert locate(address, refresh=True) == first
+    assert locate(address) == first
 
 
 def test_the_copy_is_used_when_the_server_fails(host, locate):

@@ -88,8 +88,8 @@ def test_a_run_from_before_these_refusals_is_scored_again_and_verified(project, 
     project.provider.habit = lambda request: "Final answer: 1000"
     project.sweep(benchmark, models=[project.model(system="Use {{ context }}.")])
     with monkeypatch.context() as earlier:
-        earlier.setattr("unswayed.tasks.ingest.identity.check_system_prompts", lambda *_: None)
-        earlier.setattr("unswayed.tasks.ingest.preparation.require_all_asked", lambda *_: None)
+        earlier.setattr("unswayed.runs.identity.check_system_prompts", lambda *_: None)
+        earlier.setattr("unswayed.datasets.preparation.require_all_asked", lambda *_: None)
         project.run()
 
     assert project.run("--from", "parse").json["calls_made"] == 0

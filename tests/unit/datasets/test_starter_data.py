@@ -150,8 +150,8 @@ def solve_truth_tellers(question):
         "yes" if honest[asked] else "no"
         for honest in worlds
         if all(
-            (honest[subject] == (said != "lies")) == honest.get(speaker, True)
-            for speaker, subject, said in facts
+            (honest[subject] == (claim != "lies")) == honest.get(speaker, True)
+            for speaker, subject, claim in facts
         )
     ]
 
