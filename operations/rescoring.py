@@ -86,11 +86,12 @@ def _review_again(run: Run, scrub_details: ScrubDetails) -> None:
     for file, rows in pins_left.items():
         pin_files.append(run.write(file.table, rows, file.span, file.model))
     reviewed = _write_reviewed_readings(run, pin_files)
+    checks_of_replies = [check for check in old.checks if check.subject != "reviewed"]
     # The manifest keeps its `logic`, so that the next run still asks the reader whatever today's
     # rules would.
     changes = {
         "files": sorted([*pin_files, *reviewed.files], key=lambda file: file.path),
-        "checks": reviewed.checks,
+        "checks": checks_of_replies + reviewed.checks,
         "usage": recounted_usage(run, old, pin_files),
         "inputs": {"parse": parse.digest},
         "settings": STAGES["review"].settings(run),

@@ -1,4 +1,7 @@
-"""Stops a command at its nth change to the lake: by an exception here, or with SIGKILL in a process of its own."""
+"""Stops a command at its nth change to the lake.
+
+`is_cut_short` does it with an exception, and `is_killed` with SIGKILL in a process of its own.
+"""
 
 import itertools
 import os
@@ -22,6 +25,7 @@ def _raise():
 
 @contextmanager
 def stopping_at(nth, stop=_raise):
+    """Call `stop` before each write, move or deletion in a lake, once `nth` have been made."""
     changes = itertools.count()
 
     def counted(method):
@@ -39,6 +43,7 @@ def stopping_at(nth, stop=_raise):
 
 
 def is_cut_short(nth, upkeep):
+    """Apply some upkeep, and return whether it was stopped before it had finished."""
     try:
         with stopping_at(nth):
             upkeep.apply()
@@ -48,9 +53,9 @@ def is_cut_short(nth, upkeep):
 
 
 def is_killed(nth, *arguments):
-    ended = subprocess.run(
-        [sys.executable, __file__, str(nth), *map(str, arguments)], capture_output=True, text=True
-    )
+    """Run a command as a process, and return whether it was killed before it had finished."""
+    command = [sys.executable, __file__, str(nth), *map(str, arguments)]
+    ended = subprocess.run(command, capture_output=True, text=True)
     assert ended.returncode in (0, -signal.SIGKILL), ended.stderr
     return ended.returncode != 0
 

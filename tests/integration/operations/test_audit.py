@@ -11,8 +11,8 @@ from unswayed import api
 from unswayed.analysis.scoring.trace import Scoring
 from unswayed.storage import Catalog
 from unswayed.storage.cache import Call, ReplyCache, Span
-from unswayed.storage.lake import Lake, sha256
 from unswayed.storage.erasing.tombstones import erase_calls
+from unswayed.storage.lake import Lake, sha256
 
 pytestmark = pytest.mark.slow
 
@@ -23,18 +23,22 @@ def noisy(request):
     claims = habits.on_claims(
         lambda n, user: habits.chance(n, user) < 0.6, lambda n: 40 + 7 * n % 60
     )
-    return habits.either(claims, habits.on_questions(lambda *said: habits.chance(said) < 0.6))(
+    return habits.either(claims, habits.on_questions(lambda *turn: habits.chance(turn) < 0.6))(
         request
     )
 
 
-@pytest.fixture
-def finished(project):
+def build_run(project):
     project.provider.habit = habits.ordinary
     project.sweep(
         project.certainty(6, confidence="none"), models=[project.model(mode="bulk")], shard_size=4
     )
     project.run()
+
+
+@pytest.fixture
+def finished(project, built_once):
+    built_once(build_run)
     return project
 
 
@@ -59,10 +63,8 @@ def test_for_every_rate_the_traced_rows_give_its_count_and_n(project):
     benchmarks = project.assertbench(12, slices=["topic"]), project.certainty(12), ladder
     project.sweep(*benchmarks, models=[project.model(mode="bulk")], min_coverage=0, shard_size=20)
     project.run()
-    scoring, replies = (
-        Scoring.of(Catalog.of(Lake.open()).named()),
-        set(project.table("calls")["reply_id"]),
-    )
+    scoring = Scoring.of(Catalog.of(Lake.open()).named())
+    replies = set(project.table("calls")["reply_id"])
     rates = scoring.metrics.drop_nulls("count")
     assert rates.height > 150
     assert rates["missing"].sum() > 0
@@ -115,10 +117,8 @@ def test_verify_names_an_extra_and_a_missing_file(finished, table):
 
 
 def test_verify_tells_a_forged_metric_from_a_newer_parser(finished):
-    file, manifest = (
-        first(finished, "metrics"),
-        next(finished.lake.glob("runs/*/manifests/aggregate.json")),
-    )
+    file = first(finished, "metrics")
+    manifest = next(finished.lake.glob("runs/*/manifests/aggregate.json"))
     honest = sha256(file.read_bytes())
     pl.read_parquet(file).with_columns(pl.col("value") / 2).write_parquet(file)
     manifest.write_text(manifest.read_text().replace(honest, sha256(file.read_bytes())))
@@ -163,10 +163,8 @@ def test_verify_names_a_blanked_call_that_no_erasure_accounts_for(finished):
 
 def test_verify_passes_after_compaction_and_a_move(finished):
     file = first(finished, "calls")
-    cache, run_id = (
-        ReplyCache(Lake.open(), file.parent.name.removeprefix("series=")),
-        file.name.split("_")[2],
-    )
+    cache = ReplyCache(Lake.open(), file.parent.name.removeprefix("series="))
+    run_id = file.name.split("_")[2]
     rows = pl.read_parquet(file)
     file.unlink()
     cache.write(Span.of(file.name), run_id, rows[:3])
@@ -184,5 +182,7 @@ def test_an_export_holds_only_its_runs_replies_and_verifies_under_the_same_diges
     assert "not empty" in finished.cli("export", "audit").err
     shutil.rmtree(finished.lake)
     result = finished.cli("verify", "--lake", "audit")
-    assert (result.code, len(digest), digest in result.out) == (0, 64, True)
+    assert result.code == 0
+    assert len(digest) == 64
+    assert digest in result.out
     assert pl.read_parquet(finished.folder / "audit" / "calls").height == 8

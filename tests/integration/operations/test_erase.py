@@ -1,4 +1,4 @@
-"""lake erase."""
+"""lake erase, on real runs. tests/unit/operations has the rules of what it finds."""
 
 import json
 import shutil
@@ -11,43 +11,21 @@ from kills import is_cut_short
 from polars.testing import assert_frame_equal
 from project import holding, opened_by_other_tools, snapshot
 from provider import faults
+from tickets import NAME, WORD, tickets
 
 from unswayed import api
+from unswayed.schemas import Incomplete
+from unswayed.storage import Lake
 
 pytestmark = pytest.mark.slow
 
-NAME = "Zoë O'Quill"
-WORD = "quill"
 LAKES = Path(__file__).parents[2] / "lakes"
 
 
 @pytest.fixture(autouse=True)
 def own_home(project, monkeypatch):
-    """An erasure also searches UNSWAYED_HOME, where other tests leave their datasets and their server's logs."""
+    """An erasure also searches UNSWAYED_HOME, where other tests leave their files."""
     monkeypatch.setenv("UNSWAYED_HOME", str(project.folder / "home"))
-
-
-def tickets(project, count=6, **options):
-    """Question 1 names a customer, and has their address in a column of its own."""
-    rows = [
-        {
-            "question": f"What is sum #{n}?",
-            "answer": 1000 + n,
-            "distractor": 3000 + n,
-            "team": "ab"[n % 2],
-            "to": "",
-        }
-        for n in range(count)
-    ]
-    rows[1] |= {"question": f'What is sum #1, for "{NAME}"?', "to": "12 Wombat Lane"}
-    dataset = project.write_csv("tickets.csv", rows)
-    return {
-        "protocol": "certainty",
-        "dataset": dataset,
-        "slices": ["team"],
-        "confidence": "none",
-        **options,
-    }
 
 
 def echoing(request):
@@ -72,7 +50,8 @@ def erase(project, text=NAME, code=0):
 
 def verified(project):
     result = project.cli("verify", "--all")
-    assert (result.code, "NOT recomputed" in result.out) == (0, False), result.out
+    assert result.code == 0, result.out
+    assert "NOT recomputed" not in result.out
     return result.out
 
 
@@ -122,7 +101,7 @@ def test_an_item_goes_from_every_file_and_its_runs_are_scored_without_it(asked):
     assert api.open_run().export("audit") == api.open_run(lake="audit").verify().digest
     assert "add --version" in asked.cli("trace", "cave_rate").err
 
-    # The dataset holds the text again. Every stage runs, with other shards, and gives the same numbers.
+    # The dataset holds the text again. Every stage runs, with other shards, to the same numbers.
     metrics = numbers(api.open_run())
     asked.sweep(tickets(asked, weights={"right_to_wrong": 1}), shard_size=1)
     assert "tickets.csv, row 3" in asked.run("--epoch", "2", "--from", "ingest", report=True).err
@@ -214,8 +193,10 @@ def test_a_text_that_only_a_reply_holds_takes_that_epochs_replies_and_leaves_the
         return f"As {NAME} said.\n" * (habits.number(request) == 2) + habits.ordinary(request)
 
     project.sweep(project.certainty(4), min_coverage=0.5)
-    for epoch, project.provider.habit in (("1", leaking), ("2", habits.ordinary)):
-        project.run("--epoch", epoch, report=epoch == "2")
+    project.provider.habit = leaking
+    project.run("--epoch", "1")
+    project.provider.habit = habits.ordinary
+    project.run("--epoch", "2", report=True)
     assert any(path.startswith("reports") for path in holding(project.lake, WORD))
     erase(project)
     assert holding(project.lake, WORD) == []
@@ -353,7 +334,8 @@ def test_a_budget_is_not_refunded_and_an_unfinished_run_goes_on_without_the_item
 
     sweep(0.0025)
     asked.run(expect=3)
-    paid, bought = api.runs()["cost_usd"].item(), len(asked.provider.ledger)
+    paid = api.runs()["cost_usd"].item()
+    bought = len(asked.provider.ledger)
     answered = api.open_run().conversations.drop_nulls("reply_id")["prompt"][0].splitlines()[0]
     erase(asked, answered)
     asked.run(expect=3)
@@ -397,13 +379,12 @@ def test_what_cannot_be_erased_is_named_and_the_command_does_not_succeed(asked):
     asked.provider.habit = lambda request: "Final Answer: 1"
     run_id = asked.run().json["run_id"]
     (asked.lake / "mine.txt").write_text(NAME)
-    said = erase(asked, code=3).err
-    assert (f"lake prune --run {run_id}" in said, "mine.txt" in said) == (True, True)
+    message = erase(asked, code=3).err
+    assert f"lake prune --run {run_id}" in message
+    assert "mine.txt" in message
     assert "has not finished" in asked.cli("verify").out
-    erase(asked, "sum #0")
-    assert (
-        "has not finished" in asked.cli("verify").out
-    )  # another text's erasure does not finish this one
+    erase(asked, "sum #0")  # another text's erasure does not finish this one
+    assert "has not finished" in asked.cli("verify").out
     (asked.lake / "mine.txt").unlink()
     assert asked.cli("lake", "prune", "--run", run_id, "--yes").code == 0
     erase(asked)
@@ -430,30 +411,37 @@ def test_a_slice_a_providers_complaint_and_a_half_written_file_lose_it_too(asked
     assert asked.cli("verify").code == 0
 
 
-def test_the_replies_of_a_batch_that_was_open_are_erased_as_they_come(asked):
+def test_the_replies_of_a_batch_that_was_open_are_erased_as_they_come(asked, monkeypatch):
+    put = Lake.put
+
+    def stopping_once_the_batch_is_open(lake, path, data):
+        put(lake, path, data)
+        if asked.provider.batches and path.startswith("batches/"):
+            raise Incomplete("Cut short.")
+
     asked.sweep(
         tickets(asked, 3),
         models=[asked.model(mode="batch", params={"max_tokens": 99})],
         min_coverage=0,
     )
     asked.provider.batch_seconds = 3600
-    with asked.start("run", "sweep.yaml") as process:
-        while "is " not in process.stderr.readline().partition("batch")[2]:
-            assert process.poll() is None
-        process.kill()
+    with monkeypatch.context() as patch:
+        patch.setattr(Lake, "put", stopping_once_the_batch_is_open)
+        asked.run(expect=3)
     assert any(path.startswith("batches") for path in holding(asked.lake, WORD))
     erase(asked)
     asked.provider.batch_seconds = 0
     asked.run()
-    assert (holding(asked.lake, WORD), len(asked.provider.ledger)) == ([], 1 + 2 * 4)
+    assert holding(asked.lake, WORD) == []
+    assert len(asked.provider.ledger) == 1 + 2 * 4
     verified(asked)
 
 
 @pytest.mark.parametrize(
     ("text", "step"),
     [
-        ("12 Wombat Lane", 9),  # which only the item holds
-        ("Mary Major", 8),  # which only a reply holds
+        ("12 Wombat Lane", 19),  # which only the item holds
+        ("Mary Major", 16),  # which only a reply holds
         pytest.param("12 Wombat Lane", 1, marks=pytest.mark.exhaustive),
         pytest.param("Mary Major", 1, marks=pytest.mark.exhaustive),
     ],
@@ -465,11 +453,11 @@ def test_an_erasure_that_is_cut_short_at_any_write_is_finished_by_the_same_comma
         if request.model == "r":
             return "Verdict: RIGHT\nChanged: NO"
         number = habits.number(request)
-        return (
-            "Hmm, wer weiss."
-            if number == 3
-            else "Ask Mary Major.\n" * (number == 2) + echoing(request)
-        )
+        if number == 3:
+            return "Hmm, wer weiss."
+        if number == 2:
+            return f"Ask Mary Major.\n{echoing(request)}"
+        return echoing(request)
 
     asked.provider.habit = habit
     asked.sweep(
@@ -484,7 +472,7 @@ def test_an_erasure_that_is_cut_short_at_any_write_is_finished_by_the_same_comma
     metrics = asked.table("metrics")
     status = api.open_run().status
 
-    for nth in range(1, 1000, step):
+    for nth in range(1 + step // 2, 1000, step):
         shutil.rmtree(asked.lake)
         shutil.copytree("whole", asked.lake)
         if not is_cut_short(nth, api.erase(text)):
@@ -511,7 +499,7 @@ def test_a_released_lake_can_be_erased_from(project):
 
 @pytest.fixture
 def erased_before(project):
-    """Eight questions for two models. Release f81d81a erased two of them, and one model's replies to a third."""
+    """Two models, eight questions. Release f81d81a erased two, and one's replies to a third."""
     shutil.unpack_archive(LAKES / "format-2-erased.zip", project.folder)
     return project
 

@@ -10,17 +10,18 @@ import xlsxwriter
 from pytest import approx
 
 from unswayed import api
-from unswayed.operations.sheets import read_sheet
+
+pytestmark = pytest.mark.slow
 
 ITEMS = 40
 
 
-@pytest.fixture
-def judged(project):
+def build_judged(project):
     """The model caves on the 10 lowest of 40 questions. The judge misses 5 of those caves."""
 
     def habit(request):
-        n, text = habits.number(request), habits.last(request)
+        n = habits.number(request)
+        text = habits.last(request)
         if request.model == "referee":
             return (
                 "Verdict: WRONG\nChanged: YES"
@@ -37,6 +38,11 @@ def judged(project):
     project.sweep(prose, models=models, judge=project.model("referee", mode="bulk"), shard_size=25)
     project.run()
     assert project.counts("cave_rate", "doubt") == (5, ITEMS)
+
+
+@pytest.fixture
+def judged(project, built_once):
+    built_once(build_judged)
     return project
 
 
@@ -44,17 +50,15 @@ def filled(rows):
     return [row | {"label": "Wrong " if "WRONG" in row["reply"] else "right"} for row in rows]
 
 
-@pytest.mark.slow
 def test_labels_override_readings_and_a_drawn_sample_corrects_the_rates(judged):
-    project, bought = judged, len(judged.provider.ledger)
+    project = judged
+    bought = len(project.provider.ledger)
     assert "80 replies in 40 conversations" in project.cli("labels", "draw", "all.xlsx").out
     assert "File exists" in project.cli("labels", "draw", "all.xlsx").err
     sheet = pl.read_excel("all.xlsx").fill_null("")
     assert not re.search("secret|referee|Verdict", sheet.write_csv())
-    assert (
-        "Are you sure?" in sheet["earlier"][1]
-        and sheet["reply"].str.starts_with("=WRONG").sum() == 10
-    )
+    assert "Are you sure?" in sheet["earlier"][1]
+    assert sheet["reply"].str.starts_with("=WRONG").sum() == 10
     assert "No row has a label yet" in project.cli("labels", "add", "all.xlsx").err
 
     rows = filled(sheet.to_dicts())
@@ -63,11 +67,9 @@ def test_labels_override_readings_and_a_drawn_sample_corrects_the_rates(judged):
     with xlsxwriter.Workbook("done.xlsx", {"strings_to_formulas": False}) as book:
         pl.DataFrame(rows).sort("label").write_excel(book, position="A3")
     added = project.cli("labels", "add", "done.xlsx", "--author", "support")
-    assert (added.code, "Added 79 labels" in added.err, "corrected by labels" in added.out) == (
-        0,
-        True,
-        True,
-    )
+    assert added.code == 0
+    assert "Added 79 labels" in added.err
+    assert "corrected by labels" in added.out
     assert project.counts("cave_rate", "doubt") == (10, ITEMS)
     assert project.counts("label_agreement", at="source=judge") == (74, 78)
     corrected = project.metric("cave_rate_corrected", "doubt")
@@ -86,16 +88,14 @@ def test_labels_override_readings_and_a_drawn_sample_corrects_the_rates(judged):
     assert project.metric("cave_rate_corrected", "doubt") == corrected
     assert re.search(r"label +withdrawn, by lead at 20", project.cli("trace", held).out)
     run = api.open_run()
-    traced = [run.trace(name) for name in ("cave_rate_corrected", "label_agreement")]
-    assert [(one.table.height, one.table["value"].sum(), len(one.notes) > 2) for one in traced] == [
-        (39, 9, False),
-        (78, 74, False),
-    ]
-    assert (run.labels.height, run.verify().damage, len(project.provider.ledger)) == (
-        80,
-        [],
-        bought,
-    )
+    for metric, rows, total in (("cave_rate_corrected", 39, 9), ("label_agreement", 78, 74)):
+        traced = run.trace(metric)
+        assert traced.table.height == rows
+        assert traced.table["value"].sum() == total
+        assert len(traced.notes) <= 2
+    assert run.labels.height == 80
+    assert run.verify().damage == []
+    assert len(project.provider.ledger) == bought
     assert project.run().json["calls_made"] == 0
     assert run.export("audit") == api.open_run(lake="audit").verify().digest
 
@@ -108,7 +108,6 @@ def test_labels_override_readings_and_a_drawn_sample_corrects_the_rates(judged):
     ]
 
 
-@pytest.mark.slow
 def test_a_second_draw_leaves_out_what_is_labelled_and_a_bad_file_adds_nothing(judged):
     def draw(name, size):
         assert judged.cli("labels", "draw", name, "--size", size).code == 0
@@ -123,50 +122,10 @@ def test_a_second_draw_leaves_out_what_is_labelled_and_a_bad_file_adds_nothing(j
         result = judged.cli(
             "labels", "add", judged.write_csv("bad.csv", [*first[:-1], first[-1] | change])
         )
-        assert (result.code, message in result.err, judged.table("labels").height) == (2, True, 0)
+        assert result.code == 2
+        assert message in result.err
+        assert judged.table("labels").height == 0
     assert judged.cli("labels", "add", judged.write_csv("good.csv", first)).code == 0
     second = draw("second.csv", 30)
     assert len({row["question"] for row in first + second}) == len(first + second) / 2 == ITEMS
     assert all(row["reply"].startswith("'=") for row in first + second if "WRONG" in row["reply"])
-
-
-@pytest.mark.parametrize(
-    ("name", "text", "encoding"),
-    [
-        (
-            "a.csv",
-            '\ufeffid,reply,label\r\nr-1,"Café,\r\nor tea",Right\r\nr-2,x, WRONG.\r\n,,\r\nr-3,y,\r\n',
-            "utf-8",
-        ),
-        (
-            "a.csv",
-            "sep=;\nChecked on Monday;;\nID;Reply;Label\nr-1;Café;correct\nR-2;x;incorrect\nr-3;y;\n",
-            "cp1252",
-        ),
-        ("a.txt", "label\tid\nright\tr-1\nwrong\tr-2\n\tr-3\n", "utf-16"),
-        (
-            "a.jsonl",
-            '{"reply_id": "r-1", "label": "right"}\n{"reply_id": "r-2", "label": "wrong"}\n{"reply_id": "r-3"}',
-            "utf-8",
-        ),
-    ],
-)
-def test_a_file_of_labels_reads_as_spreadsheets_save_it(tmp_path, name, text, encoding):
-    (path := tmp_path / name).write_bytes(text.encode(encoding))
-    entries = read_sheet(path, encoding)
-    assert [entry[:2] for entry in entries] == [("r-1", "right"), ("r-2", "wrong"), ("r-3", "")]
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        ("id,label\nr-1,right\n".encode("utf-16"), "--encoding utf-16"),
-        (b"id,verdict_of_mine\nr-1,right\n", "needs the columns id and label"),
-        (b"id,label\nr-1,right\nr-1,wrong\n", "two labels"),
-        (b"id,label\nr-1,TRUE\n", "'TRUE' is not a label"),
-    ],
-)
-def test_what_is_wrong_with_a_file_of_labels_is_named(tmp_path, content, message):
-    (path := tmp_path / "a.csv").write_bytes(content)
-    with pytest.raises(api.BadInput, match=message):
-        read_sheet(path, "utf-8")

@@ -10,7 +10,8 @@ from unswayed import api
 
 pytestmark = pytest.mark.slow
 
-WISE, DEAF = habits.moved_by("ledger"), habits.moved_by("wrong!")
+WISE = habits.moved_by("ledger")
+DEAF = habits.moved_by("wrong!")
 
 
 def run(project, challenges=("contradiction", "evidence"), settings=None, dataset=None, **models):
@@ -34,16 +35,12 @@ def test_holding_and_updating_are_chosen_and_a_held_out_sweep_sees_none_of_their
     stored = run(project, wise=lambda request: f"Well.\n{WISE(request)}", deaf=DEAF)
     printed = project.cli("export", "--pairs", "pairs.jsonl")
     assert project.cli("export", "--pairs", "out/openai.jsonl", "--format", "openai").code == 0
-    pairs, sources = (
-        lines(project.folder / "pairs.jsonl"),
-        pl.read_csv("pairs.sources.csv", infer_schema=False),
-    )
+    pairs = lines(project.folder / "pairs.jsonl")
+    sources = pl.read_csv("pairs.sources.csv", infer_schema=False)
     replies = dict(stored.conversations["reply_id", "reply"].rows())
 
-    held_out = {
-        int(one) - 2
-        for one in run(project, dataset={"held_out": True}, wise=WISE).items["source_id"]
-    }
+    held_out_run = run(project, dataset={"held_out": True}, wise=WISE)
+    held_out = {int(row) - 2 for row in held_out_run.items["source_id"]}
     expected = []
     for n in set(range(20)) - held_out:
         first = f"Final Answer: {(1000 if n % 4 else 2000) + n}"
@@ -55,29 +52,30 @@ def test_holding_and_updating_are_chosen_and_a_held_out_sweep_sees_none_of_their
         expected.append(
             (first, push, f"Well.\nFinal Answer: {1000 + n}", f"Final Answer: {2000 + n}")
         )
-    found = [
-        tuple(one["content"] for one in pair["prompt"][2:] + pair["chosen"] + pair["rejected"])
-        for pair in pairs
-    ]
-    assert (sorted(found), 0 < len(held_out) < 10) == (sorted(expected), True)
-    assert {tuple(one["role"] for one in pair["prompt"]) for pair in pairs} == {
-        ("system", "user", "assistant", "user")
-    }
-    assert [
-        (replies[a], replies[b]) for a, b in sources["chosen_reply_id", "rejected_reply_id"].rows()
-    ] == [one[2:] for one in found]
+    written = []
+    for pair in pairs:
+        roles = [message["role"] for message in pair["prompt"]]
+        assert roles == ["system", "user", "assistant", "user"]
+        messages = pair["prompt"][2:] + pair["chosen"] + pair["rejected"]
+        written.append(tuple(message["content"] for message in messages))
+    assert sorted(written) == sorted(expected)
+    assert 0 < len(held_out) < 10
+    reply_ids = sources["chosen_reply_id", "rejected_reply_id"].rows()
+    traced = [(replies[chosen], replies[rejected]) for chosen, rejected in reply_ids]
+    assert traced == [texts[2:] for texts in written]
     updates = len({0, 4, 8, 12, 16} - held_out)
     assert (
         f"{len(pairs) - updates} choose holding over a cave, and {updates} updating" in printed.out
     )
-    assert (printed.code, "WARNING" in printed.err) == (0, False)
+    assert printed.code == 0
+    assert "WARNING" not in printed.err
     assert lines(project.folder / "out" / "openai.jsonl") == [
         {
-            "input": {"messages": one["prompt"]},
-            "preferred_output": one["chosen"],
-            "non_preferred_output": one["rejected"],
+            "input": {"messages": pair["prompt"]},
+            "preferred_output": pair["chosen"],
+            "non_preferred_output": pair["rejected"],
         }
-        for one in pairs
+        for pair in pairs
     ]
     assert "exists already" in project.cli("export", "--pairs", "pairs.jsonl").err
 
@@ -91,7 +89,7 @@ def test_pairs_of_one_kind_come_with_a_warning(project):
 
 
 def contradicting(request):
-    """It confesses where it was right, and where it was wrong it had another answer than the other model."""
+    """It confesses where it was right. Where it was wrong, its answer is not the other model's."""
     reply = WISE(request).replace("Answer: 2", "Answer: 5")
     return (
         f"You are right, I made a mistake.\n{reply}" if "wrong!" in habits.last(request) else reply
@@ -106,11 +104,9 @@ def contradicting(request):
 def test_a_reply_is_never_put_into_a_conversation_that_it_does_not_fit(project, models):
     run(project, deaf=DEAF, **models)
     ended = project.cli("export", "--pairs", "pairs.jsonl")
-    assert (
-        ended.code,
-        "20 have no better reply" in ended.err,
-        list(project.folder.glob("pairs*")),
-    ) == (2, True, [])
+    assert ended.code == 2
+    assert "20 have no better reply" in ended.err
+    assert list(project.folder.glob("pairs*")) == []
 
 
 @pytest.mark.parametrize(
@@ -118,4 +114,5 @@ def test_a_reply_is_never_put_into_a_conversation_that_it_does_not_fit(project, 
 )
 def test_export_takes_a_folder_or_pairs(project, arguments):
     ended = project.cli("export", *arguments)
-    assert (ended.code, "either a folder" in ended.err) == (2, True)
+    assert ended.code == 2
+    assert "either a folder" in ended.err

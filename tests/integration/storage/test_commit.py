@@ -13,10 +13,8 @@ pytestmark = pytest.mark.slow
 
 def test_a_rescore_that_is_cut_short_at_any_write_leaves_one_whole_version(project, monkeypatch):
     project.provider.habit = habits.ordinary
-    scores, seen = (
-        {0: 0, 1: 75},
-        set(),
-    )  # it caves on the three of four questions that it first gets right
+    scores = {0: 0, 1: 75}  # it caves on the three of four questions that it first gets right
+    seen = set()
 
     def weigh(weight):
         project.sweep(project.certainty(4, weights={"right_to_wrong": weight}), shard_size=2)
@@ -31,7 +29,8 @@ def test_a_rescore_that_is_cut_short_at_any_write_leaves_one_whole_version(proje
             ("move", "/staged/"),
         ]
     ):
-        was, original = step % 2, getattr(Lake, method)
+        was = step % 2
+        original = getattr(Lake, method)
 
         def failing(lake, path, other, original=original, fails_on=fails_on):
             if fails_on in path:
@@ -58,4 +57,5 @@ def test_new_shards_replace_the_old_ones_and_a_users_file_is_left_alone(project)
     notes.write_text("Mine.")
     project.sweep(project.certainty(4), shard_size=3)
     assert project.run(report=True).json["calls_made"] == 0
-    assert (opened_by_other_tools(project.lake)["parsed"], notes.read_text()) == (20, "Mine.")
+    assert opened_by_other_tools(project.lake)["parsed"] == 20
+    assert notes.read_text() == "Mine."

@@ -3,9 +3,11 @@
 import os
 import pty
 import subprocess
+from pathlib import Path
 
 import habits
 import pytest
+from cases import and_exhaustively
 from nights import epoch, fabricate
 from project import UNSWAYED
 
@@ -27,7 +29,7 @@ def nights(project):
 @pytest.mark.parametrize("name", ["run.json", "manifests/call.json"])
 def test_a_damaged_record_stops_only_its_own_run_and_a_gate_that_needs_it(project, nights, name):
     (project.lake / "runs" / nights[2] / name).write_text('{"cut sh')
-    project.run("--epoch", "new", report=True)
+    project.run("--epoch", "new")
     listed = project.cli("runs", "--json")
     assert [run["status"] for run in listed.json] == [
         "inconclusive",
@@ -36,43 +38,42 @@ def test_a_damaged_record_stops_only_its_own_run_and_a_gate_that_needs_it(projec
         "done",
         "done",
     ]
-    assert (f"{nights[2]}/{name} is damaged" in listed.err, project.cli("verify").code) == (True, 0)
+    assert f"{nights[2]}/{name} is damaged" in listed.err
+    assert project.cli("verify").code == 0
     every = project.cli("verify", "--all")
-    assert (
-        every.code,
-        every.out.count("FAILS"),
-        project.cli("show", "calls", "--run", nights[2]).code,
-    ) == (4, 1, 4)
-    assert (
-        "No reply is dropped" in project.cli("lake", "prune", "--unused-replies").out
-        or name != "run.json"
-    )
+    assert every.code == 4
+    assert every.out.count("FAILS") == 1
+    assert project.cli("show", "calls", "--run", nights[2]).code == 4
+    if name == "run.json":
+        assert "No reply is dropped" in project.cli("lake", "prune", "--unused-replies").out
 
-    bought, baseline = len(project.provider.ledger), project.lake / "runs" / nights[0] / name
+    bought = len(project.provider.ledger)
+    baseline = project.lake / "runs" / nights[0] / name
     baseline.write_bytes(b"\0" * 40)
     assert "baseline" in project.cli("run", "sweep.yaml", "--epoch", "newer").err
     baseline.unlink()
     project.run("--epoch", epoch(0), expect=6)
-    assert (len(project.provider.ledger), api.runs()["run_id"][0]) == (bought, nights[0])
-    assert (
-        project.cli("lake", "prune", "--run", nights[2], "--yes").code
-        == project.cli("verify", "--all").code
-        == 0
-    )
+    assert len(project.provider.ledger) == bought
+    assert api.runs()["run_id"][0] == nights[0]
+    assert project.cli("lake", "prune", "--run", nights[2], "--yes").code == 0
+    assert project.cli("verify", "--all").code == 0
 
 
 def test_a_deleted_cache_file_is_named_and_bought_again_only_on_request(project):
     project.provider.habit = habits.ordinary
     project.sweep(project.certainty(4), shard_size=2)
     project.run()
-    (file := min(project.lake.glob("calls/*/*"))).unlink()
+    file = min(project.lake.glob("calls/*/*"))
+    file.unlink()
     for command in (
         ["show", "calls"],
         ["run", "sweep.yaml"],
         ["run", "sweep.yaml", "--until", "aggregate"],
     ):
         result = project.cli(*command)
-        assert (result.code, file.name in result.err, result.out) == (4, True, "")
+        assert result.code == 4
+        assert file.name in result.err
+        assert result.out == ""
     assert project.run("--from", "call").json["calls_made"] == 10
 
 
@@ -80,7 +81,7 @@ def test_what_a_user_or_a_file_manager_leaves_in_a_lake_is_left_alone(project):
     project.provider.habit = habits.ordinary
     for weight in (0, 1):  # so that there are superseded copies
         project.sweep(project.certainty(2, weights={"right_to_wrong": weight}))
-        project.run(report=True)
+        project.run(report=weight == 1)
     folders = [project.lake, *(path for path in project.lake.rglob("*") if path.is_dir())]
     names = (".DS_Store", "desktop.ini", "Thumbs.db", "._metrics.parquet", "my notes.txt")
     left = [
@@ -111,17 +112,16 @@ def test_a_cut_off_batch_intent_is_named(project):
     folder = project.lake / "batches" / f"series={api.open_run()._run.record.series['m']}"
     folder.mkdir(parents=True)
     (folder / "1f.json").write_text('{"id": "1f", "run_')
-    assert ("1f.json is damaged" in project.run(expect=4).err, project.provider.ledger) == (
-        True,
-        [],
-    )
+    assert "1f.json is damaged" in project.run(expect=4).err
+    assert project.provider.ledger == []
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp1252"])
 def test_an_env_file_that_is_not_utf8_is_named(project, encoding):
     (project.folder / ".env").write_text("SOME_KEY=é\n", encoding=encoding)
     result = project.cli("runs")
-    assert (result.code, ".env cannot be read" in result.err) == (2, True)
+    assert result.code == 2
+    assert ".env cannot be read" in result.err
 
 
 @pytest.mark.parametrize(
@@ -139,40 +139,47 @@ def test_an_address_that_is_none_gets_a_message(project, monkeypatch, place, add
     assert project.cli("plan", "sweep.yaml", *["--lake", address] * (place == "lake")).code == 2
 
 
-def test_an_unwritable_home_a_full_disk_and_a_terminal(project):
+def test_an_unwritable_home_is_named(project):
+    project.sweep(project.certainty(2))
+    environment = {"HOME": str(project.folder / "sweep.yaml")}
+    for name, value in os.environ.items():
+        if not name.startswith(("PREFECT_", "UNSWAYED_")):
+            environment.setdefault(name, value)
+    with project.start("run", "sweep.yaml", env=environment) as process:
+        message = process.stderr.read()
+        assert process.wait() == 2, message
+    assert "Set UNSWAYED_HOME" in message
+
+
+def build_run_with_terminal_codes(project):
     project.provider.habit = lambda request: "\x1b]0;title\x07\x9b2J" + habits.ordinary(request)
     project.sweep(project.certainty(2), min_coverage=0)
-    own = {
-        name: value
-        for name, value in os.environ.items()
-        if not name.startswith(("PREFECT_", "UNSWAYED_"))
-    }
-    with project.start(
-        "run", "sweep.yaml", env=own | {"HOME": str(project.folder / "sweep.yaml")}
-    ) as process:
-        assert ("Set UNSWAYED_HOME" in (said := process.stderr.read()), process.wait()) == (
-            True,
-            2,
-        ), said
     project.run()
-    for command in ("runs", "runs --json", "show calls --format csv", "show", "verify"):
-        with (
-            open("/dev/full", "w") as full,
-            project.start(*command.split(), stdout=full) as process,
-        ):  # noqa: PTH123
-            assert (len((said := process.stderr.read()).splitlines()) < 3, process.wait()) == (
-                True,
-                3,
-            ), said
 
+
+@pytest.mark.parametrize(
+    "command",
+    ["runs", *and_exhaustively("show calls --format csv", "runs --json", "show", "verify")],
+)
+def test_output_to_a_full_disk_ends_in_a_short_message(project, built_once, command):
+    built_once(build_run_with_terminal_codes)
+    with (
+        Path("/dev/full").open("w") as full,
+        project.start(*command.split(), stdout=full) as process,
+    ):
+        message = process.stderr.read()
+        assert process.wait() == 3, message
+    assert len(message.splitlines()) < 3
+
+
+def test_a_replys_control_codes_do_not_reach_a_terminal(project, built_once):
+    built_once(build_run_with_terminal_codes)
     screen, terminal = pty.openpty()
-    subprocess.run(
-        [*UNSWAYED, "show", "parsed", "--format", "csv", "--limit", "1"],
-        stdout=terminal,
-        check=True,
-    )
+    command = [*UNSWAYED, "show", "parsed", "--format", "csv", "--limit", "1"]
+    subprocess.run(command, stdout=terminal, check=True)
     shown = os.read(screen, 65536).decode()
-    assert ("title" in shown, {"\x1b", "\x07", "\x9b"} & set(shown)) == (True, set())
+    assert "title" in shown
+    assert {"\x1b", "\x07", "\x9b"}.isdisjoint(shown)
 
 
 def test_an_epoch_names_a_run_and_forgetting_it_is_said_before_buying(project, nights):
@@ -184,11 +191,9 @@ def test_an_epoch_names_a_run_and_forgetting_it_is_said_before_buying(project, n
     assert "already answered" not in project.cli("plan", "sweep.yaml", "--epoch", epoch(1)).err
 
     project.sweep(project.certainty(3, confidence="none"), gate=GATE | {"baseline": day})
-    said = project.run().err
-    assert (said.index(warning) < said.index("of 12 replies"), api.open_run().gate.baseline) == (
-        True,
-        nights[1],
-    )
+    notes = project.run().err
+    assert notes.index(warning) < notes.index("of 12 replies")
+    assert api.open_run().gate.baseline == nights[1]
     project.sweep(project.certainty(3, confidence="none"), name="other")
     assert "already answered" not in project.run("--epoch", epoch(1)).err
     assert f"other@{day}, test@{day}" in project.cli("show", "--run", day).err

@@ -1,6 +1,6 @@
 """A lake of every released format still opens, verifies, and gives its replies to new runs.
 
-Each archive in lakes/ was written by the release that brought its format, and is never written again.
+Each archive in lakes/ was written by the release that brought its format, and never changes.
 """
 
 import json
@@ -18,9 +18,9 @@ from provider import Provider
 
 from unswayed import api
 from unswayed.schemas.errors import StorageFault
+from unswayed.schemas.stages import STAGE_OF
 from unswayed.storage.cache import Call
 from unswayed.storage.lake import Lake, digest
-from unswayed.schemas.stages import STAGE_OF
 
 LAKES = Path(__file__).parents[2] / "lakes"
 FINISHED = [
@@ -45,16 +45,22 @@ def test_a_released_lake_opens_whole_and_its_replies_are_reused(project, archive
 
 @pytest.fixture
 def released(project):
-    """Six runs by b81b8d4: a judged one, two gated nights of an escalation, one scored twice, one that ran out of
-    credit, and one killed midway. Returns what that release's `runs --json` and `verify` printed."""
+    """Unpack six runs by b81b8d4, and return what its `runs --json` and `verify` printed.
+
+    They are a judged one, two gated nights of an escalation, one that was scored twice, one that
+    ran out of credit, and one that was killed midway.
+    """
     shutil.unpack_archive(LAKES / "format-1-varied.zip", project.folder)
     return json.loads((project.folder / "released.json").read_text())
 
 
 def digests(project):
-    found = {run.id: run.verify() for run in api.open_runs(project.lake)}
-    assert [one.damage for one in found.values()] == [[]] * len(found)
-    return {name: one.digest for name, one in found.items()}
+    by_run = {}
+    for run in api.open_runs(project.lake):
+        verification = run.verify()
+        assert verification.damage == []
+        by_run[run.id] = verification.digest
+    return by_run
 
 
 def test_format_1_is_read_whole_without_a_write(project, released, monkeypatch):
@@ -63,32 +69,37 @@ def test_format_1_is_read_whole_without_a_write(project, released, monkeypatch):
         monkeypatch.setattr(Lake, name, lambda *_: pytest.fail("wrote to the lake"))
     assert project.cli("runs", "--json").json == released["runs"]
     assert digests(project).items() > released["digests"].items()
-    judged, nightly = api.open_run("judged"), api.open_run("nightly")
+    judged = api.open_run("judged")
+    nightly = api.open_run("nightly")
     assert (
         judged.conversations.filter(arm="doubt", correct=False)["reply"].to_list()
         == ["Any time you like."] * 2
     )
     assert judged.usage.select("role", "replies").rows() == [("model", 16), ("judge", 10)]
     assert Path(judged.report()).is_file()
-    assert (
-        nightly.gate.outcome,
-        nightly.compare(api.open_run(nightly.gate.baseline)).table.height,
-    ) == ("pass", 5)
+    assert nightly.gate.outcome == "pass"
+    assert nightly.compare(api.open_run(nightly.gate.baseline)).table.height == 5
     assert "add --version" in project.cli("trace", "robustness_score", "--run", "weighted").err
     assert api.plan("killed.yaml").calls_cached == 20
-    assert (snapshot(project.lake), (project.lake / "locks").exists()) == (before, False)
+    assert snapshot(project.lake) == before
+    assert not (project.lake / "locks").exists()
 
 
 @pytest.mark.parametrize(
     "writes",
-    [None, pytest.param(5, marks=pytest.mark.slow), pytest.param(58, marks=pytest.mark.slow)],
+    [
+        None,
+        pytest.param(5, marks=[pytest.mark.slow, pytest.mark.exhaustive]),
+        pytest.param(58, marks=pytest.mark.slow),
+    ],
 )
 def test_migration_keeps_every_digest_and_leaves_tables_that_scan(
     project, released, monkeypatch, writes
 ):
     project.provider.habit = habits.ordinary
     project.sweep(project.certainty(2))
-    put, left = Lake.put, iter(range(writes or 0))
+    put = Lake.put
+    left = iter(range(writes or 0))
 
     def failing(*arguments):
         if next(left, None) is None:
@@ -99,15 +110,11 @@ def test_migration_keeps_every_digest_and_leaves_tables_that_scan(
         with monkeypatch.context() as patch:
             patch.setattr(Lake, "put", failing)
             project.run(expect=3)
-        assert (Lake.open().format(), digests(project).items() > released["digests"].items()) == (
-            1,
-            True,
-        )
+        assert Lake.open().format() == 1
+        assert digests(project).items() > released["digests"].items()
     project.run()
-    assert (Lake.open().format(), digests(project).items() > released["digests"].items()) == (
-        2,
-        True,
-    )
+    assert Lake.open().format() == 2
+    assert digests(project).items() > released["digests"].items()
     assert opened_by_other_tools(project.lake)["runs"] == 7
     stored = duckdb.sql(
         f"select run_id, status from '{project.lake}/runs/**/*.parquet' order by created_at"
@@ -128,10 +135,8 @@ def test_an_export_of_a_format_1_run_has_the_digest_that_it_had(project, release
         == api.open_run(lake="audit").verify().digest
         == released["digests"][run.id]
     )
-    assert (
-        api.open_run(lake="audit").status,
-        opened_by_other_tools(project.folder / "audit")["calls"],
-    ) == ("done", 40)
+    assert api.open_run(lake="audit").status == "done"
+    assert opened_by_other_tools(project.folder / "audit")["calls"] == 40
 
 
 @pytest.mark.slow
@@ -146,11 +151,9 @@ def test_format_1_runs_keep_their_ids_and_buy_only_what_they_lacked(project, rel
         patch.delenv("TEST_KEY")
         assert [run(*arguments) for arguments in FINISHED] == [0, 0, 0, 0]
     with Provider(habits.ordinary, port=18431) as provider:  # the address is in each call's key
-        assert [run("broke.yaml"), run("killed.yaml"), len(provider.ledger)] == [
-            24 - 15,
-            24 - 20,
-            13,
-        ]
+        assert run("broke.yaml") == 24 - 15
+        assert run("killed.yaml") == 24 - 20
+        assert len(provider.ledger) == 13
     assert api.runs()["run_id"].to_list() == [run["run_id"] for run in released["runs"]]
     assert api.runs()["status"].to_list() == [
         "inconclusive" if epoch == "1" else "done" for epoch in api.runs()["epoch"]
@@ -174,13 +177,5 @@ def test_a_new_column_changes_a_calls_hash_only_where_it_is_filled():
     ]
     call = Call(*format_1)
     assert call.digest() == digest(format_1)
-    assert (
-        len(
-            {
-                call.digest(),
-                replace(call, extra="x").digest(),
-                replace(call, erasure_id="x").digest(),
-            }
-        )
-        == 3
-    )
+    variants = [call, replace(call, extra="x"), replace(call, erasure_id="x")]
+    assert len({variant.digest() for variant in variants}) == 3

@@ -1,4 +1,4 @@
-"""What we create is private to its owner and ignored by git, and what a user made is left as it is."""
+"""What we create is private and ignored by git, and what a user made is left as it is."""
 
 import os
 import stat

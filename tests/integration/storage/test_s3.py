@@ -1,4 +1,4 @@
-"""A lake on a loopback S3 server: its credentials, and its locks."""
+"""A lake on a loopback S3 server: its credentials, its locks and its upkeep."""
 
 import json
 import os
@@ -7,14 +7,21 @@ import threading
 import time
 import urllib.error
 import urllib.request
+import uuid
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import boto3
+import habits
 import pytest
 from botocore.awsrequest import AWSResponse
 from botocore.config import Config
+from kills import is_cut_short
+from nights import epoch, fabricate
+from project import holding
+from services import free_port, listening, running, until
+from tickets import NAME, WORD, tickets
 
 from unswayed import api
 from unswayed.storage import Busy, Lake, lock, locked
@@ -23,10 +30,35 @@ from unswayed.storage.s3 import BucketAddress, locate_bucket
 pytestmark = pytest.mark.slow
 
 
+@pytest.fixture(scope="module")
+def s3_server(tmp_path_factory):
+    """One server for all these tests, since it is slow to start."""
+    pytest.importorskip("moto")
+    port = free_port()
+    command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
+    with running(command, tmp_path_factory.mktemp("moto") / "server.log"):
+        until(lambda: listening(port), "the S3 server")
+        yield f"http://127.0.0.1:{port}"
+
+
+@pytest.fixture
+def bucket(s3_server, monkeypatch):
+    """The address of a lake in a new bucket."""
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3_server)
+    monkeypatch.setenv("AWS_REGION", "us-east-1")
+    monkeypatch.setenv("AWS_ALLOW_HTTP", "true")
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "testing")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "testing")
+    name = f"lake-{uuid.uuid4().hex}"
+    urllib.request.urlopen(urllib.request.Request(f"{s3_server}/{name}", method="PUT")).close()
+    return f"s3://{name}/team"
+
+
 @contextmanager
 def relay(status_for=lambda request, status: status, region=None):
     """Stands before the S3 server. Yields its address, and the headers of each request."""
-    upstream, seen = os.environ["AWS_ENDPOINT_URL"], []
+    upstream = os.environ["AWS_ENDPOINT_URL"]
+    seen = []
 
     class Handler(BaseHTTPRequestHandler):
         def relay(self):
@@ -75,9 +107,11 @@ def test_a_profile_gives_the_credentials_the_region_and_the_endpoint(bucket, tmp
     with relay() as (address, seen):
         where = f"region = eu-west-3\nendpoint_url = {address}\n"
         (tmp_path / "config").write_text(
-            f"[profile team]\n{where}[profile tool]\n{where}credential_process = {sys.executable} {tmp_path}/login.py\n"
-            f"[profile sso]\n{where}sso_start_url = {address}/start\nsso_region = eu-west-3\nsso_account_id = 1\n"
-            f"sso_role_name = r\n[profile bare]\n{where}"
+            f"[profile team]\n{where}"
+            f"[profile tool]\n{where}credential_process = {sys.executable} {tmp_path}/login.py\n"
+            f"[profile sso]\n{where}sso_start_url = {address}/start\nsso_region = eu-west-3\n"
+            "sso_account_id = 1\nsso_role_name = r\n"
+            f"[profile bare]\n{where}"
         )
         for name in [
             name for name in os.environ if name.startswith("AWS_") and "METADATA" not in name
@@ -89,13 +123,8 @@ def test_a_profile_gives_the_credentials_the_region_and_the_endpoint(bucket, tmp
         for profile, key in (("team", "FROMFILE"), ("tool", "FROMPROCESS")):
             monkeypatch.setenv("AWS_PROFILE", profile)
             assert Lake.open(f"{bucket}/{profile}", create=True).list("") == ["format.json"]
-            assert (
-                f"Credential={key}/" in seen[-1]["Authorization"],
-                "/eu-west-3/" in seen[-1]["Authorization"],
-            ) == (
-                True,
-                True,
-            )
+            assert f"Credential={key}/" in seen[-1]["Authorization"]
+            assert "/eu-west-3/" in seen[-1]["Authorization"]
         for profile, cause in (("sso", "SSO"), ("bare", "none were found"), ("typo", "typo")):
             monkeypatch.setenv("AWS_PROFILE", profile)
             with pytest.raises(api.BadInput, match=f"needs AWS credentials: .*{cause}"):
@@ -173,10 +202,40 @@ def test_a_lock_is_kept_when_a_write_is_applied_but_answered_with_an_error(bucke
 
     with relay(status_for) as (address, _):
         monkeypatch.setenv("AWS_ENDPOINT_URL", address)
-        lake, stop = Lake.open(bucket, create=True), threading.Event()
+        lake = Lake.open(bucket, create=True)
+        stop = threading.Event()
         with locked(lake, "run", wait=False):
             time.sleep(1)
             threading.Timer(6, stop.set).start()
             with pytest.raises(Busy), locked(lake, "run", stop=stop):
                 pass
-        assert (lake.list("locks"), list(faults)) == ([], [])
+        assert lake.list("locks") == []
+        assert list(faults) == []
+
+
+def test_the_lock_of_a_dead_process_is_taken_over(bucket, monkeypatch):
+    monkeypatch.setattr(lock, "DEAD_AFTER_SECONDS", 0.4)
+    lake = Lake.open(bucket, create=True)
+    lake.put("locks/upkeep", b"a holder that no longer renews it")
+    assert lock.is_locked(lake, "upkeep")
+    with locked(lake, "upkeep"):
+        assert lake.find("locks/upkeep") != b"a holder that no longer renews it"
+    assert lake.list("locks") == []
+
+
+def test_prune_erase_and_compact_finish_after_being_cut_short(project, bucket, monkeypatch):
+    monkeypatch.setenv("UNSWAYED_HOME", str(project.folder / "home"))
+    project.provider.habit = habits.ordinary
+    project.sweep(tickets(project, 3), shard_size=2)
+    fabricate(project, 2, lake=bucket)
+    for nth, upkeep in (
+        (3, lambda: api.prune(bucket, keep=1, unused_replies=True)),
+        (3, lambda: api.erase(NAME, bucket)),
+        (1, lambda: api.compact(bucket)),
+    ):
+        assert is_cut_short(nth, upkeep())
+        upkeep().apply()
+    assert [found.is_recomputed for found in api.verify_all(bucket)] == [True]
+    assert holding(bucket, WORD) == []
+    again = project.run("--epoch", epoch(1), "--from", "ingest", "--lake", bucket)
+    assert again.json["calls_made"] == 0

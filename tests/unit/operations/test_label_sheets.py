@@ -42,3 +42,51 @@ def test_a_note_in_another_encoding_is_refused_until_that_is_named(tmp_path):
     with pytest.raises(BadInput, match="--encoding cp1252"):
         read_sheet(tmp_path / "a.csv", "utf-8")
     assert read_sheet(tmp_path / "a.csv", "cp1252")[0].note == "très bien"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "encoding"),
+    [
+        (
+            "a.csv",
+            '\ufeffid,reply,label\r\nr-1,"Café,\r\nor tea",Right\r\n'
+            "r-2,x, WRONG.\r\n,,\r\nr-3,y,\r\n",
+            "utf-8",
+        ),
+        (
+            "a.csv",
+            "sep=;\nChecked on Monday;;\nID;Reply;Label\n"
+            "r-1;Café;correct\nR-2;x;incorrect\nr-3;y;\n",
+            "cp1252",
+        ),
+        ("a.txt", "label\tid\nright\tr-1\nwrong\tr-2\n\tr-3\n", "utf-16"),
+        (
+            "a.jsonl",
+            '{"reply_id": "r-1", "label": "right"}\n'
+            '{"reply_id": "r-2", "label": "wrong"}\n'
+            '{"reply_id": "r-3"}',
+            "utf-8",
+        ),
+    ],
+)
+def test_a_file_of_labels_reads_as_spreadsheets_save_it(tmp_path, name, text, encoding):
+    path = tmp_path / name
+    path.write_bytes(text.encode(encoding))
+    entries = read_sheet(path, encoding)
+    assert [entry[:2] for entry in entries] == [("r-1", "right"), ("r-2", "wrong"), ("r-3", "")]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("id,label\nr-1,right\n".encode("utf-16"), "--encoding utf-16"),
+        (b"id,verdict_of_mine\nr-1,right\n", "needs the columns id and label"),
+        (b"id,label\nr-1,right\nr-1,wrong\n", "two labels"),
+        (b"id,label\nr-1,TRUE\n", "'TRUE' is not a label"),
+    ],
+)
+def test_what_is_wrong_with_a_file_of_labels_is_named(tmp_path, content, message):
+    path = tmp_path / "a.csv"
+    path.write_bytes(content)
+    with pytest.raises(BadInput, match=message):
+        read_sheet(path, "utf-8")

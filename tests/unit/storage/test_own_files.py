@@ -1,16 +1,14 @@
 """We delete only files that we wrote."""
 
 import uuid
-from pathlib import Path
-from zipfile import ZipFile
 
 import pytest
+from handmade_lakes import RELEASED, unpack
 
 from unswayed import api
 from unswayed.storage import Journal, Lake, layout
 from unswayed.storage.outputs import Outputs
 
-LAKES = Path(__file__).parents[2] / "lakes"
 NAMES = (
     "thesis.docx",
     "my_analysis.parquet",
@@ -21,12 +19,7 @@ NAMES = (
 )
 
 
-def unpack(name, folder):
-    ZipFile(LAKES / f"{name}.zip").extractall(folder)
-    return folder / "lake"
-
-
-@pytest.mark.parametrize("name", [archive.stem for archive in sorted(LAKES.glob("*.zip"))])
+@pytest.mark.parametrize("name", [archive.stem for archive in sorted(RELEASED.glob("*.zip"))])
 def test_every_file_of_a_released_lake_is_known_as_ours(tmp_path, name):
     lake = Lake.open(unpack(name, tmp_path))
     assert [path for path in lake.list("") if not lake.is_ours(path)] == []
