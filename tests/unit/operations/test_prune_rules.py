@@ -4,14 +4,16 @@ import shutil
 
 import polars as pl
 import pytest
+from empty_runs import perform
 from handmade_lakes import add_run, new_call, store_calls, unpack
 from kills import is_cut_short
 
 from unswayed import api
 from unswayed.operations.pruning import PruneOptions, Spared, choose_runs, unused_replies
+from unswayed.runs.stages import STAGES
 from unswayed.schemas import BadInput
 from unswayed.schemas.tables import FRAMES
-from unswayed.storage import Catalog, Lake, locked
+from unswayed.storage import Catalog, Lake, Output, locked
 from unswayed.storage.labels import append
 from unswayed.storage.removal import files_of_run
 
@@ -34,6 +36,8 @@ def damage(lake, run, name):
 
 def add_label(run):
     append(run, "labels", pl.DataFrame([{"label": "right"}], FRAMES["labels"]))
+    STAGES["review"].perform(run, Output)
+    perform(run, "aggregate")
 
 
 @pytest.mark.parametrize(
