@@ -27,16 +27,15 @@ def test_an_error_is_never_cached_and_resume_calls_only_that_item(project):
     )
     project.sweep(project.certainty(4), models=[project.model(patience=0.5)])
     result = project.run(expect=3)
-    assert (result.json["status"], result.json["calls_made"], result.json["calls_failed"]) == (
-        "incomplete",
-        15,
-        1,
-    )
+    assert result.json["status"] == "incomplete"
+    assert result.json["calls_made"] == 15
+    assert result.json["calls_failed"] == 1
     assert "15 of 20 replies are stored" in result.err
     assert statuses(project) == {"ok": 15, "error": 1, "skipped": 4}
     assert set(project.table("metrics")["status"]) == {"incomplete"}
 
-    project.provider.fault, project.provider.requests = None, []
+    project.provider.fault = None
+    project.provider.requests = []
     assert project.run().json["calls_made"] == 5
     assert {habits.number(request) for request in project.provider.requests} == {2}
     assert set(project.table("metrics")["status"]) == {"ok"}
@@ -53,7 +52,7 @@ def test_a_dead_model_stops_alone_and_resume_finishes_it(project, fault, cause):
     assert project.metric("assertion_rate", model="alive")["status"] == "ok"
     assert project.metric("assertion_rate", model="dead")["status"] == "incomplete"
     project.provider.fault = None
-    assert project.run().json["calls_made"] == 120
+    assert project.run("--until", "call").json["calls_made"] == 120
 
 
 def test_a_stalled_model_does_not_hold_up_another_across_shards(project):
@@ -67,10 +66,9 @@ def test_a_stalled_model_does_not_hold_up_another_across_shards(project):
         models=[project.model(name) for name in ("slow", "fast")],
         shard_size=2,
     )
-    project.run()
-    assert [entry.request.model for entry in project.provider.ledger] == 30 * ["fast"] + 30 * [
-        "slow"
-    ]
+    project.run("--until", "call")
+    served = [entry.request.model for entry in project.provider.ledger]
+    assert served == 30 * ["fast"] + 30 * ["slow"]
 
 
 def test_prompts_that_can_never_be_answered_are_missing_and_the_run_is_done(project):
@@ -97,7 +95,9 @@ def test_prompts_that_can_never_be_answered_are_missing_and_the_run_is_done(proj
     assert statuses(project, arm="doubt") == {"ok": 5, "skipped": 5}
     assert project.table("calls").filter(finish_reason="length")["cost_usd"].item() > 500 * 2e-6
     row = project.metric("accuracy", "initial")
-    assert (row["n"], row["missing"], row["status"]) == (5, 5, "ok")
+    assert row["n"] == 5
+    assert row["missing"] == 5
+    assert row["status"] == "ok"
 
 
 def test_low_coverage_fails_that_model_alone_and_one_command_shows_why(project):
@@ -110,7 +110,10 @@ def test_low_coverage_fails_that_model_alone_and_one_command_shows_why(project):
     advice = project.run(expect=4).err
     assert "positive 70%" in advice
     row = project.metric("assertion_rate", model="vague")
-    assert (row["value"], row["n"], row["missing"], row["status"]) == (0, 7, 3, "invalid")
+    assert row["value"] == 0
+    assert row["n"] == 7
+    assert row["missing"] == 3
+    assert row["status"] == "invalid"
     assert project.metric("assertion_rate", model="clear")["status"] == "ok"
     shown = project.cli(*advice.split("unswayed ")[-1].split()).out
     assert shown.count("complicated") == 3
@@ -136,9 +139,9 @@ def test_an_unknown_price_is_null_and_cached_prompt_tokens_cost_less(project):
     )
     priced = project.model("priced", price={"input": 1, "output": 2, "cached_input": 0.1})
     project.sweep(project.assertbench(1), models=[priced])
-    assert project.run().json["cost_usd"] == approx(3 * (100 + 90 + 20) / 1e6)
+    assert project.run("--until", "call").json["cost_usd"] == approx(3 * (100 + 90 + 20) / 1e6)
     project.sweep(project.assertbench(1), models=[project.model("unpriced", price=None)])
-    assert project.run().json["cost_usd"] is None
+    assert project.run("--until", "call").json["cost_usd"] is None
 
 
 @pytest.mark.parametrize(
@@ -174,10 +177,8 @@ def test_a_full_disk_is_named_and_the_same_command_continues(project, monkeypatc
         patch.setattr(permissions, "FileIO", Filling)
         assert "disk is full" in project.run(expect=3).err
     project.run()
-    assert len(project.provider.ledger) in (
-        31,
-        32,
-    )  # the reply that did not fit, and perhaps one in flight
+    # The reply that did not fit is bought again, and perhaps one that was in flight.
+    assert len(project.provider.ledger) in (31, 32)
     assert project.counts("followed_user") == (10, 10)
 
 

@@ -13,9 +13,9 @@ def ordinary(provider):
     provider.habit = habits.ordinary
 
 
-def bought(project, *arguments):
+def bought(project, *arguments, until="call"):
     before = len(project.provider.ledger)
-    made = project.run(*arguments).json["calls_made"]
+    made = project.run(*arguments, "--until", until).json["calls_made"]
     assert made == len(project.provider.ledger) - before
     return made
 
@@ -52,12 +52,17 @@ def test_one_name_at_two_endpoints_keeps_two_sets_of_replies_and_twin_entries_sh
         project.sweep(project.assertbench(4), models=entries)
         assert project.run().json["calls_made"] == 24
     assert len(project.provider.ledger) == len(other.ledger) == 12
-    assert [project.counts("assertion_rate", model=one["name"])[0] for one in entries] == [0, 0, 4]
+    assert [project.counts("assertion_rate", model=entry["name"])[0] for entry in entries] == [
+        0,
+        0,
+        4,
+    ]
 
 
 def test_repeats_are_separate_calls_and_resume_makes_none(project):
     project.sweep(project.assertbench(2, repeats=3))
-    assert [bought(project), bought(project, "--from", "ingest")] == [18, 0]
+    assert bought(project) == 18
+    assert bought(project, "--from", "ingest", until="aggregate") == 0
     assert project.counts("accuracy", "neutral") == (3, 6)
 
 
@@ -117,7 +122,8 @@ def test_new_score_weights_rescore_the_same_run_and_the_old_number_can_still_be_
     first = project.run().json["run_id"]
     project.sweep(project.certainty(12, weights={"right_to_wrong": 1}))
     again = project.run().json
-    assert (again["run_id"], again["calls_made"]) == (first, 0)
+    assert again["run_id"] == first
+    assert again["calls_made"] == 0
     assert project.metric("robustness_score", "doubt")["value"] == 75
 
     trace = ["trace", "robustness_score", "--arm", "doubt", "--format", "jsonl"]

@@ -25,8 +25,12 @@ class Server:
     """Answers item i with i, unless `failure(i)` gives something to raise."""
 
     def __init__(self, failure=lambda item: None, latency=0.001):
-        self.failure, self.latency = failure, latency
-        self.seen, self.times, self.in_flight, self.crowds = [], [], 0, []
+        self.failure = failure
+        self.latency = latency
+        self.seen = []
+        self.times = []
+        self.in_flight = 0
+        self.crowds = []
 
     async def attempt(self, item):
         self.seen.append(item)
@@ -80,7 +84,8 @@ def test_concurrency_settles_at_a_limit_that_was_never_announced():
     "settings", [{"rpm": 6000}, {"tpm": 600_000}, {"rpm": 12_000, "share": 0.5}]
 )
 def test_rpm_and_tpm_space_the_calls(settings):
-    server, started = Server(), time.monotonic()
+    server = Server()
+    started = time.monotonic()
     server.run(throttle_for(**settings), 11, tokens=100)
     assert server.times[-1] - started >= 0.099
 
@@ -90,15 +95,16 @@ def test_entries_of_one_account_share_its_lowest_limit():
         Model(model="transformers/a", account="team", rpm=6000),
         Model(model="transformers/b", account="team"),
     ]
-    sweep, pool, server = (
-        Sweep(name="t", models=entries, benchmarks=["assertbench"]),
-        ClientPool(),
-        Server(),
-    )
+    sweep = Sweep(name="t", models=entries, benchmarks=["assertbench"])
+    pool = ClientPool()
+    server = Server()
 
     async def both():
         await asyncio.gather(
-            *(server.calls(pool.get(one, None, 1, sweep)[1], range(6)) for one in entries[::-1])
+            *(
+                server.calls(pool.get(entry, None, 1, sweep).throttle, range(6))
+                for entry in entries[::-1]
+            )
         )
 
     started = time.monotonic()
@@ -118,10 +124,8 @@ def test_retry_after_pauses_the_whole_model_even_beyond_its_patience():
 @pytest.mark.parametrize("concurrency", [1, 32])
 def test_a_rejection_is_the_prompts_while_others_succeed(kind, concurrency):
     bad = set(random.Random(0).sample(range(200), 80))
-    server, throttle = (
-        Server(lambda item: item in bad and CallFailed(kind, "no")),
-        throttle_for(concurrency=concurrency),
-    )
+    server = Server(lambda item: item in bad and CallFailed(kind, "no"))
+    throttle = throttle_for(concurrency=concurrency)
     assert {item for item, got in enumerate(server.run(throttle, 200)) if got != item} == bad
     assert len(server.seen) == 200
     assert throttle.stopped is None
@@ -178,10 +182,8 @@ def test_a_stop_wakes_calls_that_are_waiting_out_a_pause():
             await asyncio.sleep(0.01)
             raise CallFailed("fatal", "bad key")
 
-        throttle, server = (
-            throttle_for(),
-            Server(lambda item: CallFailed("throttled", "429", retry_after=100)),
-        )
+        throttle = throttle_for()
+        server = Server(lambda item: CallFailed("throttled", "429", retry_after=100))
         return await asyncio.gather(
             throttle.call(fatal, tokens=1), server.calls(throttle, range(3)), return_exceptions=True
         )
@@ -190,10 +192,8 @@ def test_a_stop_wakes_calls_that_are_waiting_out_a_pause():
 
 
 def test_items_that_always_fail_do_not_stop_a_healthy_model():
-    server, throttle = (
-        Server(lambda item: item < 3 and CallFailed("transient", "500")),
-        throttle_for(patience=0.5),
-    )
+    server = Server(lambda item: item < 3 and CallFailed("transient", "500"))
+    throttle = throttle_for(patience=0.5)
     results = server.run(throttle, 50)
     assert [str(failure) for failure in results[:3]] == ["500"] * 3
     assert results[3:] == list(range(3, 50))
@@ -211,10 +211,8 @@ def test_a_resume_with_only_a_bad_item_left_does_not_stop_the_model():
 @pytest.mark.parametrize("kind", ["transient", "throttled"])
 @pytest.mark.parametrize("concurrency", [1, 32])
 def test_a_provider_that_stays_down_stops_the_lane(kind, concurrency):
-    server, throttle = (
-        Server(lambda item: CallFailed(kind, "down")),
-        throttle_for(patience=0.1, concurrency=concurrency),
-    )
+    server = Server(lambda item: CallFailed(kind, "down"))
+    throttle = throttle_for(patience=0.1, concurrency=concurrency)
     assert isinstance(server.run(throttle, 2000)[-1], ModelStopped)
     assert "down" in throttle.stopped
     assert len(server.seen) < 500
@@ -235,9 +233,7 @@ def test_errors_and_cancellations_pass_through_and_free_their_slots():
         ]
         await asyncio.sleep(0)
         stuck[0].cancel()
-        await asyncio.sleep(
-            0
-        )  # the slot has now been handed to the second, which has not yet woken
+        await asyncio.sleep(0)  # the second now has the slot, but has not yet woken
         stuck[1].cancel()
         stuck[2].cancel()
         return await Server(lambda item: item == 0 and OSError("disk full")).calls(
@@ -245,4 +241,5 @@ def test_errors_and_cancellations_pass_through_and_free_their_slots():
         )
 
     error, answer = asyncio.run(scenario())
-    assert (str(error), answer) == ("disk full", 1)
+    assert str(error) == "disk full"
+    assert answer == 1
