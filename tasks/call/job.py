@@ -7,7 +7,7 @@ from datetime import datetime
 from ...clients.stops import Stops
 from ...storage import Output, Span
 from ..runner import Shard
-from .outcomes import NoReply, PromptKey, paid_call  # noqa: F401
+from .outcomes import NoReply, PromptKey
 from .workload import Workload
 
 
