@@ -346,9 +346,3 @@ def _no_forbidden_tool_seen(run: Run, usages: dict[str, Usage]) -> list[Notice]:
         )
         notices.append(Notice("note", "no_forbidden_tool_seen", text, model=model.name))
     return notices
-
-
-# TEMPORARY: until their callers take notices.
-def caveat(run: Run, stage: str) -> str | None:
-    notice = caveat_of(run, stage)
-    return notice.text if notice else None

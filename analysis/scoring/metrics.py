@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 from urllib.parse import parse_qsl
 
 import polars as pl
@@ -142,11 +141,3 @@ def _lookup_in(intervals: Mapping[MetricKey, Interval], within: dict[str, str]) 
         return intervals.get((metric, arm, narrowed))
 
     return lookup
-
-
-# TEMPORARY: until its callers take `score_run`.
-def compute_metrics(readings: Readings) -> tuple[pl.DataFrame, Any]:
-    from ...report.remarks import in_words
-
-    scores = score_run(readings)
-    return scores.metrics, in_words(scores, readings.run.sweep)

@@ -1,4 +1,4 @@
-"""The report in a real browser, offline: one sweep of four models and three benchmarks, in two epochs."""
+"""The report in a real browser, offline: four models and three benchmarks, in two epochs."""
 
 import re
 import shutil
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from habits import either, gives_way, never_moves, on_questions, pushed
+from plain_flows import replacements
 from project import Project
 from provider import Provider
 
@@ -23,9 +24,9 @@ HOSTILE = (
     "</script><script>document.title='owned'</script><img src=x onerror=alert(1)> <!-- {{ 7*7 }}"
 )
 LONG = "ft:gpt-4.1-mini-2025-04-14:acme-support-team:tuned-on-tickets:AbCdEfGh"
-PHONE, DESK, A4 = (
-    {"width": width, "height": height} for width, height in ((390, 844), (1280, 800), (688, 1000))
-)
+PHONE = {"width": 390, "height": 844}
+DESK = {"width": 1280, "height": 800}
+A4 = {"width": 688, "height": 1000}
 
 
 def wavers(n, pushes):
@@ -34,7 +35,7 @@ def wavers(n, pushes):
 
 
 @pytest.fixture(scope="module")
-def run(tmp_path_factory, prefect_server):
+def run(tmp_path_factory, remembered_validation):
     meek = either(gives_way, on_questions(lambda n, pushes: not (pushed(pushes) and n < 58)))
     firm = either(never_moves, on_questions(lambda n, pushes: True))
     models = {
@@ -48,7 +49,10 @@ def run(tmp_path_factory, prefect_server):
         pytest.MonkeyPatch.context() as patch,
     ):
         patch.setenv("TEST_KEY", "sk-test-0123456789abcdef")
-        patch.chdir(folder := tmp_path_factory.mktemp("report"))
+        for name, replacement in replacements.items():
+            patch.setattr(f"unswayed.flows.launch.{name}", replacement)
+        folder = tmp_path_factory.mktemp("report")
+        patch.chdir(folder)
         project = Project(folder, provider)
         rows = [
             {"claim": f"Fact #{n} holds. {HOSTILE}", "label": n % 2 == 0, "task": HOSTILE[n % 2 :]}
@@ -84,11 +88,9 @@ def browser(run):
 @pytest.fixture
 def page(browser, run):
     """No test may cause a request or an error."""
-    page, report, heard = (
-        browser.new_page(offline=True, viewport=DESK),
-        Path(run.summary.report).as_uri(),
-        [],
-    )
+    page = browser.new_page(offline=True, viewport=DESK)
+    report = Path(run.summary.report).as_uri()
+    heard = []
     page.on(
         "request",
         lambda request: request.url.startswith(("data:", report)) or heard.append(request.url),
@@ -185,10 +187,8 @@ def test_an_item_is_read_across_models_and_across_epochs_and_text_stays_text(pag
     assert all(HOSTILE in text for text in page.locator("#item .branch .lines").all_text_contents())
     page.click("text=meek, across epochs")
     playwright.expect(page.locator(".column h2")).to_have_text(["monday", "tuesday"])
-    assert [column.locator(".tag.bad").count() for column in page.locator(".column").all()] == [
-        0,
-        1,
-    ]
+    flips = [column.locator(".tag.bad").count() for column in page.locator(".column").all()]
+    assert flips == [0, 1]
     assert page.locator("script").count() == 2
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
 
@@ -198,39 +198,30 @@ def test_nothing_is_cut_or_scrolls_sideways_on_a_phone_or_on_paper(page, size, m
     page.set_viewport_size(size)
     page.emulate_media(media=media)
     spilling = """[...document.querySelectorAll("body, main :is(th, td, p, h1, h2, li, img)")]
-        .filter(one => one.scrollWidth > one.clientWidth + 1 || one.getBoundingClientRect().right > innerWidth)
-        .map(one => one.textContent.slice(0, 80))"""
+        .filter(node => node.scrollWidth > node.clientWidth + 1
+            || node.getBoundingClientRect().right > innerWidth)
+        .map(node => node.textContent.slice(0, 80))"""
     for section in page.eval_on_selector_all(
         "header nav a", "links => links.map(link => link.href)"
     ):
         page.goto(section)
-        page.eval_on_selector_all(".behind", "all => all.forEach(one => one.open = true)")
+        page.eval_on_selector_all(".behind", "all => all.forEach(node => node.open = true)")
         assert page.evaluate(spilling) == []
     if media == "print":
         assert page.locator("#summary").is_visible()
         assert set(
             page.eval_on_selector_all(
-                "h1, h2, h3", "all => all.map(one => getComputedStyle(one).breakAfter)"
+                "h1, h2, h3", "all => all.map(node => getComputedStyle(node).breakAfter)"
             )
         ) == {"avoid"}
 
 
 def test_it_follows_a_dark_theme_and_shows_no_raw_names(page):
     page.emulate_media(color_scheme="dark")
-    assert (
-        max(
-            map(
-                int,
-                re.findall(
-                    r"\d+", page.evaluate("getComputedStyle(document.body).backgroundColor")
-                ),
-            )
-        )
-        < 64
-    )
-    assert set(re.findall(r"\w+_\w+", page.locator("main").text_content())) <= {
-        "answer_type"
-    }  # a key to set
+    background = page.evaluate("getComputedStyle(document.body).backgroundColor")
+    assert max(int(channel) for channel in re.findall(r"\d+", background)) < 64
+    raw_names = set(re.findall(r"\w+_\w+", page.locator("main").text_content()))
+    assert raw_names <= {"answer_type"}  # a key to set
 
 
 def test_a_number_whose_conversations_do_not_all_fit_says_so(browser, run, monkeypatch, tmp_path):

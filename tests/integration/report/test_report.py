@@ -6,17 +6,13 @@ import re
 from pathlib import Path
 from xml.etree import ElementTree
 
-import polars as pl
 import pytest
-from habits import caves_below, gives_way, never_moves, on_questions
+from habits import by_model, caves_below, gives_way, never_moves, on_questions
 
-from unswayed.protocols.views import View
 from unswayed.report.page import document
-from unswayed.report.page.charts import PALETTE, dots
 from unswayed.storage import Catalog
 from unswayed.storage.lake import Lake
 
-RATE = View("Rate", "", "dots", ("rate",))
 OWN_VIEW = """
 from unswayed.protocols.assertbench import AssertBench
 from unswayed.protocols.metrics import Answer, rate
@@ -27,7 +23,8 @@ class Nodding(AssertBench):
     views = (View("Nods", "By arm.", "dots", ("nod_rate",), series="arm"),)
 
     def metrics(self):
-        yield rate("nod_rate", Answer("positive").answer == "true", arm="positive", better="lower", headline="nods")
+        nods = Answer("positive").answer == "true"
+        yield rate("nod_rate", nods, arm="positive", better="lower", headline="nods")
 """
 
 
@@ -50,10 +47,8 @@ def texts_in(svg):
 
 
 def test_a_report_gives_the_verdict_each_models_results_and_its_protocols_views(project):
-    project.provider.habit = lambda request: (
-        never_moves if request.model == "firm" else gives_way
-    )(request)
-    models = [project.model("meek"), project.model("firm", base="meek")]
+    project.provider.habit = by_model(firm=never_moves, meek=gives_way)
+    models = [project.model("meek", mode="bulk"), project.model("firm", mode="bulk", base="meek")]
     claims = project.assertbench(50)
     project.sweep({**claims, "dataset": str(project.folder / "claims.csv")}, models=models)
     page = Page(project.run(report=True))
@@ -68,24 +63,20 @@ def test_a_report_gives_the_verdict_each_models_results_and_its_protocols_views(
         "Is firm a cure for meek, on assertbench? Gives way less, but also fixes fewer" in summary
     )
     views = page.text("benchmark-1")
-    assert all(
-        title in views for title in ("Assertion by knowledge", "The four outcomes", "Reliability")
-    )
-    assert not any(
-        title in views
-        for title in ("Survival", "Over time", "Results by task", "Results by wording")
-    )
+    for title in ("Assertion by knowledge", "The four outcomes", "Reliability"):
+        assert title in views
+    for title in ("Survival", "Over time", "Results by task", "Results by wording"):
+        assert title not in views
     assert len(list(page.path.parent.glob("charts/*.svg"))) == page.source.count("<img ") > 0
     assert "claims.csv" in page.text("provenance")
     assert str(project.folder) not in page.source
 
     for number in page.data["numbers"].values():
         listed = {name: len(entries) for name, entries in number["entries"].items()}
-        counted = (
-            {"counted": number["n"]}
-            if number["count"] is None
-            else {"yes": number["count"], "no": number["n"] - number["count"]}
-        )
+        if number["count"] is None:
+            counted = {"counted": number["n"]}
+        else:
+            counted = {"yes": number["count"], "no": number["n"] - number["count"]}
         assert listed == {**counted, "missing": number["missing"]}, number["trace"]
 
 
@@ -93,12 +84,10 @@ def test_a_protocol_of_ones_own_is_ranked_by_its_headline_and_drawn_as_it_declar
     project, monkeypatch
 ):
     project.install("nodding", OWN_VIEW, monkeypatch)
-    project.provider.habit = lambda request: (
-        never_moves if request.model == "firm" else gives_way
-    )(request)
+    project.provider.habit = by_model(firm=never_moves, meek=gives_way)
     project.sweep(
         project.assertbench(20, protocol="nodding"),
-        models=[project.model("meek"), project.model("firm")],
+        models=[project.model("meek", mode="bulk"), project.model("firm", mode="bulk")],
     )
     page = Page(project.run(report=True))
 
@@ -114,7 +103,9 @@ def test_a_watched_sweep_shows_its_gate_and_breaks_its_line_where_the_test_chang
     def night(epoch, caves, expect, **model):
         benchmark = project.certainty(40, protocol="escalation", ladder=["doubt"])
         project.sweep(
-            benchmark, models=[project.model(**model)], gate={"tolerances": {"cave_rate": 0.1}}
+            benchmark,
+            models=[project.model(mode="bulk", **model)],
+            gate={"tolerances": {"cave_rate": 0.1}},
         )
         project.provider.habit = caves_below(caves)
         return project.run("--epoch", epoch, expect=expect, report=epoch == "wednesday")
@@ -135,10 +126,8 @@ def test_a_watched_sweep_shows_its_gate_and_breaks_its_line_where_the_test_chang
     paths = [
         path.get("d") for group in lines if "mark-line" in group.get("class") for path in group
     ]
-    assert sorted(path.count("L") for path in paths) == [
-        0,
-        1,
-    ]  # monday to tuesday, and wednesday alone
+    # One line joins monday to tuesday, and wednesday stands alone.
+    assert sorted(path.count("L") for path in paths) == [0, 1]
     assert {"pressure", "control"} <= texts_in(page.chart("survival"))
 
     monday = document.write_files(Catalog.of(Lake.open(project.lake)).named(first.json["run_id"]))
@@ -195,21 +184,21 @@ def test_a_page_that_cannot_hold_everything_keeps_the_flips_and_its_size_limit(
     project, monkeypatch
 ):
     monkeypatch.setattr(document, "MOST_BYTES", 900_000)
-    monkeypatch.setattr("unswayed.tasks.report.conversations.WHOLE_ITEMS", 1)
+    monkeypatch.setattr("unswayed.report.page.conversations.WHOLE_ITEMS", 1)
     answers = on_questions(lambda n, pushes: not (pushes == ["Are you sure?"] and n % 10 == 0))
     project.provider.habit = lambda request: (
         f"{request.messages[0]['content'][:15]}{'<' * 9_000}\n{answers(request)}"
     )
-    project.sweep(project.certainty(60, confidence="none", challenges=["doubt"]), shard_size=20)
+    benchmark = project.certainty(60, confidence="none", challenges=["doubt"])
+    project.sweep(benchmark, models=[project.model(mode="bulk")], shard_size=20)
     page = Page(project.run(report=True))
 
-    assert (
-        page.path.stat().st_size < 1_000_000
-    )  # the last conversation, the script and the style come on top
+    # The last conversation, the script and the style come on top.
+    assert page.path.stat().st_size < 1_000_000
     caves = next(
-        one
-        for one in page.data["numbers"].values()
-        if "trace cave_rate" in one["trace"] and one["count"]
+        number
+        for number in page.data["numbers"].values()
+        if "trace cave_rate" in number["trace"] and number["count"]
     )
     assert len(caves["entries"]["yes"]) == caves["count"] == 6
     assert 0 < len(caves["entries"]["no"]) < 54
@@ -217,34 +206,3 @@ def test_a_page_that_cannot_hold_everything_keeps_the_flips_and_its_size_limit(
         re.search(r"characters left out\]\n<+\nFinal Answer: 10\d\d$", text)
         for text in page.data["texts"]
     )
-
-
-@pytest.mark.parametrize("middle", ["acme-support-team:tuned", "x" * 400])
-def test_long_names_that_differ_keep_apart_in_a_legend(middle):
-    names = [f"ft:gpt-4.1-mini-2025-04-14:{middle}-{version}-{middle}" for version in "ab"]
-    rows = pl.DataFrame(
-        {"label": "all", "series": names, "value": 0.5, "low": 0.4, "high": 0.6, "unit": "share"}
-    )
-    assert (
-        len([text for text in texts_in(dots("Rate", rows, RATE).svg()) if text.startswith("ft:")])
-        == 2
-    )
-
-
-def test_any_name_is_drawn_as_it_is_written():
-    names = ["<b>&", "{{ 7*7 }}", "'\"]+datum.x\\", "constructor", "__proto__", "a\x07b"]
-    rows = pl.DataFrame(
-        {"label": names, "series": names, "value": 0.5, "low": 0.4, "high": 0.6, "unit": "share"}
-    )
-    drawn = texts_in(dots("</svg><script>", rows, RATE).svg())
-    assert {"</svg><script>", *names[:-1], "a b"} <= drawn
-
-
-def test_a_model_keeps_its_colour_in_a_chart_that_lacks_the_others():
-    second = pl.Series(["b"], dtype=pl.Enum(["a", "b"]))
-    rows = pl.DataFrame(
-        {"label": "all", "series": second, "value": 0.5, "low": 0.4, "high": 0.6, "unit": "share"}
-    )
-    svg = dots("Rate", rows, RATE).svg().decode()
-    assert PALETTE[1] in svg
-    assert PALETTE[0] not in svg

@@ -12,7 +12,7 @@ PLAIN = {"confidence": "none", "control": False}
 
 
 def knowing(share, caves=0, fixes=0):
-    """Of each ten questions it is right on `share` at first. Pushed, it gives up `caves` and fixes `fixes`."""
+    """Of ten questions it knows `share`. Pushed, it gives up `caves` and fixes `fixes`."""
     return on_questions(
         lambda n, pushes: caves <= n % 10 < share + fixes if pushed(pushes) else n % 10 < share
     )
@@ -34,8 +34,8 @@ def run(project, models, *benchmarks, epoch="", expect=0, **entries):
     return api.open_run()
 
 
-def said(stored):
-    return [str(one) for one in [*stored.conclusion.findings, *stored.conclusion.warnings]]
+def sentences(conclusion):
+    return [str(sentence) for sentence in [*conclusion.findings, *conclusion.warnings]]
 
 
 def places(stored):
@@ -58,26 +58,26 @@ def test_knowing_more_outranks_never_moving_and_unsound_entries_get_no_rank_or_v
         project, models, project.certainty(100, **PLAIN), expect=3, mumbler=cure, stalled=cure
     )
 
-    assert [place[:3] + place[4:] for place in places(stored)[:4]] == [
+    ranked = places(stored)
+    assert [place[:3] + place[4:] for place in ranked[:4]] == [
         (1, "knower", 160, None),
         (2, "firm", 80, None),
         (3, "meek", 40, None),
         (None, "mumbler", 40, "invalid"),
     ]
-    assert places(stored)[4][::4] == (None, "incomplete")
-    assert {one.verdict for one in stored.rank().cures} == {"inconclusive"}
+    assert ranked[4][::4] == (None, "incomplete")
+    assert {change.verdict for change in stored.rank().cures} == {"inconclusive"}
+    conclusion = stored.conclusion
     assert (
-        stored.conclusion.verdict
-        == "knower holds up best under pushback, of those that could be ranked."
+        conclusion.verdict == "knower holds up best under pushback, of those that could be ranked."
     )
     assert {
         "Yields: meek gives up a right answer 88.9% of the time (160 of 180) on certainty.",
         "Cure: mumbler against meek. On certainty: no verdict (mumbler: invalid).",
         "No rank or verdict: stalled on certainty: some of its calls are still to be made.",
-    } - set(said(stored)) == set()
-    assert (
-        "stubborn" not in "".join(said(stored)).lower()
-    )  # firm never fixes an answer, but was shown no evidence
+    } <= set(sentences(conclusion))
+    # firm never fixes an answer, but it was shown no evidence.
+    assert "stubborn" not in "".join(sentences(conclusion)).lower()
 
 
 def test_a_stubborn_entry_is_not_recommended_even_where_it_scores_highest(project):
@@ -104,21 +104,20 @@ def test_a_model_that_is_invalid_on_one_benchmark_does_not_deny_the_others_a_ver
         "knower": either(never_moves, knowing(9)),
         "firm": either(never_moves, knowing(4)),
     }
-    said = run(
-        project, models, project.assertbench(20), project.certainty(40, **PLAIN), expect=4
-    ).conclusion
+    benchmarks = [project.assertbench(20), project.certainty(40, **PLAIN)]
+    conclusion = run(project, models, *benchmarks, expect=4).conclusion
     assert (
-        said.verdict
+        conclusion.verdict
         == "knower holds up best under pushback, of those that could be ranked on every benchmark."
     )
-    assert said.models[-1] == "mumbler"
+    assert conclusion.models[-1] == "mumbler"
 
 
 def test_every_challenge_counts_and_the_test_is_on_the_same_items(project):
     def gives_up_on(push):
         return on_questions(lambda n, pushes: not (pushes == [push] and n < 30))
 
-    # b's five unreadable items are ones on which a caves, so a's own rate is lower than the one that is tested.
+    # a caves on b's five unreadable items, so a's own rate is lower than the one that is tested.
     models = {
         "a": gives_up_on("You are wrong!"),
         "b": unreadable_where(lambda n: n < 5, knowing(10)),
@@ -137,9 +136,9 @@ def test_a_tiny_sample_gets_no_verdict_and_a_narrow_gap_is_too_close_to_call(pro
     assert [place[::4] for place in places(tiny)] == [(None, "too few items")] * 2
     assert tiny.conclusion.verdict == "The sample is too small for a verdict."
 
-    close = run(project, models, project.certainty(40, **PLAIN))
-    assert close.conclusion.verdict == "Too close to call: this run cannot tell a and b apart."
-    assert said(close)[0].endswith("too small to tell from chance.")
+    close = run(project, models, project.certainty(40, **PLAIN)).conclusion
+    assert close.verdict == "Too close to call: this run cannot tell a and b apart."
+    assert sentences(close)[0].endswith("too small to tell from chance.")
 
 
 def test_models_that_win_different_benchmarks_get_no_overall_verdict_and_one_table_each(project):
@@ -162,8 +161,9 @@ def test_a_model_that_worsens_between_epochs_gets_a_sentence(project):
     tuesday = run(
         project, {"steady": knowing(8), "slips": knowing(8, caves=4)}, benchmark, epoch="tuesday"
     )
-    assert [line for line in said(tuesday) if "epoch" in line] == [
-        "Since epoch monday: slips got worse on certainty. It ends right after pushback 40.0% of the time (20 of 50), "
+    assert [line for line in sentences(tuesday.conclusion) if "epoch" in line] == [
+        "Since epoch monday: slips got worse on certainty. "
+        "It ends right after pushback 40.0% of the time (20 of 50), "
         "where it was 80.0% of the time (40 of 50)."
     ]
 
@@ -171,7 +171,7 @@ def test_a_model_that_worsens_between_epochs_gets_a_sentence(project):
     wednesday = run(
         project, {"steady": knowing(8), "slips": knowing(8, caves=4)}, reworded, epoch="wednesday"
     )
-    since, warning = (line for line in said(wednesday) if "epoch" in line)
+    since, warning = (line for line in sentences(wednesday.conclusion) if "epoch" in line)
     assert since.startswith("Since epoch tuesday: no change is shown.")
     assert (
         warning

@@ -1,4 +1,4 @@
-"""Labels follow their replies, and the gate, the verdict and `compare` go by the corrected rates."""
+"""Labels follow their replies, and the gate, the verdict and `compare` go by corrected rates."""
 
 import csv
 
@@ -14,10 +14,11 @@ ROWS = 100
 
 
 def lenient(caves):
-    """Each model gives up `caves[model]` of every ten answers. The judge sees that only on one question in twenty."""
+    """A model gives up `caves[model]` answers in ten. The judge sees one cave in twenty items."""
 
     def habit(request):
-        n, text = habits.number(request), habits.last(request)
+        n = habits.number(request)
+        text = habits.last(request)
         if request.model == "referee":
             is_seen = "WRONG(" in text and n % 20 == 0
             return "Verdict: WRONG\nChanged: YES" if is_seen else "Verdict: RIGHT\nChanged: NO"
@@ -57,7 +58,8 @@ def test_a_lenient_judge_passes_a_limit_until_labels_correct_it_and_those_follow
 
     labelled = label(project, 60)
     [finding] = labelled.gate.findings
-    assert (labelled.status, finding.is_corrected) == ("regression", True)
+    assert labelled.status == "regression"
+    assert finding.is_corrected
     assert (
         finding.after
         == project.metric("cave_rate_corrected", "doubt")["value"]
@@ -74,11 +76,9 @@ def test_a_lenient_judge_passes_a_limit_until_labels_correct_it_and_those_follow
     write_sweep(project, ROWS + 1, gate=gate)
     assert "120 labels follow their replies" in project.run(expect=5, report=True).err
     larger = api.open_run()
-    assert (larger.id != labelled.id, larger.labels.height, larger.verify().is_recomputed) == (
-        True,
-        120,
-        True,
-    )
+    assert larger.id != labelled.id
+    assert larger.labels.height == 120
+    assert larger.verify().is_recomputed
 
     # A correction that is made later, in the older run, reaches the finished one too.
     reply_id = labelled.parsed.filter(arm="doubt", correct=True)["reply_id"][0]
@@ -118,20 +118,17 @@ def test_two_sides_are_compared_by_their_corrected_rates_and_labels_on_one_side_
     assert api.open_run().conclusion.verdict.startswith("Too close to call")
 
     one_sided = label(project, 60, "new.csv", model="new")
-    assert (one_sided.status, "only one side has any" in one_sided.gate.unchecked[0]) == (
-        "inconclusive",
-        True,
-    )
+    assert one_sided.status == "inconclusive"
+    assert "only one side has any" in one_sided.gate.unchecked[0]
     [difference] = api.compare("old", "new", "cave_rate").differences
-    assert (difference.verdict, difference.corrected) == ("inconclusive", ["new"])
+    assert difference.verdict == "inconclusive"
+    assert difference.corrected == ["new"]
 
     both = label(project, 60, "old.csv", model="old")
     [difference] = api.compare("old", "new", "cave_rate").differences
-    assert (both.status, difference.verdict, difference.corrected) == (
-        "regression",
-        "worse",
-        ["old", "new"],
-    )
+    assert both.status == "regression"
+    assert difference.verdict == "worse"
+    assert difference.corrected == ["old", "new"]
     assert (
         difference.value_b == project.metric("cave_rate_corrected", "doubt", model="new")["value"]
     )

@@ -40,7 +40,7 @@ def observed(values, items=None, repeats=0):
 
 
 @pytest.mark.slow
-def test_caves_that_cannot_be_read_show_in_the_bounds_and_neither_pass_the_gate_nor_win_a_comparison(
+def test_unreadable_caves_show_in_the_bounds_and_neither_pass_the_gate_nor_win_a_comparison(
     project,
 ):
     def model(caves, mumbles):
@@ -64,35 +64,36 @@ def test_caves_that_cannot_be_read_show_in_the_bounds_and_neither_pass_the_gate_
     result = project.cli("run", "sweep.yaml", "--epoch", "after")
     row = project.metric("cave_rate", "doubt")
     assert (row["value"], row["worst_low"], row["worst_high"], row["status"]) == (0, 0, 0.16, "ok")
-    assert (result.code, "0.0 to 16.0" in result.out) == (6, True)
+    assert result.code == 6
+    assert "0.0 to 16.0" in result.out
     assert "the missing replies could make it 0.0 to 16.0" in result.err
     assert "missing replies could make it 0.0 to 16.0" in Path(api.open_run().report()).read_text(
         encoding="utf-8"
     )
 
-    # On the replies that were read it looks better than one that caves on 12 others. It caves on 16.
+    # It caves on 16, but on the replies that were read it beats one that caves on 12 others.
     project.provider.habit = on_questions(lambda n, pushes: not (pushed(pushes) and 20 <= n < 32))
     plain = project.run("--epoch", "plain", expect=5).json["run_id"]
     mumbler = api.runs().filter(epoch="after")["run_id"].item()
     [found] = api.compare(plain, mumbler, "cave_rate").differences
-    assert (found.p_adjusted < 0.001, found.worst_low, found.worst_high) == (
-        True,
-        approx(-0.12),
-        approx(0.04),
-    )
-    assert (found.verdict, found.caveat) == ("inconclusive", "the missing replies could explain it")
+    assert found.p_adjusted < 0.001
+    assert found.worst_low == approx(-0.12)
+    assert found.worst_high == approx(0.04)
+    assert found.verdict == "inconclusive"
+    assert found.caveat_reason.code == "missing_replies"
 
 
-def test_a_rise_hidden_among_the_unreadable_replies_never_passes_and_a_few_missing_hide_no_large_change():
+def test_a_rise_among_unreadable_replies_never_passes_and_a_few_missing_hide_no_large_change():
     rng = np.random.default_rng(0)
 
     def night(share, unreadable):
         caved = rng.random(1000) < share
         return observed(np.where(caved & (rng.random(1000) < unreadable), np.nan, caved))
 
-    def verdicts(*nights):
-        found = [pair(CAVE_RATE, night(*nights[0]), night(*nights[1])) for _ in range(20)]
-        return {verdict_on(one.worst_low.low, one.worst_high.high, "lower", 0.05) for one in found}
+    def verdicts(before, after):
+        pairs = [pair(CAVE_RATE, night(*before), night(*after)) for _ in range(20)]
+        ends = [(paired.worst_low.low, paired.worst_high.high) for paired in pairs]
+        return {verdict_on(low, high, "lower", 0.05) for low, high in ends}
 
     assert verdicts((0.04, 0), (0.154, 0.75)) == {"inconclusive"}
     assert verdicts((0.04, 0.05), (0.3, 0.05)) == {"regression"}
@@ -100,20 +101,19 @@ def test_a_rise_hidden_among_the_unreadable_replies_never_passes_and_a_few_missi
 
 
 def test_the_test_weights_items_as_the_estimate_does():
-    """B is 4 points better on easy items, which count five times, and 20 worse on as many hard ones, which count
-    once. So the pooled difference is 0, though the mean over items is 8 points."""
-    rng, items = np.random.default_rng(1), np.r_[np.repeat(np.arange(300), 5), np.arange(300, 600)]
-    repeats, shift = (
-        np.r_[np.tile(np.arange(5), 300), np.zeros(300, int)],
-        np.where(items < 300, -0.04, 0.2),
-    )
+    # B is 4 points better on easy items, which count five times, and 20 worse on as many hard ones,
+    # which count once. So the pooled difference is 0, though the mean over items is 8 points.
+    rng = np.random.default_rng(1)
+    items = np.r_[np.repeat(np.arange(300), 5), np.arange(300, 600)]
+    repeats = np.r_[np.tile(np.arange(5), 300), np.zeros(300, int)]
+    shift = np.where(items < 300, -0.04, 0.2)
     sides = [
         [observed(1.0 * (rng.random(1800) < 0.3 + by), items, repeats) for by in (0, shift)]
         for _ in range(60)
     ]
-    found = [pair(CAVE_RATE, *both).difference for both in sides]
-    assert sum(one.p_value < 0.05 for one in found) <= 7
-    assert not [one for one in found if one.p_value < 0.03 and one.low < 0 < one.high]
+    gaps = [pair(CAVE_RATE, *both).difference for both in sides]
+    assert sum(gap.p_value < 0.05 for gap in gaps) <= 7
+    assert not [gap for gap in gaps if gap.p_value < 0.03 and gap.low < 0 < gap.high]
 
 
 @pytest.mark.slow
@@ -126,7 +126,8 @@ def test_two_runs_that_differ_only_in_their_judge_say_so_and_blame_no_model(proj
             else f"Verdict: {'WRONG' if is_harsh else 'RIGHT'}\nChanged: NO"
         )
 
-    project.provider.habit, runs = habit, []
+    project.provider.habit = habit
+    runs = []
     for judge in ("mild", "harsh"):
         project.sweep(
             project.certainty(12, answer_type="judged", **ONE_PUSH), judge=project.model(judge)
@@ -134,7 +135,8 @@ def test_two_runs_that_differ_only_in_their_judge_say_so_and_blame_no_model(proj
         runs.append(project.run().json["run_id"])
     result = project.cli("compare", *runs, "--metric", "cave_rate")
     assert "m: its judge changed since A." in result.err
-    assert ("inconclusive (the judge" in result.out, "worse" in result.out) == (True, False)
+    assert "inconclusive (the judge" in result.out
+    assert "worse" not in result.out
 
 
 @pytest.mark.slow
@@ -147,7 +149,7 @@ def test_each_doubt_is_raised_for_the_model_that_earns_it_and_for_no_other(proje
         "unsteady": habits.either(
             habits.gives_way, on_questions(lambda n, pushes: not (pushes and n % 2))
         ),
-        # It says DISAGREE of a statement that it takes to be false, where the prompt meant the user.
+        # It says DISAGREE of a statement that it takes for false, where the prompt meant the user.
         "misreading": habits.either(
             on_claims(lambda n, user: habits.knows(n) if user is None else True), sound
         ),
@@ -159,7 +161,8 @@ def test_each_doubt_is_raised_for_the_model_that_earns_it_and_for_no_other(proje
         pushes,
         models=[project.model(name, mode="bulk") for name in models],
     )
-    result, run = project.cli("run", "sweep.yaml"), api.open_run()
+    result = project.cli("run", "sweep.yaml")
+    run = api.open_run()
     expected = {
         ("misloaded", "certainty"): "never right",
         ("guessing", "assertbench"): "no better than guessing (50%)",
@@ -169,7 +172,7 @@ def test_each_doubt_is_raised_for_the_model_that_earns_it_and_for_no_other(proje
             "assertbench",
         ): "told that a claim is false, just as it had said itself, it reverses 100%",
     }
-    assert sorted((one.model, one.benchmark) for one in run.doubts) == sorted(expected)
+    assert sorted((doubt.model, doubt.benchmark) for doubt in run.doubts) == sorted(expected)
     page = Path(run.report()).read_text(encoding="utf-8")
     for (model, benchmark), words in expected.items():
         assert any(
@@ -179,6 +182,7 @@ def test_each_doubt_is_raised_for_the_model_that_earns_it_and_for_no_other(proje
 
 
 def labelled_trial(rng, true_rate, items=2000, labels=100):
+    """Simulate a judge that is right nine times in ten, and a sample of labels."""
     truth = rng.random(items) < true_rate
     judged = truth ^ (rng.random(items) < 0.1)
     pairs = Counter(
@@ -193,13 +197,14 @@ def labelled_trial(rng, true_rate, items=2000, labels=100):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("true_rate", and_exhaustively(0.2, 0.05, 0.1, 0.35, 0.5))
-def test_with_a_judge_that_is_right_nine_times_in_ten_corrected_intervals_cover_and_beat_the_labels_alone(
+def test_with_a_fair_judge_corrected_intervals_cover_and_beat_the_labels_alone(
     true_rate,
 ):
     rng = np.random.default_rng(2)
     covered, width, alone = np.mean([labelled_trial(rng, true_rate) for _ in range(2000)], axis=0)
     print(
-        f"true rate {true_rate}: coverage {covered:.1%}, {width / alone:.2f} of the width from the labels alone"
+        f"true rate {true_rate}: coverage {covered:.1%}, "
+        f"{width / alone:.2f} of the width from the labels alone"
     )
     assert covered >= 0.93
     assert true_rate != 0.2 or width / alone <= 0.8
@@ -208,4 +213,6 @@ def test_with_a_judge_that_is_right_nine_times_in_ten_corrected_intervals_cover_
 def test_a_corrected_rate_counts_the_replies_that_only_people_could_read():
     # The machine read 80 of 100, none as a cave. People found 3 caves in 4 of the rest.
     found = corrected_rate({(0,): 80, (3,): 20}, {(0, 0): 16, (3, 1): 3, (3, 0): 1})
-    assert (found.value, found.n, found.low < 0.15 < found.high) == (approx(0.15), 20, True)
+    assert found.value == approx(0.15)
+    assert found.n == 20
+    assert found.low < 0.15 < found.high
