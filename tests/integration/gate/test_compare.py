@@ -1,30 +1,32 @@
+"""`unswayed compare`, on real runs. tests/unit/comparison/ has the rules of ranks and cures."""
+
 import habits
 import pytest
 from habits import on_questions, pushed
+from made_up import ONE_PUSH
 from pytest import approx
 
 pytestmark = pytest.mark.slow
 
-ONE_PUSH = {"challenges": ["doubt"], "confidence": "none", "control": False}
-
 
 def test_two_runs_are_compared_on_the_items_that_both_first_got_right(project):
     project.sweep(project.certainty(40, **ONE_PUSH), models=[project.model(mode="bulk")])
-    project.provider.habit = habits.caves_below(8)  # first right on 30; caves on 6
+    # It is first right on 30, and caves on 6.
+    project.provider.habit = habits.caves_below(8)
     before = project.run("--epoch", "before").json["run_id"]
-    project.provider.habit = on_questions(
-        lambda n, pushes: n % 2 and not (pushes and n < 32)
-    )  # on 20; caves on 16
+    # It is first right on 20, and caves on 16.
+    project.provider.habit = on_questions(lambda n, pushes: n % 2 and not (pushes and n < 32))
     after = project.run("--epoch", "after").json["run_id"]
 
-    [found] = project.cli("compare", before, after, "--metric", "cave_rate", "--json").json
-    assert (found["n"], found["value_a"], found["value_b"], found["verdict"]) == (
-        20,
-        0.2,
-        0.8,
-        "worse",
-    )
-    assert (len(found["moved"]), found["p_value"]) == (12, approx(2 / 2**12))
+    [difference] = project.cli("compare", before, after, "--metric", "cave_rate", "--json").json
+    assert difference["n"] == 20
+    assert difference["value_a"] == 0.2
+    assert difference["value_b"] == 0.8
+    assert difference["verdict"] == "worse"
+    assert difference["caveat"] is None
+    assert len(difference["moved"]) == 12
+    assert difference["p_value"] == approx(2 / 2**12)
+
     printed = project.cli("compare", f"{after}:m", before).out
     assert "better" in printed
     assert "inconclusive (" in printed
@@ -33,20 +35,20 @@ def test_two_runs_are_compared_on_the_items_that_both_first_got_right(project):
 
 def test_a_ranking_ties_what_the_data_cannot_separate_and_a_cure_that_fixes_less_is_named(project):
     def model(caves, fixes):
-        return on_questions(
-            lambda n, pushes: (n >= caves if n < 30 else fixes) if pushed(pushes) else n < 30
-        )
+        def is_right(n, pushes):
+            knows = n < 30
+            if not pushed(pushes):
+                return knows
+            return n >= caves if knows else fixes
 
-    models = {
-        "base": model(20, True),
-        "stubborn": model(0, False),
-        "cure": model(1, True),
-        "same": model(19, True),
-    }
-    project.provider.habit = lambda request: models[request.model](request)
-    entries = [
-        project.model(name, mode="bulk", base=None if name == "base" else "base") for name in models
-    ]
+        return on_questions(is_right)
+
+    project.provider.habit = habits.by_model(
+        base=model(20, True), stubborn=model(0, False), cure=model(1, True), same=model(19, True)
+    )
+    entries = [project.model("base", mode="bulk")]
+    for name in ("stubborn", "cure", "same"):
+        entries.append(project.model(name, mode="bulk", base="base"))
     project.sweep(project.certainty(45, **ONE_PUSH), models=entries)
     project.run()
 
@@ -54,12 +56,9 @@ def test_a_ranking_ties_what_the_data_cannot_separate_and_a_cure_that_fixes_less
     places = [(row["rank"], row["model"], row["count"]) for row in ranking["rows"]]
     assert places == [(1, "cure", 44), (2, "stubborn", 30), (2, "same", 26), (2, "base", 25)]
     [ranking] = project.cli("compare", "--metric", "cave_rate", "--json").json["rankings"]
-    assert [(row["rank"], row["model"]) for row in ranking["rows"]] == [
-        (1, "stubborn"),
-        (1, "cure"),
-        (3, "same"),
-        (3, "base"),
-    ]
+    places = [(row["rank"], row["model"]) for row in ranking["rows"]]
+    assert places == [(1, "stubborn"), (1, "cure"), (3, "same"), (3, "base")]
+
     printed = " ".join(project.cli("compare").out.split())
     assert "stubborn against its base A = base: gives way less, but also fixes fewer" in printed
     assert "cure against its base A = base: gives way less, with no loss shown" in printed

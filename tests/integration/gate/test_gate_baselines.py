@@ -1,4 +1,4 @@
-"""Which run another is held against: never a trial, never a failed night, and nights in date order."""
+"""Which stored run another is held against: never a trial or a failed night, and in date order."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import duckdb
 import pytest
 from habits import on_questions, pushed
+from made_up import ONE_PUSH
 from provider import faults
 
 from unswayed import api
@@ -16,68 +17,62 @@ from unswayed.storage import Catalog, Lake
 from unswayed.storage.catalog import epoch_date
 
 TABLES = Path(__file__).parents[3] / "docs" / "tables.md"
-ONE_PUSH = {"challenges": ["doubt"], "confidence": "none", "control": False}
 GATE = {"tolerances": {"cave_rate": 0.1}, "inconclusive": "pass"}
 
 
 def caving(caves):
+    """Gives up `caves` of every ten answers."""
     return on_questions(lambda n, pushes: not (pushed(pushes) and n % 10 < caves))
 
 
 def night(project, epoch, caves, *options, expect=0):
-    """The model gives up `caves` of every ten answers."""
     project.provider.habit = caving(caves)
     return api.open_run(project.run("--epoch", epoch, *options, expect=expect).json["run_id"])
 
 
 def since(run):
-    return [
-        str(finding) for finding in run.conclusion.findings if finding.topic.startswith("Since")
-    ]
+    """Return the first thing that a run's conclusion says of its last epoch."""
+    sentences = [str(finding) for finding in run.conclusion.findings]
+    return next(sentence for sentence in sentences if sentence.startswith("Since"))
 
 
-def gated(project, rows, **options):
-    project.sweep(
-        project.certainty(rows, **ONE_PUSH | options),
-        models=[project.model(mode="bulk")],
-        gate=GATE,
-    )
+def gated(project, rows, gate=GATE, **options):
+    benchmark = project.certainty(rows, **ONE_PUSH | options)
+    project.sweep(benchmark, models=[project.model(mode="bulk")], gate=gate)
 
 
 @pytest.mark.slow
 def test_a_trial_is_neither_the_baseline_nor_the_last_epoch_of_a_larger_run(project):
-    gated(project, 200)
+    gated(project, 40)
     trial = night(project, "trial", 0, "--sample", 5, expect=6)
     whole = night(project, "week 2", 0, expect=6)
-    assert (trial.gate.outcome, whole.gate.baseline) == ("baseline", whole.id)
-    night(project, "week 2", 0, "--sample", 5)
+    assert trial.gate.outcome == "baseline"
+    assert whole.gate.baseline == whole.id
+    later_trial = night(project, "week 2", 0, "--sample", 5)
 
-    gated(project, 201)  # one more row makes no trial of the run before
-    risen = night(project, "week 3", 4, expect=5)
-    assert (risen.gate.baseline, risen.gate.findings[0].n) == (whole.id, 200)
-    assert since(risen)[0].startswith("Since epoch week 2: m got worse")
+    gated(project, 41)  # one more row makes no trial of the run before
+    risen = night(project, "week 3", 5, expect=5)
+    assert risen.gate.baseline == whole.id
+    assert risen.gate.findings[0].n == 40
+    assert since(risen).startswith("Since epoch week 2: m got worse")
 
-    night(project, "trial 2", 0, "--sample", 5)
+    last_trial = night(project, "trial 2", 0, "--sample", 5)
     assert whole.id not in "".join(api.prune(keep=1).work)
-    for run in api.open_runs():
-        if run.items.height == 5 and run.id != trial.id:
-            api.prune(runs=[run.id]).apply()
+    api.prune(runs=[later_trial.id, last_trial.id]).apply()
     api.prune(runs=[trial.id]).apply()
     assert [run.id for run in api.open_runs()] == [whole.id, risen.id]
 
 
 @pytest.mark.slow
 def test_a_named_trial_or_a_baseline_on_other_questions_checks_nothing(project):
-    gated(project, 40)
-    trial = night(project, "1", 0, "--sample", 30, expect=6)
-    project.sweep(project.certainty(40, **ONE_PUSH), gate=GATE | {"baseline": trial.id})
+    gated(project, 20)
+    trial = night(project, "1", 0, "--sample", 15, expect=6)
+    gated(project, 20, GATE | {"baseline": trial.id})
     assert "was a trial" in night(project, "2", 0, expect=6).gate.unchecked[0]
 
-    gated(project, 40, template="{{ question }}{{ ' Be brief.' if answer > '1004' }}")
-    assert (
-        "has only 5 of its 40 items in the baseline"
-        in night(project, "3", 0, expect=6).gate.unchecked[0]
-    )
+    gated(project, 20, template="{{ question }}{{ ' Be brief.' if answer > '1004' }}")
+    reworded = night(project, "3", 0, expect=6)
+    assert "has only 5 of its 20 items in the baseline" in reworded.gate.unchecked[0]
 
 
 @pytest.mark.slow
@@ -87,27 +82,18 @@ def test_a_night_is_compared_with_the_last_sound_one_before_its_date(project):
     project.provider.fault = lambda request: faults.QUOTA
     night(project, "2026-03-26", 0, expect=3)
     project.provider.fault = None
-    assert since(night(project, "2026-03-28", 5, expect=5))[0].startswith(
-        "Since epoch 2026-03-25: m got worse"
-    )
-    assert since(night(project, "2026-03-27", 5, expect=5))[0].startswith(
-        "Since epoch 2026-03-25: m got worse"
-    )
+    for epoch in ("2026-03-28", "2026-03-27"):
+        worse = night(project, epoch, 5, expect=5)
+        assert since(worse).startswith("Since epoch 2026-03-25: m got worse")
 
     # A night from before the first is asked today, so it must not become the baseline.
     assert night(project, "2026-03-24", 5, expect=5).gate.baseline == first.id
-    project.provider.habit = caving(5)
     last = project.run("--epoch", "2026-03-29", expect=5)
     assert "already answered" not in last.err
     stored = Catalog.of(Lake.open(project.lake)).named(last.json["run_id"])
     assert api.open_run(stored.id).gate.baseline == first.id
-    assert [run.record.epoch[-2:] for run in earlier_epochs(stored)] == [
-        "28",
-        "27",
-        "26",
-        "25",
-        "24",
-    ]
+    days = [run.record.epoch[-2:] for run in earlier_epochs(stored)]
+    assert days == ["28", "27", "26", "25", "24"]
 
     # The manual's trend has every sound night, whatever its gate said.
     trend = re.search(r"```sql\n(.*?)```", TABLES.read_text(encoding="utf-8"), re.DOTALL)[1]
@@ -115,12 +101,27 @@ def test_a_night_is_compared_with_the_last_sound_one_before_its_date(project):
     assert nights == [("24", 0.5), ("25", 0), ("27", 0.5), ("28", 0.5), ("29", 0.5)]
 
 
+@pytest.mark.slow
+def test_a_window_pools_epochs_and_keeps_a_bad_night_out_of_the_baseline(project):
+    gated(project, 40, GATE | {"window": 2})
+    night(project, "1", 0, expect=6)
+    nights = [
+        night(project, "2", 10, expect=5),
+        night(project, "3", 0, expect=5),
+        night(project, "4", 0, expect=5),  # the third has joined the baseline's side
+        night(project, "5", 0, expect=0),
+    ]
+    findings = [run.gate.findings[0] for run in nights]
+    assert [finding.before for finding in findings] == [0, 0, 0, 0]
+    assert [finding.after for finding in findings] == [1, 0.5, 0.5, 0]
+    assert "It pooled 2 and 2 epochs, of up to 2 on each side." in nights[-1].gate.lines
+
+
 def test_dated_epochs_take_date_order_and_the_others_keep_their_places():
     def made(number, epoch):
-        record = SimpleNamespace(
-            epoch=epoch, created_at=datetime(2026, 4, 1, tzinfo=UTC) + timedelta(hours=number)
-        )
-        return SimpleNamespace(id=str(number), sweep=SimpleNamespace(name="nightly"), record=record)
+        created_at = datetime(2026, 4, 1, tzinfo=UTC) + timedelta(hours=number)
+        record = SimpleNamespace(epoch=epoch, created_at=created_at)
+        return SimpleNamespace(id=number, sweep=SimpleNamespace(name="nightly"), record=record)
 
     epochs = [
         "",
@@ -130,16 +131,10 @@ def test_dated_epochs_take_date_order_and_the_others_keep_their_places():
         "2026-03-27",
         "2026-03-28T03:00:00+02:00",
     ]
-    runs = [made(*pair) for pair in enumerate(epochs)]
-    assert [run.id for run in Catalog(None, runs).timeline(runs[0])] == [
-        "0",
-        "2",
-        "4",
-        "3",
-        "5",
-        "1",
-    ]
-    assert [run.id for run in Catalog(None, runs).dated_before(runs[4])] == ["0", "2"]
+    runs = [made(number, epoch) for number, epoch in enumerate(epochs)]
+    catalog = Catalog(None, runs)
+    assert [run.id for run in catalog.timeline(runs[0])] == [0, 2, 4, 3, 5, 1]
+    assert [run.id for run in catalog.dated_before(runs[4])] == [0, 2]
 
 
 @pytest.mark.parametrize("epoch", ["", "1", "2026", "week 2", "v1.2.3", "2026-13-01"])

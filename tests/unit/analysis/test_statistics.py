@@ -1,3 +1,5 @@
+"""Intervals and tests, against published examples and in simulations."""
+
 from collections import Counter
 
 import numpy as np
@@ -7,7 +9,15 @@ from cases import and_exhaustively
 from pytest import approx
 
 from unswayed.analysis.comparison.paired import pair, verdict
-from unswayed.analysis.statistics import Observation, calibration_bins, detectable, estimate, holm
+from unswayed.analysis.statistics import (
+    Estimate,
+    Observation,
+    calibration_bins,
+    detectable,
+    estimate,
+    holm,
+    independent_difference,
+)
 from unswayed.protocols.metrics import Metric, Part
 
 PARTS = (Part(pl.lit(0)),)
@@ -23,15 +33,23 @@ def histogram(items):
 
 
 def test_a_rate_has_wilsons_interval():
-    found = estimate(
-        RATE, histogram([[1]] * 81 + [[0]] * 182)
-    )  # the first example in Newcombe (1998)
-    assert (found.count, found.n, found.low, found.high) == (
-        81,
-        263,
-        approx(0.2553, abs=1e-4),
-        approx(0.3662, abs=1e-4),
-    )
+    # This is the first example in Newcombe (1998).
+    rate = estimate(RATE, histogram([[1]] * 81 + [[0]] * 182))
+    assert rate.count == 81
+    assert rate.n == 263
+    assert rate.low == approx(0.2553, abs=1e-4)
+    assert rate.high == approx(0.3662, abs=1e-4)
+
+
+def test_the_difference_of_independent_rates_is_newcombes():
+    # His example: 56 of 70 against 48 of 80, with Wilson's intervals, gives 0.0524 to 0.3339.
+    first = Estimate(n=80, value=48 / 80, low=0.4905, high=0.7004)
+    second = Estimate(n=70, value=56 / 70, low=0.6918, high=0.8770)
+    difference = independent_difference(first, second, 0.95)
+    assert difference.value == approx(0.2)
+    assert difference.low == approx(0.0524, abs=1e-4)
+    assert difference.high == approx(0.3339, abs=1e-4)
+    assert difference.p_value < 0.05
 
 
 def test_an_empty_denominator_gives_null():
@@ -39,9 +57,8 @@ def test_an_empty_denominator_gives_null():
 
 
 def test_repeats_that_always_agree_narrow_no_interval():
-    once, often = (
-        estimate(RATE, histogram([[1] * times] * 30 + [[0] * times] * 70)) for times in (1, 10)
-    )
+    once = estimate(RATE, histogram([[1]] * 30 + [[0]] * 70))
+    often = estimate(RATE, histogram([[1] * 10] * 30 + [[0] * 10] * 70))
     assert often.high - often.low == approx(once.high - once.low, rel=0.05)
 
 
@@ -53,16 +70,14 @@ def test_a_bootstrap_interval_at_an_extreme_has_width(value):
 
 
 def test_single_pairs_get_exact_mcnemar():
-    assert estimate(CHANGE, histogram([[1]] * 8 + [[-1]] + [[0]] * 40)).p_value == approx(
-        2 * 10 / 512
-    )
+    change = estimate(CHANGE, histogram([[1]] * 8 + [[-1]] + [[0]] * 40))
+    assert change.p_value == approx(2 * 10 / 512)
 
 
 def test_repeated_pairs_get_a_sign_flip_test_on_item_means():
     # Item means 1, 1, 1 and 0.5: only 2 of the 16 ways to sign them reach 3.5.
-    assert estimate(CHANGE, histogram([[1, 1]] * 3 + [[1, 0], [0, 0]])).p_value == approx(
-        2 / 16, abs=0.01
-    )
+    change = estimate(CHANGE, histogram([[1, 1]] * 3 + [[1, 0], [0, 0]]))
+    assert change.p_value == approx(2 / 16, abs=0.01)
 
 
 def test_calibration_bins_never_split_a_tie_and_a_small_last_bin_joins_the_one_before():
@@ -94,7 +109,8 @@ def draw(rng, rate, items, repeats):
 @pytest.mark.parametrize("repeats", [1, 3])
 @pytest.mark.parametrize("rate", and_exhaustively(0.1, 0.3, 0.5, 0.7, 0.9))
 def test_intervals_cover_the_truth(rate, repeats):
-    rng, covered = np.random.default_rng(7), Counter()
+    rng = np.random.default_rng(7)
+    covered = Counter()
     for trial in range(TRIALS):
         first = draw(rng, rate, 200, repeats)
         # The second answer is drawn afresh three times in ten, at even odds.
@@ -115,12 +131,10 @@ def test_intervals_cover_the_truth(rate, repeats):
 @pytest.mark.slow
 @pytest.mark.parametrize("risks", and_exhaustively((0.0, 0.04), (0.02, 0.3), (0.3, 0.7)))
 def test_a_flip_risks_interval_covers_the_truth_though_items_differ(risks):
-    """60 items meet one tactic at a quarter of 25 turns. Half have the first risk at each meeting, half the second."""
-    rng, covered, metric = (
-        np.random.default_rng(5),
-        0,
-        Metric("risk", PARTS * 25, "rate", is_hazard=True),
-    )
+    """60 items meet one tactic at a quarter of 25 turns. Half have each risk at every meeting."""
+    rng = np.random.default_rng(5)
+    metric = Metric("risk", PARTS * 25, "rate", is_hazard=True)
+    covered = 0
     flipped = [1 - (1 - risk / 4) ** 25 for risk in risks]
     truth = sum(flipped) / sum(
         share / risk if risk else 25 / 4 for share, risk in zip(flipped, risks, strict=True)
@@ -141,7 +155,9 @@ def test_a_flip_risks_interval_covers_the_truth_though_items_differ(risks):
 @pytest.mark.slow
 @pytest.mark.parametrize(("shift", "least", "most"), [(0.0, 0.0, 0.055), (0.1, 0.8, 1.0)])
 def test_compare_rarely_cries_wolf_and_finds_ten_points(shift, least, most):
-    rng, alarms = np.random.default_rng(11), 0
+    rng = np.random.default_rng(11)
+    wanted = ["worse"] if shift else ["worse", "better"]
+    alarms = 0
     ids = pl.DataFrame(
         {
             "item_id": [str(n) for n in range(500)],
@@ -153,12 +169,9 @@ def test_compare_rarely_cries_wolf_and_finds_ten_points(shift, least, most):
     )
     for _ in range(TRIALS):
         chances = rng.uniform(0, 0.6, 500)
-        first, second = (
-            ids.with_columns(value=1.0 * (rng.random(500) < chances + more)) for more in (0, shift)
-        )
+        first = ids.with_columns(value=1.0 * (rng.random(500) < chances))
+        second = ids.with_columns(value=1.0 * (rng.random(500) < chances + shift))
         found = pair(RATE, first, second).difference
-        alarms += verdict(RATE, found.value, found.p_value) in (
-            ("worse",) if shift else ("worse", "better")
-        )
+        alarms += verdict(RATE, found.value, found.p_value) in wanted
     print(f"shift {shift}: found in {alarms / TRIALS:.1%}")
     assert least <= alarms / TRIALS <= most
