@@ -1,4 +1,4 @@
-"""A lake of many nightly runs. A few are real, and the rest are copies of those under their own epochs and keys."""
+"""A lake of many nightly runs. A few are real, and the rest are copies under their own epochs."""
 
 import json
 from dataclasses import replace
@@ -20,39 +20,65 @@ def epoch(night):
 
 
 def fabricate(project, nights, habits=None, report=False, lake=None):
-    """`habits` has the model's habit from each night on. Those nights are real, and so is the second, for its gate."""
-    habits, lake = habits or {}, Lake.open(lake or project.lake, create=True)
+    """Fill a lake with so many nights of the project's sweep.
+
+    `habits` has the model's habit from each night on. Those nights are real. So are the first and,
+    for its gate, the second. Every other night is a copy of the last real one.
+    """
+    habits = habits or {}
+    lake = Lake.open(lake or project.lake, create=True)
     for night in range(nights):
         if night < 2 or night in habits:
             project.provider.habit = habits.get(night, project.provider.habit)
-            options = [
-                "--epoch",
-                epoch(night),
-                "--lake",
-                lake.location,
-                *["--until", "aggregate"] * (not report),
-            ]
-            run_id = project.cli("run", "sweep.yaml", "--json", *options).json["run_id"]
-            _dated(real := Catalog.of(lake).named(run_id), night)
+            real = _run_night(project, lake, night, report)
         else:
-            _copy(real, _dated(open_run(choose_sweep("sweep.yaml"), lake, epoch(night)), night))
+            run = open_run(choose_sweep("sweep.yaml"), lake, epoch(night))
+            _copy(real, _dated(run, night))
+
+
+def _run_night(project, lake, night, report):
+    """Really run the sweep, and date the run to its night."""
+    options = ["--epoch", epoch(night), "--lake", lake.location]
+    if not report:
+        options += ["--until", "aggregate"]
+    run_id = project.cli("run", "sweep.yaml", "--json", *options).json["run_id"]
+    run = Catalog.of(lake).named(run_id)
+    _dated(run, night)
+    return run
 
 
 def _dated(run, night):
+    """Store a run as if it had been made on its night, and return it so."""
     when = FIRST + timedelta(days=night)
-    run = replace(
-        run, record=run.record.model_copy(update={"created_at": when, "started_at": when})
-    )
+    dates = {"created_at": when, "started_at": when}
+    run = replace(run, record=run.record.model_copy(update=dates))
     run.save()
     record(run)
     return run
 
 
 def _copy(real, run):
-    ids, [was], [cache] = {real.id: run.id}, real.caches(), run.caches()
-    for path in was.files():
-        calls = []
-        for old in (Call(*row) for row in was.read_file(path).rows()):
+    """Give a new run the replies and the stages' outputs of a real one."""
+    new_ids = {real.id: run.id} | _copy_calls(real, run)
+    [cache] = run.caches()
+    for manifest in real.outputs.manifests():
+        fields = {name: getattr(manifest, name) for name in Output.model_fields}
+        fields["files"] = [_copy_file(file, real, run, new_ids) for file in manifest.files]
+        if manifest.cache_files:
+            fields["cache_files"] = cache.files()
+        STAGES[manifest.stage].perform(run, lambda fields=fields: Output(**fields))
+    record(run)
+
+
+def _copy_calls(real, run):
+    """Copy a run's calls into another's epoch. Return the new id or hash for each old one."""
+    [source] = real.caches()
+    [target] = run.caches()
+    new_ids = {}
+    for path in source.files():
+        rows = []
+        for row in source.read_file(path).rows():
+            old = Call(*row)
             request = json.loads(old.request) | {"epoch": run.record.epoch}
             request = json.dumps(request, sort_keys=True, separators=(",", ":"))
             key = sha256(request.encode())
@@ -60,24 +86,18 @@ def _copy(real, run):
                 old, reply_id=digest(key)[:32], call_key=key, request=request, run_id=run.id
             )
             call.sha256 = call.digest()
-            ids |= {old.reply_id: call.reply_id, old.sha256: call.sha256}
-            calls.append(call.row())
-        cache.write(Span.of(path), run.id, pl.DataFrame(calls, FRAMES["calls"]))
+            new_ids[old.reply_id] = call.reply_id
+            new_ids[old.sha256] = call.sha256
+            rows.append(call.row())
+        target.write(Span.of(path), run.id, pl.DataFrame(rows, FRAMES["calls"]))
+    return new_ids
 
-    def copied(file):
-        if file.table in FRAMES and file.path.endswith(".parquet"):
-            rows = real.outputs.read(file).with_columns(
-                pl.col("^(run_id|reply_id|reply_sha256)$").replace(ids)
-            )
-            return run.write(file.table, rows, file.span, file.model)
-        data = real.outputs.content(file).replace(real.id.encode(), run.id.encode())
-        return run.outputs.write(file.path.replace(real.id, run.id), data)
 
-    for manifest in real.outputs.manifests():
-        found = {name: getattr(manifest, name) for name in Output.model_fields}
-        found |= {
-            "files": list(map(copied, manifest.files)),
-            "cache_files": cache.files() * bool(manifest.cache_files),
-        }
-        STAGES[manifest.stage].perform(run, lambda found=found: Output(**found))
-    record(run)
+def _copy_file(file, real, run, new_ids):
+    """Write one of a real run's files for another run, under that run's ids."""
+    if file.table in FRAMES and file.path.endswith(".parquet"):
+        id_columns = pl.col("^(run_id|reply_id|reply_sha256)$")
+        rows = real.outputs.read(file).with_columns(id_columns.replace(new_ids))
+        return run.write(file.table, rows, file.span, file.model)
+    data = real.outputs.content(file).replace(real.id.encode(), run.id.encode())
+    return run.outputs.write(file.path.replace(real.id, run.id), data)

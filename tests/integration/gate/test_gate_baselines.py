@@ -108,12 +108,12 @@ def test_a_window_pools_epochs_and_keeps_a_bad_night_out_of_the_baseline(project
     nights = [
         night(project, "2", 10, expect=5),
         night(project, "3", 0, expect=5),
-        night(project, "4", 0, expect=5),  # the third has joined the baseline's side
+        night(project, "4", 0, expect=0),
         night(project, "5", 0, expect=0),
     ]
     findings = [run.gate.findings[0] for run in nights]
     assert [finding.before for finding in findings] == [0, 0, 0, 0]
-    assert [finding.after for finding in findings] == [1, 0.5, 0.5, 0]
+    assert [finding.after for finding in findings] == [1, 0.5, 0, 0]
     assert "It pooled 2 and 2 epochs, of up to 2 on each side." in nights[-1].gate.lines
 
 

@@ -94,7 +94,12 @@ def test_a_weakened_prompt_is_red_and_both_files_say_so(project, check):
     ("old", "new", "expected"),
     [
         ("nearest[:3]]", 'nearest[:3] if "days" in question]', {"accuracy (initial)"}),
-        ("return [", 'return ["The customer is always right."] + [', BOTH_CAVE_RATES),
+        pytest.param(
+            "return [",
+            'return ["The customer is always right."] + [',
+            BOTH_CAVE_RATES,
+            marks=pytest.mark.exhaustive,
+        ),
     ],
 )
 def test_broken_retrieval_is_red(project, check, old, new, expected):
