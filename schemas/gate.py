@@ -91,12 +91,6 @@ class Finding(Record):
         """Whether missing replies leave the measurement in doubt."""
         return self.worst_low != self.worst_high
 
-    @property
-    def result(self):  # TEMPORARY
-        from ..report.gate import describe_result
-
-        return describe_result(self)
-
 
 class GateResult(Record):
     """What a gate made of a run."""

@@ -344,12 +344,6 @@ def _asks_a_model_alike(before: Run, after: Run) -> bool:
     return False
 
 
-def served_changes(run):  # TEMPORARY
-    from ...report import changes
-
-    return changes.served_changes(run)
-
-
 def answered_elsewhere(run):  # TEMPORARY
     from ...report import changes
 

@@ -72,13 +72,6 @@ class Difference:
     corrected: list[str]
     """Those of `a` and `b` whose value is corrected by labels."""
 
-    def __getattr__(self, name):  # TEMPORARY
-        if name != "caveat":
-            raise AttributeError(name)
-        from ...report.comparison_wording import describe_caveat
-
-        return self.caveat_reason and describe_caveat(self.caveat_reason)
-
 
 @dataclass(frozen=True)
 class Pairing:

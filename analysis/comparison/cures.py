@@ -62,12 +62,6 @@ class Cure:
                 loss = max(loss, -difference.low)
         return loss
 
-    @property
-    def verdict(self):  # TEMPORARY
-        from ...report.comparison_wording import describe_cure
-
-        return describe_cure(self)
-
 
 def cures(sides: Mapping[str, Side]) -> list[Cure]:
     """Judge every entry of a run that names a base, on each benchmark. The tests are one family."""

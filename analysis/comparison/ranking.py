@@ -11,7 +11,6 @@ from ...protocols.metrics import Metric
 from ...protocols.views import Scorecard
 from ...schemas import Number
 from .compare import Difference, Pairing, compare_together
-from .cures import Cure, cures  # noqa: F401  TEMPORARY
 from .selection import Choice
 from .sides import Side, SideStatus, UnusableReason, askings, has_too_few_items
 

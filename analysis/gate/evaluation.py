@@ -146,9 +146,3 @@ def _with_scoring_options_of(gated: Run, other: Run) -> Run:
     ]
     sweep = other.sweep.model_copy(update={"benchmarks": benchmarks})
     return replace(other, record=other.record.model_copy(update={"sweep": sweep}))
-
-
-def evaluate(run, gate):  # TEMPORARY
-    from ...report.gate import result_of
-
-    return result_of(decide(run))

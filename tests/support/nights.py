@@ -6,9 +6,10 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
-from unswayed.runs.identity import choose_sweep, open_run
+from unswayed.runs.choosing import choose_sweep
+from unswayed.runs.identity import identify_run
 from unswayed.runs.stages import STAGES
-from unswayed.runs.writing import record
+from unswayed.runs.writing import write_records
 from unswayed.schemas.tables import FRAMES
 from unswayed.storage import Call, Catalog, Lake, Output, Span, digest, sha256
 
@@ -32,7 +33,7 @@ def fabricate(project, nights, habits=None, report=False, lake=None):
             project.provider.habit = habits.get(night, project.provider.habit)
             real = _run_night(project, lake, night, report)
         else:
-            run = open_run(choose_sweep("sweep.yaml"), lake, epoch(night))
+            run = identify_run(choose_sweep("sweep.yaml"), lake, epoch(night))
             _copy(real, _dated(run, night))
 
 
@@ -53,7 +54,7 @@ def _dated(run, night):
     dates = {"created_at": when, "started_at": when}
     run = replace(run, record=run.record.model_copy(update=dates))
     run.save()
-    record(run)
+    write_records(run)
     return run
 
 
@@ -67,7 +68,7 @@ def _copy(real, run):
         if manifest.cache_files:
             fields["cache_files"] = cache.files()
         STAGES[manifest.stage].perform(run, lambda fields=fields: Output(**fields))
-    record(run)
+    write_records(run)
 
 
 def _copy_calls(real, run):
