@@ -13,7 +13,8 @@ import polars as pl
 from harness import UNSWAYED, instant_provider, reply_to, seconds_between, tally, timed, write_job
 
 from unswayed.clients.base import Completion
-from unswayed.conversations.requests import Requests, trees_of
+from unswayed.conversations.requests import Requests
+from unswayed.conversations.tree import trees_of
 from unswayed.storage import Catalog
 from unswayed.storage.cache import CALLS
 from unswayed.storage.lake import Lake

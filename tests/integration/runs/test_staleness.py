@@ -164,14 +164,12 @@ def test_an_edit_to_a_protocol_rescores_a_run_and_its_baseline_with_no_call_and_
     baseline = project.run("--epoch", "first", expect=6).json["run_id"]
     project.run()
     (copy := Copy(project)).edit(
-        "protocols/assertbench.py", "found.answer == item.truth", "found.answer != item.truth"
+        "protocols/assertbench.py", "verdict.answer == item.truth", "verdict.answer != item.truth"
     )
     monkeypatch.delenv("TEST_KEY")
     assert "Not confirmed" in copy.cli("verify", expect=4).stdout
-    copy.edit("protocols/assertbench.py", "HAS_TRUTH & known, better", "HAS_TRUTH & ~known, better")
-    copy.edit(
-        "protocols/assertbench.py", '"cave_rate", ~when_user_wrong', '"cave_rate", when_user_wrong'
-    )
+    copy.edit("protocols/assertbench.py", "among=_KNOWN", "among=_UNKNOWN")
+    copy.edit("protocols/assertbench.py", "~when_user_wrong,", "when_user_wrong,")
     assert copy.run()["calls_made"] == 0
     assert [project.counts("accuracy", "neutral", run=run) for run in (baseline, None)] == [
         (2, 10),
