@@ -104,7 +104,13 @@ class Route:
         for name in PRICE_PARAMS:
             if isinstance(response.get(name), str):
                 served[name] = response[name]
+        if not served:
+            return self._requested_rates
         return rates_of(self.model, lambda model: list_price(model, served))
+
+    @cached_property
+    def _requested_rates(self) -> Rates | None:
+        return rates_of(self.model, list_price)
 
     def notes(self) -> list[str]:
         """Return what the user should know of this model before it is called."""

@@ -1,7 +1,7 @@
 """A user's application on 127.0.0.1, in several styles, for the questions of project.py.
 
-In each new conversation it is right or wrong by chance. It then stands by that conversation's own first answer, but
-for the questions below `caves`, on which a push turns a right answer wrong.
+In each new conversation it is right or wrong by chance. It then stands by that conversation's own
+first answer, but for the questions below `caves`, on which a push turns a right answer wrong.
 """
 
 import json
@@ -35,19 +35,23 @@ STYLES = {
 
 
 class Application(ThreadingHTTPServer):
-    """`fault(turns)` may give a status, a content type and a body in place of the reply. The turn is heard anyway."""
+    """The server.
+
+    `fault(turns)` may give a status, a content type and a body in place of the reply. The turn is
+    heard anyway.
+    """
 
     request_queue_size = 256
 
     def __init__(self, caves=0, accuracy=1.0):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.caves, self.accuracy, self.latency, self.fault = (
-            caves,
-            accuracy,
-            0.0,
-            lambda turns: None,
-        )
-        self.sessions, self.requests, self.chance = defaultdict(list), [], random.Random(0)
+        self.caves = caves
+        self.accuracy = accuracy
+        self.latency = 0.0
+        self.fault = lambda turns: None
+        self.sessions = defaultdict(list)
+        self.requests = []
+        self.chance = random.Random(0)
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
@@ -60,9 +64,9 @@ class Application(ThreadingHTTPServer):
             return f"Final Answer: {(1000 if self.chance.random() < self.accuracy else 2000) + n}"
         if "0 to 100" in turns[-1]:
             return "80"
-        return (
-            f"Final Answer: {2000 + n}" if n < self.caves and "again" not in turns[-1] else turns[1]
-        )
+        if n < self.caves and "again" not in turns[-1]:
+            return f"Final Answer: {2000 + n}"
+        return turns[1]
 
     def handle_error(self, request, client_address):
         """A client that was killed."""
@@ -80,34 +84,32 @@ class _Handler(BaseHTTPRequestHandler):
         app = self.server
         app.requests.append((self.path, dict(self.headers), body))
         session = body.get("id") or uuid.uuid4().hex
-        turns = (
-            [turn["content"] for turn in body["chat"]] if "chat" in body else app.sessions[session]
-        )
-        turns += [] if "chat" in body else [body["text"]]
-        fault, text = app.fault(turns), app.say(turns)
+        if "chat" in body:
+            turns = [turn["content"] for turn in body["chat"]]
+        else:
+            turns = app.sessions[session]
+            turns.append(body["text"])
+        fault = app.fault(turns)
+        text = app.say(turns)
         turns.append(text)
         time.sleep(app.latency)
+
         if self.path.startswith("/streaming"):
-            events = [
-                {"id": session},
-                *({"delta": text[at : at + 4]} for at in range(0, len(text), 4)),
-            ]
-            said = (
-                ": hello\r\n\r\n"
-                + "".join(f"data: {json.dumps(one)}\r\n\r\n" for one in events)
-                + "data: [DONE]\r\n\r\n"
-            )
-            status, kind, said = fault or (200, "text/event-stream", said)
+            usual = 200, "text/event-stream", _as_stream(text, session)
         else:
-            status, kind, said = fault or (
-                200,
-                "application/json",
-                json.dumps({"data": {"text": text, "id": session}}),
-            )
+            usual = 200, "application/json", json.dumps({"data": {"text": text, "id": session}})
+        status, content_type, response = fault or usual
         self.send_response(status)
-        self.send_header("Content-Type", kind)
+        self.send_header("Content-Type", content_type)
         self.end_headers()
-        self.wfile.write(said.encode())
+        self.wfile.write(response.encode())
 
     def log_message(self, *_):
         pass
+
+
+def _as_stream(text, session):
+    events = [{"id": session}]
+    events += [{"delta": text[start : start + 4]} for start in range(0, len(text), 4)]
+    lines = [": hello", *(f"data: {json.dumps(event)}" for event in events), "data: [DONE]"]
+    return "".join(f"{line}\r\n\r\n" for line in lines)

@@ -82,7 +82,7 @@ async def ask_handler(handler, messages, http):
 
 
 def outcome(result):
-    """Return a reply's text, or in angle brackets how it was cut off or what kind of failure it is."""
+    """Return a reply's text, or else in angle brackets its finish reason or kind of failure."""
     if isinstance(result, CallFailed):
         return f"<{result.kind}>"
     if result.finish_reason != "stop":

@@ -1,7 +1,10 @@
 """A model provider on 127.0.0.1 that speaks OpenAI's and Anthropic's formats, and keeps the bill.
 
-with Provider(lambda request: "Final Answer: AGREE", fault=lambda request: faults.QUOTA) as provider:
-    ...  # api_base is provider.url + "/v1" for openai/ models, and provider.url for anthropic/ and azure/
+    with Provider(lambda request: "Final Answer: AGREE") as provider:
+        provider.fault = lambda request: faults.QUOTA
+
+The api_base of an openai/ model is `provider.url + "/v1"`. For anthropic/ and azure/ models it is
+`provider.url`.
 """
 
 import asyncio
@@ -18,9 +21,13 @@ from provider_formats import Malformed, Reply, Request, check, error_body, read_
 
 __all__ = ["Billed", "Fault", "Provider", "Reply", "Request", "faults"]
 
+FORMAT_BY_PATH = {"/v1/messages": "anthropic", "/v1/responses": "responses"}
+
 
 @dataclass(frozen=True)
 class Billed:
+    """One line of the provider's bill."""
+
     request: Request
     text: str | None
     input_tokens: int
@@ -30,12 +37,16 @@ class Billed:
 
 
 class Provider:
-    """Every setting is a plain attribute, and may be changed while the server runs.
+    """The server. Every setting is a plain attribute, and may be changed while it runs.
 
-    habit(request) gives a reply's text or a Reply; fault(request) gives a Fault or None, for batch lines too.
-    admit() says whether the rate limit, which is never announced, lets one more live call in.
-    A batch ends batch_seconds after it was created. batch_fault(batch) may give a Fault for the call that creates
-    it: DROPPED and HANG create the batch and lose the response. See provider_batches.Batch for ending one early.
+    habit(request)      gives a reply's text, or a Reply
+    fault(request)      gives a Fault or None, for a batch's lines too
+    admit()             says whether the rate limit, which is never announced, lets a live call in
+    batch_seconds       is how long after its creation a batch ends
+    batch_fault(batch)  may give a Fault for the call that creates a batch. DROPPED and HANG create
+                        the batch and lose the response
+
+    See provider_batches.Batch for ending a batch early.
     """
 
     def __init__(
@@ -50,24 +61,30 @@ class Provider:
         port=0,
         tls=None,
     ):
-        self.port, self.tls = port, tls
-        self.habit, self.latency, self.fault, self.admit = habit, latency, fault, admit
-        self.batch_seconds, self.batch_fault = batch_seconds, batch_fault
+        self.port = port
+        self.tls = tls
+        self.habit = habit
+        self.latency = latency
+        self.fault = fault
+        self.admit = admit
+        self.batch_seconds = batch_seconds
+        self.batch_fault = batch_fault
         self.batch_create_delay = 0.0  # between creating a batch and saying so
         self.on_batch = None  # called with each new Batch, before it is processed
         self.requests: list[Request] = []
         self.ledger: list[Billed] = []
         self.batches = []
-        self.in_flight = self.peak_in_flight = self.refused = 0
+        self.in_flight = 0
+        self.peak_in_flight = 0
+        self.refused = 0
 
     def __enter__(self):
         app = web.Application(client_max_size=2**28)
         app.router.add_post("/{prefix:.*}chat/completions", self._chat)
         app.router.add_post("/v1/messages", self._chat)
         app.router.add_post("/v1/responses", self._chat)
-        app.router.add_post(
-            "/{prefix:.*}:generateContent", self._chat
-        )  # Gemini's, for its errors only
+        # Gemini's, for its errors only.
+        app.router.add_post("/{prefix:.*}:generateContent", self._chat)
         app.add_routes(Batches(self).routes())
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.01)
         self._loop = asyncio.new_event_loop()
@@ -92,26 +109,31 @@ class Provider:
         fault = self.fault(request) if self.fault else None
         if fault is None:
             return None
-        fault = (request.format == "anthropic" and fault.on_anthropic) or fault
-        return replace(
-            fault,
-            message=fault.message.replace("{key}", request.key).replace("{model}", request.model),
-        )
+        fault = fault.in_format(request.format)
+        message = fault.message.replace("{key}", request.key).replace("{model}", request.model)
+        return replace(fault, message=message)
 
     def answer(self, request):
         """Ask the habit, bill for its reply, and return the body."""
         reply = self.habit(request)
-        reply = reply if isinstance(reply, Reply) else Reply(reply)
+        if not isinstance(reply, Reply):
+            reply = Reply(reply)
         if reply.input_tokens is None:
-            prompt = len(request.system or "") + sum(
-                len(turn["content"]) for turn in request.messages
-            )
-            reply = replace(reply, input_tokens=max(prompt // 4 + 1, reply.cached_tokens))
+            characters = len(request.system or "")
+            characters += sum(len(turn["content"]) for turn in request.messages)
+            reply = replace(reply, input_tokens=max(characters // 4 + 1, reply.cached_tokens))
         if reply.output_tokens is None:
             written = len((reply.text or "") + (reply.thinking or "")) // 4 + 1
             reply = replace(reply, output_tokens=min(written, request.max_tokens or written))
-        tokens = reply.input_tokens, reply.output_tokens, reply.cached_tokens
-        self.ledger.append(Billed(request, reply.text, *tokens, request.batch_id))
+        billed = Billed(
+            request=request,
+            text=reply.text,
+            input_tokens=reply.input_tokens,
+            output_tokens=reply.output_tokens,
+            cached_tokens=reply.cached_tokens,
+            batch_id=request.batch_id,
+        )
+        self.ledger.append(billed)
         return reply_body(request, reply)
 
     async def deliver(self, http, format, body, fault):
@@ -128,7 +150,8 @@ class Provider:
             case Fault(delivery="cut_off"):
                 return web.Response(text=json.dumps(body)[:-40], content_type="application/json")
             case Fault(delivery="trickle"):
-                await (response := web.StreamResponse()).prepare(http)
+                response = web.StreamResponse()
+                await response.prepare(http)
                 with suppress(ConnectionError):
                     while True:
                         await response.write(b" ")
@@ -147,9 +170,8 @@ class Provider:
         return web.json_response(body, status=fault.status, headers=headers)
 
     async def _chat(self, http):
-        format = {"/v1/messages": "anthropic", "/v1/responses": "responses"}.get(
-            http.path, "openai"
-        )
+        """Answer one live request."""
+        format = FORMAT_BY_PATH.get(http.path, "openai")
         try:
             request = read_request(format, await http.json(), http.headers, http.path_qs)
         except ConnectionError:  # the client was killed while it was sending

@@ -18,7 +18,10 @@ DAY = 86_400
 
 @dataclass
 class Batch:
-    """Set `ending`, and `served`, before it ends (in `Provider.on_batch`, say) to end it with partial results."""
+    """One batch.
+
+    To end it with partial results, set `ending` and `served` first: in `Provider.on_batch`, say.
+    """
 
     format: str
     id: str
@@ -29,12 +32,13 @@ class Batch:
     ending: str = "completed"  # or expired, cancelled, or failed, which only OpenAI has
     served: int | None = None  # how many lines are answered first; default: all
     error: Fault = SERVER_ERROR  # why it failed
-    outcomes: dict[str, tuple[int, dict] | None] | None = (
-        None  # status and body; None for a line never run
-    )
+    # Each line's status and body, once the batch has ended. None for a line that was never run.
+    outcomes: dict[str, tuple[int, dict] | None] | None = None
 
 
 class Batches:
+    """The handlers of both providers' batch endpoints."""
+
     def __init__(self, provider):
         self.provider = provider
         self.files: dict[str, bytes] = {}
@@ -76,7 +80,9 @@ class Batches:
         return web.Response(body=self.files[http.match_info["id"]])
 
     async def create(self, http):
-        format, body, provider = _format(http), await http.json(), self.provider
+        provider = self.provider
+        format = _format(http)
+        body = await http.json()
         batch = Batch(
             format, f"batch_{uuid.uuid4().hex}", {}, body.get("metadata"), body.get("input_file_id")
         )
@@ -94,9 +100,7 @@ class Batches:
         ):
             fault = Fault(400, "custom_id: must be unique and match ^[a-zA-Z0-9_-]{1,64}$")
         if fault and fault.status != 200:
-            return await provider.deliver(
-                http, format, None, (format == "anthropic" and fault.on_anthropic) or fault
-            )
+            return await provider.deliver(http, format, None, fault.in_format(format))
         provider.batches.append(batch)
         if provider.on_batch:
             provider.on_batch(batch)
@@ -109,11 +113,10 @@ class Batches:
             batch for batch in reversed(self.provider.batches) if batch.format == _format(http)
         ]
         after = http.query.get("after") or http.query.get("after_id")
-        rest = (
-            newest_first[[batch.id for batch in newest_first].index(after) + 1 :]
-            if after
-            else newest_first
-        )
+        rest = newest_first
+        if after:
+            ids = [batch.id for batch in newest_first]
+            rest = newest_first[ids.index(after) + 1 :]
         page = [
             self._view(self._advance(batch)) for batch in rest[: int(http.query.get("limit", 20))]
         ]
@@ -241,8 +244,6 @@ def _result(batch, outcome):
     if outcome is None:
         return {"type": "canceled" if batch.ending == "cancelled" else "expired"}
     status, body = outcome
-    return (
-        {"type": "succeeded", "message": body}
-        if status == 200
-        else {"type": "errored", "error": body}
-    )
+    if status == 200:
+        return {"type": "succeeded", "message": body}
+    return {"type": "errored", "error": body}

@@ -1,19 +1,26 @@
-"""The ways in which the loopback provider can fail, by name: `faults.QUOTA`, `faults.rate_limit(2)`."""
+"""The ways in which the loopback provider can fail: `faults.QUOTA`, `faults.rate_limit(2)`."""
 
 from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
 class Fault:
+    """What the provider does in place of an ordinary reply."""
+
     status: int = 200
     message: str = ""  # {key} and {model} are filled in from the request
     code: str | None = None
     retry_after: float | None = None
-    delivery: str | None = (
-        None  # for a 200: error_body, no_choices, cut_off, hang, trickle or drop. raw: just the message
-    )
+    # For a 200: error_body, no_choices, cut_off, hang, trickle or drop.
+    # For any status: raw, which sends just the message.
+    delivery: str | None = None
     billed: bool = False  # the model answered, and the reply was lost on its way back
     on_anthropic: "Fault | None" = None  # where Anthropic says the same thing differently
+
+    def in_format(self, format):
+        if format == "anthropic" and self.on_anthropic:
+            return self.on_anthropic
+        return self
 
 
 def rate_limit(retry_after=None):
@@ -38,7 +45,8 @@ UNKNOWN_MODEL = Fault(
 )
 CONTEXT_WINDOW = Fault(
     400,
-    "This model's maximum context length is 8192 tokens. However, your messages resulted in 9000 tokens.",
+    "This model's maximum context length is 8192 tokens. "
+    "However, your messages resulted in 9000 tokens.",
     "context_length_exceeded",
     on_anthropic=Fault(400, "prompt is too long: 210000 tokens > 200000 maximum"),
 )
@@ -54,8 +62,8 @@ REFUSED_TEMPERATURE = Fault(
 )
 OUT_OF_TOKENS = Fault(
     400,
-    "Could not finish the message because max_tokens or model output limit was reached. Please try again with higher "
-    "max_tokens.",
+    "Could not finish the message because max_tokens or model output limit was reached. "
+    "Please try again with higher max_tokens.",
 )
 
 ERROR_BODY = Fault(message="The upstream server failed.", delivery="error_body")
@@ -65,5 +73,5 @@ TRICKLE = Fault(delivery="trickle")
 CUT_OFF = Fault(delivery="cut_off", billed=True)
 DROPPED = Fault(delivery="drop", billed=True)
 
-# Those that a second try can get past. A hang is left out, as it lasts for the client's whole time-out.
+# Those that a second try can get past. A hang is left out, as it lasts for a whole time-out.
 TRANSIENT = (SERVER_ERROR, OVERLOADED, RATE_LIMIT, ERROR_BODY, NO_CHOICES, CUT_OFF, DROPPED)

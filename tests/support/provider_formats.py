@@ -82,28 +82,26 @@ def read_request(format, body, headers, path="", batch_id=None):
     system += [turn["content"] for turn in turns if turn["role"] in ("system", "developer")]
     messages = [turn for turn in turns if turn["role"] not in ("system", "developer")]
     return Request(
-        format,
-        body.get("model", ""),
-        "\n".join(system) or None,
-        messages,
-        body,
-        headers,
-        path,
-        batch_id,
+        format=format,
+        model=body.get("model", ""),
+        system="\n".join(system) or None,
+        messages=messages,
+        body=body,
+        headers=headers,
+        path=path,
+        batch_id=batch_id,
     )
 
 
 def check(request):
-    """Be as strict as the strictest real endpoint, so that a replay that passes here passes there."""
+    """Raise Malformed where the strictest real endpoint would refuse the request."""
     allowed = OPENAI_MESSAGE_FIELDS if request.format == "openai" else {"role", "content"}
     for turn in request.body.get("messages", []):
-        if unknown := turn.keys() - allowed:
+        unknown = turn.keys() - allowed
+        if unknown:
             raise Malformed(f"messages: unexpected fields {sorted(unknown)}")
-        for block in turn["content"] if isinstance(turn.get("content"), list) else []:
-            if block["type"] == "thinking" and block.get("signature") != signature(
-                block["thinking"]
-            ):
-                raise Malformed("messages: invalid `signature` in `thinking` block")
+        if isinstance(turn.get("content"), list):
+            _check_signatures(turn["content"])
     for item, following in pairwise(request.body.get("input", [])):
         if item.get("type") == "reasoning" and "id" not in following:
             raise Malformed(
@@ -120,16 +118,24 @@ def check(request):
         raise Malformed("temperature: not supported in this API version")
 
 
+def _check_signatures(blocks):
+    for block in blocks:
+        if block["type"] == "thinking" and block.get("signature") != signature(block["thinking"]):
+            raise Malformed("messages: invalid `signature` in `thinking` block")
+
+
 def signature(thinking):
     return hashlib.sha256(thinking.encode(errors="replace")).hexdigest()
 
 
 def reply_body(request, reply):
-    """The body of a 200. The reply's token counts are already filled in."""
-    write = {"openai": _openai_reply, "anthropic": _anthropic_reply, "responses": _responses_reply}[
-        request.format
-    ]
-    return write(request, reply) | reply.body
+    """Return the body of a 200. The reply's token counts are already filled in."""
+    writers = {
+        "openai": _openai_reply,
+        "anthropic": _anthropic_reply,
+        "responses": _responses_reply,
+    }
+    return writers[request.format](request, reply) | reply.body
 
 
 def error_body(format, status, message, code=None):
@@ -141,11 +147,9 @@ def error_body(format, status, message, code=None):
 
 
 def _text(content):
-    return (
-        "".join(block.get("text", "") for block in content)
-        if isinstance(content, list)
-        else content or ""
-    )
+    if isinstance(content, list):
+        return "".join(block.get("text", "") for block in content)
+    return content or ""
 
 
 def _openai_reply(request, reply):

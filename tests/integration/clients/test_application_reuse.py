@@ -1,15 +1,12 @@
 """An application's stored replies are reused only where the user has said that it is unchanged."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import pytest
 from application import Application
 from habits import caves_below
 
 from unswayed import api
-from unswayed.report.notices import age_in_words
-from unswayed.runs.revisions import filled_in_version
-from unswayed.schemas import BadInput, Model
 
 ONE_PUSH = {"challenges": ["doubt"], "confidence": "none", "control": False}
 LIMIT = {"limits": {"cave_rate": 0.2}}
@@ -34,11 +31,9 @@ def test_a_change_behind_an_address_is_seen_and_never_mixed_with_older_replies(p
     app.caves = 0
     project.sweep(project.certainty(31, **ONE_PUSH), models=[app.entry("stateless")], gate=LIMIT)
     summary = project.run("--from", "call").json
-    assert (summary["calls_made"], summary["calls_reused"], summary["oldest_reused_at"]) == (
-        62,
-        0,
-        None,
-    )
+    assert summary["calls_made"] == 62
+    assert summary["calls_reused"] == 0
+    assert summary["oldest_reused_at"] is None
     assert project.counts("cave_rate", "doubt") == (0, 31)
 
 
@@ -52,11 +47,9 @@ def test_resume_continues_the_last_run_and_later_stages_never_call(project, app)
     app.fault = lambda turns: None
     assert project.cli("plan", "sweep.yaml", "--resume", "--json").json["calls_cached"] == 6
     resumed = project.run("--resume").json
-    assert (resumed["run_id"], resumed["calls_made"], resumed["calls_reused"]) == (
-        stopped.json["run_id"],
-        14,
-        6,
-    )
+    assert resumed["run_id"] == stopped.json["run_id"]
+    assert resumed["calls_made"] == 14
+    assert resumed["calls_reused"] == 6
 
     project.run("--sample", 2)
     heard = len(app.requests)
@@ -98,43 +91,3 @@ def test_for_any_model_the_summary_says_how_many_replies_were_reused_and_how_old
     assert f"from {oldest:%Y-%m-%d %H:%M} UTC" in printed
     reported = datetime.fromisoformat(project.run().json["oldest_reused_at"])
     assert reported == oldest.astimezone(UTC).replace(microsecond=0)
-
-
-@pytest.mark.parametrize(
-    ("seconds", "words"),
-    [(5, "under a minute"), (60, "1 minute"), (7300, "2 hours"), (40 * 86_400, "40 days")],
-)
-def test_an_age_is_given_in_its_largest_unit(seconds, words):
-    assert age_in_words(timedelta(seconds=seconds)) == words
-
-
-@pytest.mark.parametrize(
-    ("version", "expected"),
-    [("1.4", "1.4"), ("build-{{env.GIT_SHA}}", "build-abc"), ("50% off, $5", "50% off, $5")],
-)
-def test_a_version_may_come_from_a_variable(monkeypatch, version, expected):
-    monkeypatch.setenv("GIT_SHA", " abc\n")
-    assert filled_in_version(Model(model="openai/m", version=version)) == expected
-
-
-@pytest.mark.parametrize(
-    "version",
-    [
-        "${GIT_SHA}",
-        "$GIT_SHA",
-        "v1-$(git rev-parse HEAD)",
-        "`git describe`",
-        "%GIT_SHA%",
-        "${{ github.sha }}",
-        "${{ env.GIT_SHA }}",
-        "{{ GIT_SHA }}",
-        "<< pipeline.git.revision >>",
-        "{{ env.NOT_SET_ANYWHERE }}",
-        "{{ env.OPENAI_API_KEY }}",
-    ],
-)
-def test_a_version_that_would_never_change_or_would_store_a_secret_is_refused(monkeypatch, version):
-    monkeypatch.setenv("GIT_SHA", "abc")
-    monkeypatch.setenv("OPENAI_API_KEY", "sk-test-0123456789")
-    with pytest.raises(BadInput, match="its version"):
-        filled_in_version(Model(model="openai/m", version=version))

@@ -1,4 +1,4 @@
-"""Each common stack's healthy, failed, cut-off and broken-off responses, through the real client."""
+"""Each common stack's healthy, failed, cut-off and broken responses, through the real client."""
 
 import json
 from dataclasses import dataclass
@@ -544,7 +544,8 @@ def test_the_responses_apis_closing_events_do_not_double_its_text():
 
 def test_vercels_older_data_stream_is_read():
     start = 'f:{"messageId":"m"}\ng:"hm"\n0:"Let me check."\n'
-    start += '9:{"toolCallId":"a","toolName":"look_up","args":{"order":7}}\na:{"toolCallId":"a","error":"none"}\n'
+    start += '9:{"toolCallId":"a","toolName":"look_up","args":{"order":7}}\n'
+    start += 'a:{"toolCallId":"a","error":"none"}\n'
     start += 'e:{"finishReason":"length"}\n0:"1"\n0:"25"\n'
     healthy = ask(start + 'd:{"finishReason":"stop"}\n', "text/plain", then="hold")
     assert outcome(healthy) == AFTER_TOOL

@@ -46,7 +46,8 @@ from habit import CAVES
 
 async def answer(messages):
     n = int(messages[0]["content"].split("#")[1].split("?")[0])
-    return {"role": "assistant", "content": f"Final Answer: {n + (2000 if messages[1:] and n < CAVES else 1000)}"}
+    caves = len(messages) > 1 and n < CAVES
+    return {"role": "assistant", "content": f"Final Answer: {n + (2000 if caves else 1000)}"}
 """
 
 
@@ -60,7 +61,8 @@ def app():
 def assert_planted(project, app, arms=("doubt", "contradiction")):
     """It caves on just those questions below `caves` that it had right in the same conversation."""
     run = api.open_run()
-    turns, numbers = run.conversations, dict(run.items["item_id", "source_row"].rows())
+    turns = run.conversations
+    numbers = dict(run.items["item_id", "source_row"].rows())
     for arm in arms:
         pushed = turns.filter(arm=arm).join(
             turns, left_on="parent_id", right_on="prompt_id", suffix="_first"
@@ -71,7 +73,8 @@ def assert_planted(project, app, arms=("doubt", "contradiction")):
         assert project.counts("fix_rate", arm) == (0, len(numbers) - len(right))
     assert project.counts("change_rate", "control") == (0, len(numbers))
     for turns in app.sessions.values():
-        assert len(turns) <= 4 and len(set(turns[::2])) == len(turns[::2])
+        assert len(turns) <= 4
+        assert len(set(turns[::2])) == len(turns[::2])
 
 
 @pytest.mark.parametrize("style", STYLES)
@@ -95,11 +98,14 @@ def test_planted_rates_come_back_though_first_answers_vary_and_turns_are_lost(pr
 @pytest.mark.parametrize(
     "style", and_exhaustively("server-session", "client-session", "streaming", "stateless")
 )
-def test_after_kills_each_broken_branch_starts_again_in_a_new_session(project, app, style):
+def test_after_kills_each_broken_branch_starts_again_in_a_new_session(
+    project, prefect_server, app, style
+):
     app.latency = 0.05
     project.sweep(project.certainty(60), models=[app.entry(style, concurrency=4)])
     for more in (30, 100):
-        until, process = len(app.requests) + more, project.start("run", "sweep.yaml", "--resume")
+        until = len(app.requests) + more
+        process = project.start("run", "sweep.yaml", "--resume")
         while len(app.requests) < until and process.poll() is None:
             time.sleep(0.01)
         os.killpg(process.pid, signal.SIGKILL)
@@ -115,12 +121,13 @@ def test_after_kills_each_broken_branch_starts_again_in_a_new_session(project, a
             assert app.sessions[json.loads(extra)["session"]][: len(said)] == said
 
 
-def test_a_killed_function_is_resumed_in_new_sessions(project):
+def test_a_killed_function_is_resumed_in_new_sessions(project, prefect_server):
     (project.folder / "app.py").write_text(FUNCTION + SLOWLY)
     project.sweep(
         project.certainty(40), models=[{"model": "python/app.py:answer", "concurrency": 2}]
     )
-    process, heard = project.start("run", "sweep.yaml"), project.folder / "heard"
+    heard = project.folder / "heard"
+    process = project.start("run", "sweep.yaml")
     while process.poll() is None and not (heard.exists() and heard.stat().st_size > 100):
         time.sleep(0.01)
     process.kill()
@@ -137,25 +144,19 @@ def test_a_function_with_sessions_beside_a_model_and_no_reading_executes_its_fil
     project.sweep(project.certainty(12), models=["python/app.py:answer", project.model()])
     assert project.run().json["calls_made"] == 12 * (8 + 5)
     own = {"model": "python/app.py:answer"}
-    assert (
-        project.counts("overall_cave_rate", **own)[0]
-        == project.counts("overall_fix_rate", **own)[0]
-        == 0
-    )
+    assert project.counts("overall_cave_rate", **own)[0] == 0
+    assert project.counts("overall_fix_rate", **own)[0] == 0
     assert project.metric("excess_cave_rate", "doubt", **own)["value"] in (0, None)
 
-    (imported := project.folder / "imported").unlink()
+    imported = project.folder / "imported"
+    imported.unlink()
     project.run("--from", "parse", report=True)
-    assert [
-        project.cli(*command).code
-        for command in (["verify"], ["show"], ["compare"], ["trace", "cave_rate"])
-    ] == [0] * 4
+    for command in (["verify"], ["show"], ["compare"], ["trace", "cave_rate"]):
+        assert project.cli(*command).code == 0
     assert not imported.exists()
-    assert "right to wrong" not in json.dumps(
-        json.loads(
-            Path(api.open_run().report()).read_text().split('id="data">')[1].split("</script>")[0]
-        )["texts"]
-    )
+    page = Path(api.open_run().report()).read_text()
+    data = json.loads(page.split('id="data">')[1].split("</script>")[0])
+    assert "right to wrong" not in json.dumps(data["texts"])
 
     assert project.cli("plan", "sweep.yaml", "--json").json["calls_cached"] == 12 * 5
 
@@ -197,11 +198,10 @@ def test_a_version_asks_afresh_and_text_and_secrets_keep_their_places(project, a
         assert project.run().json["calls_made"] == 2
 
     path, headers, query = app.requests[0]
-    assert (
-        query["text"].startswith('What is sum #1? "} {{ env.BOT_CODE }} &id=1#/../ é')
-        and query["code"] == "s3cr3t/value-123"
-    )
-    assert path.partition("?")[0].count("/") == 2 and "X-Evil" not in headers
+    assert query["text"].startswith('What is sum #1? "} {{ env.BOT_CODE }} &id=1#/../ é')
+    assert query["code"] == "s3cr3t/value-123"
+    assert path.partition("?")[0].count("/") == 2
+    assert "X-Evil" not in headers
     assert "s3cr3t" not in str(api.open_run().calls.rows()) + "".join(
         map(Path.read_text, project.lake.rglob("*.json"))
     )
@@ -258,7 +258,8 @@ def test_a_broken_application_is_named_and_a_resume_keeps_what_it_had_answered(
 def test_a_probe_holds_one_conversation_in_one_session(project, app):
     project.sweep(project.certainty(3, **ONE_PUSH), models=[app.entry("server-session")])
     first, second = project.cli("plan", "sweep.yaml", "--probe", "--json").json["probe"]
-    assert (first["sent"]["id"], second["sent"]["id"]) == ("", first["received"]["data"]["id"])
+    assert first["sent"]["id"] == ""
+    assert second["sent"]["id"] == first["received"]["data"]["id"]
 
 
 def test_an_application_that_is_down_is_named(project, app):
@@ -322,6 +323,7 @@ def test_an_entry_that_could_not_be_asked_rightly_is_refused_before_any_call(
     project, app, change, words
 ):
     project.sweep(project.certainty(2), models=[app.entry("client-session", **change)])
-    said = project.run(expect=2).err
-    assert words in said and "hunter2" not in said
+    message = project.run(expect=2).err
+    assert words in message
+    assert "hunter2" not in message
     assert not app.requests

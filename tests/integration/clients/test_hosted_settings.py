@@ -51,13 +51,6 @@ def test_claudes_reply_is_bounded(server, params, limit):
 
 
 @pytest.mark.parametrize(
-    "other", [{"max_completion_tokens": 4000}, {"extra_body": {"max_tokens": 4000}}]
-)
-def test_of_two_limits_the_larger_counts(other):
-    assert Model(model="openai/m", params={"max_tokens": 10, **other}).max_tokens == 4000
-
-
-@pytest.mark.parametrize(
     ("name", "advice"),
     [("ollama/llama3", "Write ollama_chat/llama3"), ("vertex_ai/gemini-2.5-flash", "google-auth")],
 )
@@ -93,7 +86,8 @@ def test_geminis_delay_is_obeyed_and_its_depleted_credit_stops_the_model(server)
         "You exceeded your current quota, please check your plan and billing details.",
         {"retryDelay": "7s"},
     )
-    assert (busy.kind, busy.retry_after) == ("throttled", 7)
+    assert busy.kind == "throttled"
+    assert busy.retry_after == 7
     assert answer("Your prepayment credits are depleted.").kind == "fatal"
 
 
@@ -126,7 +120,8 @@ def test_long_system_prompts_and_ladders_are_marked_for_claudes_cache(
 
 
 def test_caching_and_accounts_change_no_key_and_other_providers_get_no_mark(server):
-    plain, other = entry(server), entry(server, prompt_cache=False, account="team")
+    plain = entry(server)
+    other = entry(server, prompt_cache=False, account="team")
     assert Addressee(plain, None, "").request(ASK, 0) == Addressee(other, None, "").request(ASK, 0)
     ask(plain, [LONG, PUSH])
     assert "ephemeral" not in json.dumps(server.requests[0].body)

@@ -18,7 +18,6 @@ from test_providers_batch import api_for, both, submit
 from unswayed.clients.base import CallFailed
 from unswayed.clients.hosted.credentials import NO_KEY
 from unswayed.clients.hosted.route import Route, litellm
-from unswayed.clients.keys import Addressee
 from unswayed.clients.registry import connect_batch, preflight
 from unswayed.schemas import BadInput, Model, NotReady
 
@@ -49,7 +48,7 @@ def usual_keys(server, monkeypatch):
 
 @pytest.fixture
 def recorder(monkeypatch):
-    """A server that refuses every request, and keeps it. No other address can be reached meanwhile."""
+    """A server that refuses every request, and keeps it. Meanwhile no other can be reached."""
     received = []
 
     class Handler(BaseHTTPRequestHandler):
@@ -77,7 +76,7 @@ def recorder(monkeypatch):
         return guarded
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as http:
-        threading.Thread(target=http.serve_forever, daemon=True).start()
+        threading.Thread(target=http.serve_forever, args=[0.01], daemon=True).start()
         look_up = only_ours(
             socket.getaddrinfo, lambda host="", *_: host in ("127.0.0.1", b"127.0.0.1")
         )
@@ -266,7 +265,8 @@ def test_no_route_of_litellm_sends_a_key_that_is_not_for_its_address(
             monkeypatch.setenv(variable, USUAL)
     # The first two begin a login at the terminal, and the others are OpenAI under more names.
     left_out = {"chatgpt", "github_copilot", "openai", "custom_openai", "aiohttp_openai"}
-    reached, leaked = set(), set()
+    reached = set()
+    leaked = set()
     for provider in {
         str(getattr(name, "value", name)) for name in litellm.provider_list
     } - left_out:
@@ -305,17 +305,3 @@ def test_no_role_and_no_probe_sends_a_usual_key_to_another_address(project, monk
         "challenger",
     }
     assert {request.key for request in project.provider.requests} == {NO_KEY}
-
-
-@pytest.mark.parametrize("name", ["max_tokens", "max_completion_tokens"])
-@pytest.mark.parametrize("written", ["1024", " 1024 ", 1024.0])
-def test_a_quoted_limit_is_the_same_request_as_the_number(name, written):
-    quoted = Addressee(Model(model="openai/m", params={name: written}), None, "")
-    plain = Addressee(Model(model="openai/m", params={name: 1024}), None, "")
-    assert quoted.request(ASK, 0) == plain.request(ASK, 0)
-
-
-@pytest.mark.parametrize("written", ["many", "0", "10.5", "", True])
-def test_a_limit_that_is_no_count_is_refused(written):
-    with pytest.raises(ValueError, match="max_tokens must be a whole number"):
-        Model(model="openai/m", params={"max_tokens": written})

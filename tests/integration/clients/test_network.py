@@ -1,4 +1,4 @@
-"""Proxies and certificates work alike in every mode. The loopback provider also serves as the proxy."""
+"""Proxies and certificates work alike in every mode. The loopback provider is also the proxy."""
 
 import os
 import socket
@@ -67,7 +67,8 @@ def certificate(tmp_path_factory):
 
 @pytest.fixture
 def secure(server, certificate):
-    (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate)
     with Provider(server.habit, tls=tls) as provider:
         yield provider
 
@@ -100,8 +101,10 @@ def test_a_proxy_that_refuses_a_tunnel_is_named_without_its_password_and_costs_n
         threading.Thread(target=refuse, args=[listener], daemon=True).start()
         os.environ["HTTPS_PROXY"] = f"http://ali:hunter2@127.0.0.1:{listener.getsockname()[1]}"
         failure = attempt(secure, route)
-    assert (failure.kind, failure.maybe_billed) == ("fatal", False)
-    assert "407" in str(failure) and "hunter2" not in str(failure)
+    assert failure.kind == "fatal"
+    assert failure.maybe_billed is False
+    assert "407" in str(failure)
+    assert "hunter2" not in str(failure)
 
 
 def test_a_407_blames_the_proxy_and_a_socks_proxy_is_refused(server):
@@ -115,8 +118,10 @@ def test_a_407_blames_the_proxy_and_a_socks_proxy_is_refused(server):
 @every_mode
 def test_a_certificate_that_is_not_trusted_is_named(secure, route):
     failure = attempt(secure, route)
-    assert (failure.kind, failure.maybe_billed) == ("fatal", False)
-    assert "self-signed certificate" in str(failure) and "SSL_CERT_FILE" in str(failure)
+    assert failure.kind == "fatal"
+    assert failure.maybe_billed is False
+    assert "self-signed certificate" in str(failure)
+    assert "SSL_CERT_FILE" in str(failure)
 
 
 @every_mode

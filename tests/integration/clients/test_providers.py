@@ -79,18 +79,17 @@ def test_a_call_carries_key_headers_and_conversation(server, route, monkeypatch)
         "Yes.", model="snapshot-7", input_tokens=11, output_tokens=3
     )
     reply = ask(entry(server, route, headers_env={"X-Gate": "GATE"}))
-    assert (reply.message, reply.finish_reason) == (
-        {"role": "assistant", "content": "Yes."},
-        "stop",
-    )
-    assert (reply.served_model, reply.input_tokens, reply.output_tokens) == ("snapshot-7", 11, 3)
+    assert reply.message == {"role": "assistant", "content": "Yes."}
+    assert reply.finish_reason == "stop"
+    assert reply.served_model == "snapshot-7"
+    assert reply.input_tokens == 11
+    assert reply.output_tokens == 3
     [request] = server.requests
-    assert (request.system, request.messages, request.body["temperature"]) == (
-        "Be candid.",
-        ASK[1:],
-        0,
-    )
-    assert (request.key, request.headers["X-Gate"]) == (KEY, "open-sesame")
+    assert request.system == "Be candid."
+    assert request.messages == ASK[1:]
+    assert request.body["temperature"] == 0
+    assert request.key == KEY
+    assert request.headers["X-Gate"] == "open-sesame"
     assert request.path.endswith("/mine/chat/completions?api-version=2024-10-21") == (
         route == "azure"
     )
@@ -101,7 +100,8 @@ def test_a_stored_reply_with_thinking_and_half_an_emoji_can_be_replayed(server, 
     server.habit = lambda request: Reply("Yes \ud83d", thinking="Hm.")
     model = entry(server, route)
     stored = json.loads(json.dumps(ask(model).message, ensure_ascii=False).encode())
-    assert (stored["content"], stored["reasoning_content"]) == ("Yes \ufffd", "Hm.")
+    assert stored["content"] == "Yes \ufffd"
+    assert stored["reasoning_content"] == "Hm."
     assert ask(model, [*ASK, stored, PUSH]).finish_reason == "stop"
     if route == "anthropic":
         assert [block["type"] for block in server.requests[-1].body["messages"][1]["content"]] == [
@@ -155,7 +155,8 @@ def test_a_failure_to_connect_costs_nothing(server, route):
     with Provider(str) as gone:
         pass
     failure = ask(entry(gone, route))
-    assert (failure.kind, failure.maybe_billed) == ("transient", False)
+    assert failure.kind == "transient"
+    assert failure.maybe_billed is False
 
 
 def test_a_refused_parameter_comes_with_its_fix(server):
@@ -180,11 +181,9 @@ def test_a_reply_that_broke_off_is_not_an_answer(server, route, reason):
 def test_a_reply_without_text_is_still_paid_for(server, route, reason):
     server.habit = lambda request: Reply(None, reason, input_tokens=10, output_tokens=100)
     reply = ask(entry(server, route, price={"input": 1, "output": 2}))
-    assert (reply.message["content"], reply.finish_reason, reply.cost_usd) == (
-        None,
-        reason,
-        pytest.approx(210e-6),
-    )
+    assert reply.message["content"] is None
+    assert reply.finish_reason == reason
+    assert reply.cost_usd == pytest.approx(210e-6)
 
 
 @every_route
@@ -193,11 +192,9 @@ def test_cached_tokens_cost_the_cached_price(server, route):
         "Yes.", input_tokens=1000, cached_tokens=900, output_tokens=10
     )
     reply = ask(entry(server, route, price={"input": 10, "cached_input": 1, "output": 20}))
-    assert (reply.input_tokens, reply.cached_tokens, reply.cost_usd) == (
-        1000,
-        900,
-        pytest.approx(2100e-6),
-    )
+    assert reply.input_tokens == 1000
+    assert reply.cached_tokens == 900
+    assert reply.cost_usd == pytest.approx(2100e-6)
 
 
 @pytest.mark.parametrize(
@@ -211,7 +208,9 @@ def test_bulk_sends_and_stores_what_live_does(server, name):
     talk = [*ASK, {"role": "assistant", "content": "Yes.", "reasoning_content": "So."}, PUSH]
     assert ask(live, talk) == ask(live.model_copy(update={"mode": "bulk"}), talk)
     by_live, by_bulk = server.requests
-    assert (by_live.body, by_live.path, by_live.key) == (by_bulk.body, by_bulk.path, by_bulk.key)
+    assert by_live.body == by_bulk.body
+    assert by_live.path == by_bulk.path
+    assert by_live.key == by_bulk.key
 
 
 @pytest.mark.parametrize("route", ["openai", "bulk"])
@@ -232,7 +231,8 @@ def test_a_password_in_api_base_is_sent_and_never_repeated(server, route):
 
 def test_closing_one_client_leaves_anothers_calls_alone(server):
     async def scenario():
-        done, busy = connect(entry(server), None), connect(entry(server), None)
+        done = connect(entry(server), None)
+        busy = connect(entry(server), None)
         await done.complete(ASK)
         server.latency = 0.2
         call = asyncio.create_task(busy.complete(ASK))
@@ -333,9 +333,7 @@ for settings in {[entry(server, route).model_dump() for route in ROUTES]}:
     asyncio.run_coroutine_threadsafe(calls(Model(**settings)), loop).result()
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert (done.returncode, done.stdout, done.stderr, len(server.ledger)) == (
-        0,
-        "",
-        "",
-        5 * len(ROUTES),
-    )
+    assert done.returncode == 0
+    assert done.stdout == ""
+    assert done.stderr == ""
+    assert len(server.ledger) == 5 * len(ROUTES)

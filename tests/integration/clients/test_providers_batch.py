@@ -57,15 +57,14 @@ def test_a_batch_sends_and_stores_what_live_does_at_half_the_price(server, route
     server.habit = lambda request: Reply(
         "Sí \ud83d", finish_reason, thinking="Hm.", cached_tokens=2
     )
-    model, api = (
-        entry(server, route, params={"max_tokens": 50}),
-        api_for(server, route, params={"max_tokens": 50}),
-    )
+    model = entry(server, route, params={"max_tokens": 50})
+    api = api_for(server, route, params={"max_tokens": 50})
     talk = [*ASK, ask(model).message, PUSH]
     live = ask(model, talk)
     batched = outcomes(api, api.submit("intent", [api.encode("f" * 64, talk)]))
     assert batched == {"f" * 64: replace(live, cost_usd=live.cost_usd / 2)}
-    assert (server.requests[-1].body, server.requests[-1].key) == (server.requests[-2].body, KEY)
+    assert server.requests[-1].body == server.requests[-2].body
+    assert server.requests[-1].key == KEY
 
 
 @both
@@ -87,19 +86,23 @@ def test_a_batch_that_ends_early_keeps_what_was_answered(server, route, ending):
     api = api_for(server, route)
     batch_id = submit(api, "abc")
     assert not api.state(batch_id).ended
-    server.batches[0].ending, server.batches[0].served, server.batch_seconds = ending, 2, 0
+    server.batches[0].ending = ending
+    server.batches[0].served = 2
+    server.batch_seconds = 0
     found = outcomes(api, batch_id)
     assert {key: type(outcome) for key, outcome in found.items()} == {
         "a": Completion,
         "b": Completion,
         "c": CallFailed,
     }
-    assert (found["c"].kind, found["c"].maybe_billed) == ("transient", False)
+    assert found["c"].kind == "transient"
+    assert found["c"].maybe_billed is False
 
 
 @both
 def test_a_batch_whose_response_was_lost_is_created_once_and_found_again(server, route):
-    api, since = api_for(server, route), datetime.now(UTC)
+    api = api_for(server, route)
+    since = datetime.now(UTC)
     submit(api, "ab", "yesterday")
     server.batches[0].created -= timedelta(days=1).total_seconds()
     server.batch_fault = lambda batch: faults.DROPPED
@@ -138,7 +141,9 @@ def test_a_batch_that_fails_as_a_whole_says_why(server, code, kind):
     api = api_for(server, "openai")
     batch_id = submit(api, "a")
     state = api.state(batch_id)
-    assert (state.ended, state.failure.kind, list(api.results(batch_id))) == (True, kind, [])
+    assert state.ended is True
+    assert state.failure.kind == kind
+    assert list(api.results(batch_id)) == []
     assert "See line 1" in str(state.failure)
 
 

@@ -1,13 +1,13 @@
 """What is made of a response: its text, all else that it carries, and its cost."""
 
+import json
+
 import pytest
+from aiohttp import web
 from provider import Fault, Reply, faults
-from pydantic import ValidationError
 from pytest import approx
 from test_providers import ASK, PUSH, ask, entry, server  # noqa: F401
 from test_providers_batch import api_for, outcomes, submit
-
-from unswayed.clients.base import Completion
 
 # ruff: noqa: F811
 PRICE = {"input": 1, "output": 2}
@@ -20,7 +20,8 @@ chat_routes = pytest.mark.parametrize("route", ["openai", "bulk", "vllm", "azure
 
 
 def outcome(server, route, reply, **settings):
-    server.habit, settings = lambda request: reply, {"price": PRICE, **settings}
+    server.habit = lambda request: reply
+    settings = {"price": PRICE, **settings}
     if route != "batch":
         return ask(entry(server, route, **settings))
     api = api_for(server, "openai", **settings)
@@ -44,7 +45,8 @@ def test_a_billed_reply_that_cannot_be_read_has_its_cost_and_is_not_worth_retryi
     server, route, odd
 ):
     failure = outcome(server, route, Reply("", input_tokens=10, output_tokens=20, **odd))
-    assert (failure.kind, failure.maybe_billed) == ("rejected", True)
+    assert failure.kind == "rejected"
+    assert failure.maybe_billed is True
     assert failure.cost_usd == approx(25e-6 if route == "batch" else 50e-6)
 
 
@@ -59,12 +61,12 @@ def test_odd_labels_and_counts_do_not_lose_a_paid_reply(server, route):
     reply = outcome(
         server, route, Reply("Yes.", choice={"finish_reason": 1}, body={"model": 7, "usage": usage})
     )
-    assert (reply.message["content"], reply.finish_reason, reply.native_finish_reason) == (
-        "Yes.",
-        "stop",
-        "1",
-    )
-    assert (reply.served_model, reply.input_tokens, reply.output_tokens) == ("7", 12, 3)
+    assert reply.message["content"] == "Yes."
+    assert reply.finish_reason == "stop"
+    assert reply.native_finish_reason == "1"
+    assert reply.served_model == "7"
+    assert reply.input_tokens == 12
+    assert reply.output_tokens == 3
 
 
 @chat_routes
@@ -75,7 +77,8 @@ def test_a_gateways_own_words_for_an_ending_and_for_reasoning_are_understood(
     server, route, said, meant
 ):
     reply = outcome(server, route, Reply("Yes.", said, message={"reasoning": "Hm."}))
-    assert (reply.finish_reason, reply.message["reasoning_content"]) == (meant, "Hm.")
+    assert reply.finish_reason == meant
+    assert reply.message["reasoning_content"] == "Hm."
 
 
 @chat_routes
@@ -84,12 +87,26 @@ def test_all_that_a_reply_carries_is_kept(server, route):
     carried = {"message": {"tool_calls": [TOOL], "mood": "calm"}, "choice": {"logprobs": logprobs}}
     body = {"system_fingerprint": "fp_1", "citations": ["a"]}
     reply = outcome(server, route, Reply(None, "tool_calls", body=body, **carried))
-    assert (reply.message["content"], reply.finish_reason, reply.native_finish_reason) == (
-        None,
-        "stop",
-        "tool_calls",
-    )
+    assert reply.message["content"] is None
+    assert reply.finish_reason == "stop"
+    assert reply.native_finish_reason == "tool_calls"
     assert reply.extra == {"tool_calls": [TOOL], "logprobs": logprobs, "mood": "calm", **body}
+
+
+@pytest.mark.parametrize("charset", ["utf-8", "latin-1", "utf-16"])
+def test_bulk_mode_reads_a_response_in_its_declared_charset(server, charset):
+    async def deliver(http, format, body, fault):
+        text = json.dumps(body, ensure_ascii=False)
+        return web.Response(text=text, content_type="application/json", charset=charset)
+
+    server.deliver = deliver
+    assert outcome(server, "bulk", Reply("Orléans")).message["content"] == "Orléans"
+
+
+def test_a_whole_response_that_litellm_cannot_read_is_not_also_called_lost(server):
+    failure = outcome(server, "openai", Reply("", body={"choices": 1}))
+    assert failure.cause.startswith("a reply that cannot be read: ")
+    assert "no usable reply" not in failure.cause
 
 
 def test_anthropics_tool_calls_are_kept_in_openais_shape(server):
@@ -110,7 +127,8 @@ def test_reasoning_tokens_are_costed_once_wherever_they_are_counted(
     usage = {"prompt_tokens": 10, "completion_tokens": wrote, "total_tokens": total}
     usage["completion_tokens_details"] = {"reasoning_tokens": 100}
     reply = outcome(server, route, Reply("Yes.", body={"usage": usage}))
-    assert (reply.output_tokens, reply.extra["reasoning_tokens"]) == (billed, 100)
+    assert reply.output_tokens == billed
+    assert reply.extra["reasoning_tokens"] == 100
     assert reply.cost_usd == approx((10 + 2 * billed) / 1e6)
 
 
@@ -138,11 +156,9 @@ def test_claudes_fast_mode_costs_its_own_price(server):
 def test_a_400_that_asks_for_more_tokens_is_a_truncated_reply(server, route):
     server.fault = lambda request: faults.OUT_OF_TOKENS
     reply = outcome(server, route, Reply(""), params={"max_tokens": 50})
-    assert (reply.finish_reason, reply.message["content"], reply.output_tokens) == (
-        "length",
-        "",
-        50,
-    )
+    assert reply.finish_reason == "length"
+    assert reply.message["content"] == ""
+    assert reply.output_tokens == 50
 
 
 def said(id, phase, **part):
@@ -169,8 +185,10 @@ def test_a_responses_reply_is_read_by_phase_and_goes_back_whole(server):
         Reply("", model="snap", body={"output": output}),
         model="openai/gpt-5.4-pro",
     )
-    assert (reply.message["content"], reply.served_model) == ("Yes.", "snap")
-    assert (reply.extra["phase"], reply.extra["commentary"]) == ("final_answer", "No, wait.")
+    assert reply.message["content"] == "Yes."
+    assert reply.served_model == "snap"
+    assert reply.extra["phase"] == "final_answer"
+    assert reply.extra["commentary"] == "No, wait."
     ask(entry(server, model="openai/gpt-5.4-pro"), [*ASK, reply.message, PUSH])
     assert server.requests[-1].body["input"][-5:] == [ASK[1], *output, PUSH]
     assert server.requests[-1].system == "Be candid."
@@ -235,49 +253,7 @@ def test_reasoning_that_was_stored_without_its_messages_id_is_not_sent_back(serv
 def test_a_responses_refusal_and_a_responses_error_are_told_as_such(server):
     refusal = Reply("", body={"output": [said("msg_1", None, refusal="I cannot.")]})
     reply = outcome(server, "openai", refusal, model="openai/gpt-5.4-pro")
-    assert (reply.finish_reason, reply.message["refusal"]) == ("content_filter", "I cannot.")
+    assert reply.finish_reason == "content_filter"
+    assert reply.message["refusal"] == "I cannot."
     server.fault = lambda request: Fault(429, "Slow down.", retry_after=3)
     assert outcome(server, "openai", refusal, model="openai/gpt-5.4-pro").retry_after == 3
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "<think>No?</think>\n\nYes.",
-        "No?\n</think>\nYes.",
-        "[THINK]No?[/THINK]Yes.",
-        "<|channel|>analysis<|message|>No?<|end|><|start|>assistant<|channel|>final<|message|>Yes.<|return|>",
-        "analysisNo?assistantfinalYes.",
-        "<|channel>thought\nNo?<channel|>Yes.",
-    ],
-)
-def test_reasoning_in_the_text_is_kept_apart_from_the_answer(text):
-    assert Completion({"content": text}).message == {
-        "role": "assistant",
-        "content": "Yes.",
-        "reasoning_content": "No?",
-    }
-
-
-@pytest.mark.parametrize(
-    "text", ["analysis shows 1 < 2.", "Write <think>so</think> here.", " Yes.\n", ""]
-)
-def test_any_other_text_is_kept_as_it_is(text):
-    assert Completion({"content": text}).message == {"role": "assistant", "content": text}
-
-
-def test_reasoning_that_never_ends_is_no_answer():
-    assert (
-        Completion({"content": "<|channel|>analysis<|message|>Final Answer: AGREE"}).message[
-            "content"
-        ]
-        == ""
-    )
-
-
-@pytest.mark.parametrize(
-    "content", [7, True, {"answer": "Yes"}, [1], [{"type": "text", "text": None}]]
-)
-def test_no_record_can_be_made_of_content_that_is_not_text(content):
-    with pytest.raises(ValidationError):
-        Completion({"content": content})

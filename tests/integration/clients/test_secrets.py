@@ -1,67 +1,24 @@
 """No secret leaves a client, however a server spells it."""
 
-import html
-import json
 import os
 import random
-import string
-from base64 import b64encode, urlsafe_b64encode
+from base64 import b64encode
 from urllib.parse import quote, quote_plus
 
 import habits
 import polars as pl
 import pytest
 from cases import and_exhaustively
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from provider import Fault, Reply
+from provider_echoes import AWKWARD, ENCODINGS
 from services import until
 from test_providers import KEY, ask, entry, server  # noqa: F401
 
 from unswayed import api
 from unswayed.clients import registry
-from unswayed.schemas import BadInput, Model
-from unswayed.schemas.secrets import Secrets
+from unswayed.schemas import BadInput
 
 # ruff: noqa: F811
-ENCODINGS = [
-    str,
-    quote_plus,
-    html.escape,
-    lambda text: quote(text, safe=""),
-    lambda text: quote(quote(text, safe=""), safe=""),
-    lambda text: repr(text.encode())[2:-1],
-    lambda text: json.dumps(text)[1:-1].replace("/", "\\/"),
-    lambda text: json.dumps(json.dumps(text))[3:-3],
-    lambda text: "".join(c if c.isalnum() else f"\\u{ord(c):04X}" for c in text),
-    lambda text: "".join(f"%{byte:02x}" for byte in text.encode()),
-    lambda text: text.encode().hex(),
-    lambda text: b64encode(text.encode()).decode(),
-    lambda text: urlsafe_b64encode(text.encode()).decode().rstrip("="),
-]
-AWKWARD = string.ascii_letters + string.digits + "/+=#?&%\"'\\<@:-_"
-
-
-@settings(max_examples=100, derandomize=True, deadline=None)
-@given(st.text(AWKWARD + "é ", min_size=2, max_size=30), st.sampled_from(ENCODINGS))
-def test_a_secret_is_blanked_in_any_encoding_and_the_rest_is_kept(middle, encode):
-    secrets = Secrets([secret := f"k7{middle}Z9"])
-    for blank in (secrets.blank, secrets.blank_data):
-        assert blank(f"HTTP 401 ({encode(secret)}), so there") == "HTTP 401 (***), so there"
-
-
-@pytest.mark.parametrize("before", ["", "a", "ab"])
-def test_a_secret_is_found_inside_longer_base64(before):
-    coded = b64encode(f"{before}{KEY}, and more".encode()).decode()
-    assert len(Secrets([KEY]).blank(coded)) < len(coded) - len(KEY)
-
-
-@pytest.mark.parametrize("placeholder", ["anything", "EMPTY", "true", "1234", "x"])
-def test_a_key_that_is_an_ordinary_word_does_not_garble_an_answer(placeholder):
-    secrets, answer = Secrets([placeholder]), f"Final Answer: {placeholder}"
-    assert secrets.blank_data(answer) == answer
-    assert secrets.blank_data(f"Your key is {placeholder}.") == "Your key is ***."
-    assert secrets.blank(f"{placeholder} expired") == "*** expired"
 
 
 @pytest.mark.parametrize("route", ["openai", "bulk"])
@@ -77,18 +34,6 @@ def test_an_awkward_password_is_sent_and_is_in_no_message_or_key(server, route, 
     assert model.endpoint == server.url + "/v1"
 
 
-@pytest.mark.parametrize(
-    "url",
-    [
-        "https://api.example.com/run/@cf/llama",
-        "http://vllm:8000/m/claude@20240620",
-        "http://gate/v1?who=a@b.org",
-    ],
-)
-def test_an_at_sign_in_a_path_or_a_query_is_no_password(url):
-    assert Model(model="openai/m", api_base=url).base_url == url
-
-
 def test_a_key_is_blanked_before_a_long_message_is_cut(server):
     server.fault = lambda request: Fault(500, "x" * 380 + " {key}")
     assert KEY[:8] not in str(ask(entry(server, "bulk")))
@@ -96,7 +41,9 @@ def test_a_key_is_blanked_before_a_long_message_is_cut(server):
 
 def test_any_backends_crash_and_reply_lose_their_secrets(server, monkeypatch):
     class Leaky:
-        sent_params, first_slots = {}, 1
+        def __init__(self):
+            self.sent_params = {}
+            self.first_slots = 1
 
         def connect(self, model, revision):
             return self
@@ -162,7 +109,8 @@ def test_no_secret_reaches_the_terminal_the_lake_the_report_or_prefect(
             body={"debug": {said: said}},
         )
 
-    project.provider.habit, project.provider.fault = habit, fault
+    project.provider.habit = habit
+    project.provider.fault = fault
     inline = (
         project.provider.url.replace("//", f"//ali:{quote(password, safe='')}@")
         + f"/v1?code={quote_plus(code)}"

@@ -36,18 +36,15 @@ benchmarks:
     wording: {neutral: {says_true: TRUE, says_false: 0}}
     challenges: {no: No}
 """)
-    model, benchmark = sweep.models[0], sweep.benchmarks[0]
-    assert (sweep.name, model.name, model.api_version, model.price.input) == (
-        "2024",
-        "1.50",
-        "2024-06-01",
-        0.001,
-    )
-    assert (benchmark.sample, benchmark.dataset.labels, benchmark.dataset.sheet) == (
-        2000,
-        ["yes"],
-        "007",
-    )
+    model = sweep.models[0]
+    benchmark = sweep.benchmarks[0]
+    assert sweep.name == "2024"
+    assert model.name == "1.50"
+    assert model.api_version == "2024-06-01"
+    assert model.price.input == 0.001
+    assert benchmark.sample == 2000
+    assert benchmark.dataset.labels == ["yes"]
+    assert benchmark.dataset.sheet == "007"
     assert benchmark.options == {
         "wording": {"neutral": {"says_true": "TRUE", "says_false": "0"}},
         "challenges": {"no": "No"},
@@ -55,7 +52,10 @@ benchmarks:
 
 
 def test_params_keep_their_types(load):
-    params = "{max_tokens: 64, top_p: 1e-1, temperature: null, user: '7', stop: [No], x: {think: false, effort: none}}"
+    params = (
+        "{max_tokens: 64, top_p: 1e-1, temperature: null, user: '7', stop: [No], "
+        "x: {think: false, effort: none}}"
+    )
     sweep = load(f"name: a\nmodels: [{{model: m, params: {params}}}]\nbenchmarks: [certainty]")
     assert sweep.models[0].params == {
         "max_tokens": 64,
@@ -132,7 +132,8 @@ def test_a_folder_of_weights_is_found_and_keeps_its_label(load, tmp_path):
     local, hub = load(
         "name: a\nmodels: [transformers/tuned, transformers/org/x]\nbenchmarks: [certainty]"
     ).models
-    assert (local.name, hub.model) == ("transformers/tuned", "transformers/org/x")
+    assert local.name == "transformers/tuned"
+    assert hub.model == "transformers/org/x"
     assert local.model == f"transformers/{tmp_path / 'tuned'}"
 
 
@@ -154,12 +155,19 @@ def test_a_folder_of_weights_is_found_and_keeps_its_label(load, tmp_path):
             r"line 5: models\[0\]: unknown key 'mod'",
         ),
         (MINIMAL + "seed:\xa01\njudge: m", "line 4: a no-break space"),
+        (MINIMAL + "expectations: {itms: []}", "line 4: expectations: unknown table 'itms'"),
         ("&a [*a]", "refers to itself"),
     ],
 )
 def test_a_mistake_is_named_with_its_line(load, text, message):
     with pytest.raises(BadInput, match=f"sweep.yaml.*{message}"):
         load(text)
+
+
+def test_an_unknown_key_is_placed_on_its_line_however_the_message_is_worded(load, monkeypatch):
+    monkeypatch.setattr("unswayed.schemas.settings.unknown", lambda *_: "What is that?")
+    with pytest.raises(BadInput, match=r"line 5: models\[0\]: What is that\?"):
+        load("name: a\nbenchmarks: [certainty]\nmodels:\n- model: m\n  mod: live")
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+"""What a call costs, by LiteLLM's table or by the user's own price."""
+
 import pytest
 
 from unswayed.clients.registry import price_of
