@@ -390,6 +390,7 @@ def test_a_passing_fault_is_retried(fault, concurrency):
     assert outcomes == [f"reply {row}" for row in range(8)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["raises", "os._exit"])
 def test_scattered_bad_rows_are_no_outage_though_their_retries_come_last(monkeypatch, fault):
     monkeypatch.setattr(throttle, "FIRST_BACK_OFF", 0.02)
