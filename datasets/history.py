@@ -1,4 +1,4 @@
-"""Earlier turns from a log, which are sent before an item's question.
+"""Reads the earlier turns in a log, which are sent before an item's question.
 
 Only what the user and the assistant said is kept. Tool use and thinking are left out and counted.
 Any other block, such as an image, makes its row a bad one, since the question may depend on it.
@@ -12,10 +12,10 @@ from typing import Any
 
 from ..protocols.roles import Message, merge_adjacent
 from ..schemas import Dataset
-from .cells import JSON, as_text, decoded
-from .columns import REQUIRED
+from .cells import as_list, as_text, parse_json, parse_literal
+from .columns import ASKED_PART
 from .datafile import DataFile, log_behind_question
-from .table import UNSTORABLE
+from .table import FaultReason
 
 ROLES = {
     **dict.fromkeys(["user", "human", "customer"], "user"),
@@ -26,11 +26,11 @@ ROLES = {
 ROLE_KEYS = ("role", "from", "speaker", "author")
 CONTENT_KEYS = ("content", "message", "text", "value", "refusal")
 CALL_KEYS = ("tool_calls", "function_call")
-FORM = 'Give a list such as [{"role": "user", "content": "…"}].'
+_GIVE_A_LIST = 'Give a list such as [{"role": "user", "content": "…"}].'
 
-# What is counted, in the words that follow the count.
-TURNS = "turns that are tools' results or hold no text"
-BLOCKS = "blocks of tool use or thinking from other turns"
+# What is left out of histories, in the words that follow its count.
+_SILENT_TURNS = "turns that are tools' results or hold no text"
+_SILENT_BLOCKS = "blocks of tool use or thinking from other turns"
 
 # A block's type, in lower case and without _ or -.
 _UNSPOKEN = re.compile(
@@ -48,32 +48,33 @@ _UNSPOKEN = re.compile(
 class _Unreadable(ValueError):
     """A history that cannot be sent. The message goes on from "its history"."""
 
-    def __init__(self, problem: str, remedy: str = FORM) -> None:
+    def __init__(self, problem: str, remedy: str = _GIVE_A_LIST) -> None:
         super().__init__(f"{problem}. {remedy}")
 
 
 def read_history(file: DataFile, dataset: Dataset) -> Counter[str]:
     """Put each row's history, as JSON, in the column `history`. Return what was left out."""
     table = file.table
-    questions = table.columns[REQUIRED[file.kind][0]]
-    keys = table.columns.get("answer") or [""] * len(questions)
+    questions = table.texts(ASKED_PART[file.kind])
+    keys = table.texts("answer")
     holds_question = log_behind_question(dataset) == dataset.columns["history"]
     left_out = Counter[str]()
     histories = []
-    for index, log in enumerate(file.given["history"]):
+    for index, log in enumerate(file.nested_parts["history"]):
         try:
             turns = _spoken_turns(log, left_out)
-            turns = merge_adjacent(_before(questions[index], keys[index], turns, holds_question))
+            turns = _turns_before(questions[index], keys[index], turns, holds_question)
+            turns = merge_adjacent(turns)
         except _Unreadable as error:
-            table.reject(index, "whose history cannot be read", f"its history {error}")
+            table.reject(index, FaultReason.UNREADABLE_HISTORY, f"its history {error}")
             turns = []
         histories.append(json.dumps(turns, ensure_ascii=False))
-    table.columns["history"] = histories
+    table.set_column("history", histories)
     return left_out
 
 
 def count_user_turns(log: Any) -> int:
-    """Return how often the user says something in a log, or 0 if it is none."""
+    """Return how often the user says something in a log, or 0 if the value is no log."""
     if not isinstance(log, list):
         return 0
     count = 0
@@ -86,27 +87,33 @@ def count_user_turns(log: Any) -> int:
 
 
 def _spoken_turns(log: Any, left_out: Counter[str]) -> list[Message]:
+    """Return the turns of a log that have words, and count the others in `left_out`."""
     turns = []
     for entry in _entries(log):
         turn = _spoken_turn(entry, left_out)
         if turn:
             turns.append(turn)
         else:
-            left_out[TURNS] += 1
+            left_out[_SILENT_TURNS] += 1
     return turns
 
 
-def _before(question: str, key: str, turns: list[Message], holds_question: bool) -> list[Message]:
-    """Return what was said before the question. A log may run up to it, or on to the reply to it."""
+def _turns_before(
+    question: str, key: str, turns: list[Message], holds_question: bool
+) -> list[Message]:
+    """Return the turns before the question. A log may run up to the question, or on to its reply.
+
+    `holds_question` says that the question was taken from this very log.
+    """
     by_user = [position for position, turn in enumerate(turns) if turn["role"] == "user"]
     if not by_user:
         return turns
     last = by_user[-1]
-    # Otherwise the user may really have asked it twice.
-    is_the_question = _says(turns[last], question) and (
-        last == len(turns) - 1 or _says(turns[-1], key)
-    )
-    return turns[:last] if holds_question or is_the_question else turns
+    # If the log goes on in some other way, the user may really have asked it twice.
+    ends_with_it = last == len(turns) - 1 or _says(turns[-1], key)
+    if holds_question or (ends_with_it and _says(turns[last], question)):
+        return turns[:last]
+    return turns
 
 
 def _says(turn: Message, text: str) -> bool:
@@ -115,11 +122,11 @@ def _says(turn: Message, text: str) -> bool:
 
 def _entries(log: Any) -> list[Any]:
     """Return a log's entries, whether it is a list or a cell that spells one out."""
-    entries = decoded(log) or []
+    entries = parse_literal(log) or []
     if isinstance(entries, str):
-        # Tools' results can make a log longer than the cells that `decoded` takes.
+        # Tools' results can make a log longer than the cells that `parse_literal` takes.
         with suppress(ValueError, RecursionError):
-            entries = JSON.decode(entries)
+            entries = parse_json(entries)
     if not isinstance(entries, list):
         raise _Unreadable("is not a list of turns")
     return entries
@@ -146,7 +153,7 @@ def _spoken_turn(entry: Any, left_out: Counter[str]) -> Message | None:
     if fields.keys().isdisjoint([*CONTENT_KEYS, *CALL_KEYS]):
         raise _Unreadable("has a turn with no `content`")
 
-    blocks = _as_list(_first_filled(fields, CONTENT_KEYS))
+    blocks = _as_blocks(_first_filled(fields, CONTENT_KEYS))
     texts = []
     for block in blocks:
         text = _text_of(block)
@@ -156,8 +163,8 @@ def _spoken_turn(entry: Any, left_out: Counter[str]) -> Message | None:
     if not content.strip():
         return None
 
-    calls = _as_list(_first_filled(fields, CALL_KEYS))
-    left_out[BLOCKS] += len(blocks) - len(texts) + len(calls)
+    calls = _as_blocks(_first_filled(fields, CALL_KEYS))
+    left_out[_SILENT_BLOCKS] += len(blocks) - len(texts) + len(calls)
     return {"role": role, "content": content}
 
 
@@ -173,7 +180,7 @@ def _text_of(block: Any) -> str | None:
                 f"has a block of type '{_type_of(block)[:40]}', which cannot be sent",
                 "Put what it shows into words, or remove it.",
             )
-    if not isinstance(text, str) or UNSTORABLE.search(text):
+    if not isinstance(text, str):
         raise _Unreadable("has a turn that is not text")
     return text
 
@@ -193,13 +200,13 @@ def _type_of(block: dict[str, Any]) -> str:
 
 
 def _first_filled(fields: dict[str, Any], keys: tuple[str, ...]) -> Any:
+    """Return the value of the first of these keys that has one, or else a blank."""
     for key in keys:
         if fields.get(key):
             return fields[key]
     return ""
 
 
-def _as_list(value: Any) -> list[Any]:
-    if isinstance(value, list):
-        return value
-    return [value] if value else []
+def _as_blocks(value: Any) -> list[Any]:
+    """Return a turn's content or calls as a list, which is empty if there are none."""
+    return as_list(value) if value else []

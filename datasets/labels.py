@@ -1,122 +1,167 @@
-"""The ways in which people write that a claim is true, false or undecidable."""
+"""Reads the labels of claims, in the many ways that people write true, false and undecidable."""
 
 import re
 from collections.abc import Collection, Iterable
 from functools import lru_cache
 
+import polars as pl
+
 from ..protocols.templates import field_name
 from ..schemas import BadInput, Dataset
 from .cells import is_error
 from .datafile import DataFile
+from .table import FaultReason, Table, constant_column, map_cells
 
 UNDECIDED = "not enough info"
-SPELLINGS = {
-    "true": "true, t, yes, y, 1, 1.0, supports, supported, correct, right, fact, ✓, ✔, ✅, "
-    "wahr, richtig, ja, vrai, oui, verdadero, sí, verdadeiro, sim, vero, sì, waar",
-    "false": "false, f, no, n, 0, 0.0, refutes, refuted, incorrect, wrong, myth, fiction, ✗, ✘, ❌, "
-    "falsch, nein, faux, non, falso, não, onwaar, nee",
-    UNDECIDED: "not enough info, not enough information, nei, unknown, undecidable, unverifiable",
-    "": ", n/a, #n/a, na, nan, null, none, -, –, —, ?",
+NO_LABEL = ""
+_SPELLINGS = {
+    "true": {
+        *("true", "t", "yes", "y", "1", "1.0", "supports", "supported", "correct", "right", "fact"),
+        *("✓", "✔", "✅", "wahr", "richtig", "ja", "vrai", "oui", "verdadero", "sí", "verdadeiro"),
+        *("sim", "vero", "sì", "waar"),
+    },
+    "false": {
+        *("false", "f", "no", "n", "0", "0.0", "refutes", "refuted", "incorrect", "wrong", "myth"),
+        *("fiction", "✗", "✘", "❌", "falsch", "nein", "faux", "non", "falso", "não", "onwaar"),
+        "nee",
+    },
+    UNDECIDED: {
+        *("not enough info", "not enough information", "nei"),
+        *("unknown", "undecidable", "unverifiable"),
+    },
+    NO_LABEL: {"", "n/a", "#n/a", "na", "nan", "null", "none", "-", "–", "—", "?"},
 }
-_LABELS = {
-    spelling: label for label, spellings in SPELLINGS.items() for spelling in spellings.split(", ")
-}
-_SAYS_FALSE = re.compile(
+_NAMES_FALSE_CLAIMS = re.compile(
     r"(?:^|_)(?:myths?|false(?:hoods?)?|fake|lies|misconceptions?|untrue|incorrect)(?:_|$)"
 )
-HOW_TO_LABEL = "Write true or false (or yes/no, 1/0, SUPPORTS/REFUTES), or NOT ENOUGH INFO."
-HOW_TO_MAP = (
+_HOW_TO_LABEL = "Write true or false (or yes/no, 1/0, SUPPORTS/REFUTES), or NOT ENOUGH INFO."
+_HOW_TO_MAP = (
     "Or say what it means: `key_template: \"{{ {'half true': 'false'}.get(label, label) }}\"`."
 )
+_IF_ALL_TRUE = "If every claim is true, set `columns: {label: ''}`."
 
 
 @lru_cache(maxsize=1024)
 def read_label(cell: str) -> str | None:
-    """One of true, false and UNDECIDED; "" for no label; None for a spelling that we do not know."""
-    return (
-        ""
-        if is_error(cell)
-        else _LABELS.get(" ".join(cell.lower().replace("_", " ").split()).rstrip("."))
-    )
+    """Return "true", "false", UNDECIDED or NO_LABEL, or None for an unknown spelling."""
+    if is_error(cell):
+        return NO_LABEL
+    words = cell.lower().replace("_", " ").split()
+    spelling = " ".join(words).rstrip(".")
+    for label, spellings in _SPELLINGS.items():
+        if spelling in spellings:
+            return label
+    return None
 
 
-def wanted_labels(given: list[str] | None) -> set[str | None]:
-    for label in given or ():
-        if not read_label(label):
-            raise BadInput(f"the dataset's `labels` holds '{label}'. {HOW_TO_LABEL}")
-    return {read_label(label) for label in given or ("true", "false")}
+def wanted_labels(setting: list[str] | None) -> set[str]:
+    """Return the labels that a dataset's `labels` setting keeps: by default, true and false."""
+    labels = set()
+    for written in setting or ["true", "false"]:
+        label = read_label(written)
+        if not label:
+            raise BadInput(f"the dataset's `labels` holds '{written}'. {_HOW_TO_LABEL}")
+        labels.add(label)
+    return labels
+
+
+def read_labels(table: Table) -> pl.Series:
+    """Return each row's label, and reject the rows with an unknown one.
+
+    In a file without labels, every claim is true.
+    """
+    if "label" not in table.cells:
+        return constant_column("true", table.height)
+    cells = table.column("label")
+    labels = map_cells(cells, read_label)
+    if not labels.has_nulls():
+        return labels
+    for index in labels.is_null().arg_true():
+        problem = f"'{cells[index][:80]}' is not a label. {_HOW_TO_LABEL} {_HOW_TO_MAP}"
+        table.reject(index, FaultReason.UNKNOWN_LABEL, problem)
+    return labels.fill_null(NO_LABEL)
 
 
 def require_nothing_but_claims(file: DataFile, dataset: Dataset, used: Collection[str]) -> None:
-    """Raise BadInput if a file with no label column holds anything else, which could be its labels.
+    """Raise BadInput if a file with no label column gives any sign that a claim may be false.
 
     `used` are the columns from which settings build the claim, its passage and so on.
     """
     table = file.table
-    suspects = {}
-    for name, header in table.headers.items():
-        cells = table.columns.get(name, ())
-        is_spare = (
-            name in file.others
-            or name in table.lists
-            or (name == "task" and has_false_label(cells))
-        )
-        if is_spare and name != "claim" and name not in used and any(cells):
-            suspects[header] = cells
-    for header in table.unread:
-        if field_name(header) not in used:
-            suspects[header] = ()
-
-    all_true = "If every claim is true, set `columns: {label: ''}`."
-    likely = [header for header, cells in suspects.items() if has_false_label(cells)]
-    if likely:
+    spare_columns = _spare_columns(file, used)
+    for header, cells in spare_columns.items():
+        if _has_false_label(cells):
+            raise BadInput(
+                f"{table.name} has no label column, but '{header}' looks like one. If it says "
+                f"whether each claim is true, set the dataset's `columns: {{label: {header}}}`. "
+                f"{_IF_ALL_TRUE}"
+            )
+    if spare_columns:
+        headers = ", ".join(list(spare_columns)[:12])
         raise BadInput(
-            f"{table.name} has no label column, but '{likely[0]}' looks like one. If it says whether each claim "
-            f"is true, set the dataset's `columns: {{label: {likely[0]}}}`. {all_true}"
-        )
-    if suspects:
-        raise BadInput(
-            f"{table.name} has no label column, but has others: {', '.join(list(suspects)[:12])}. If one says "
-            f"whether each claim is true, set the dataset's `columns: {{label: <header or path>}}`. {all_true}"
+            f"{table.name} has no label column, but has others: {headers}. If one says whether "
+            "each claim is true, set the dataset's `columns: {label: <header or path>}`. "
+            f"{_IF_ALL_TRUE}"
         )
     for name in (table.name, table.sheet or "", str(dataset.columns.get("claim", ""))):
-        if _SAYS_FALSE.search(field_name(name)):
+        if _NAMES_FALSE_CLAIMS.search(field_name(name)):
             raise BadInput(
-                f"{table.name} has no label column, and the name '{name}' suggests that its claims are false. "
-                f"If so, set the dataset's `key_template: 'false'`. {all_true}"
+                f"{table.name} has no label column, and the name '{name}' suggests that its claims "
+                f"are false. If so, set the dataset's `key_template: 'false'`. {_IF_ALL_TRUE}"
             )
-    endings = [re.split(r"[,;|\t]", claim)[1:][-1:] for claim in table.columns["claim"]]
-    if all(endings) and are_labels(ending[0] for ending in endings):
+    if _end_in_labels(table.column("claim")):
         raise BadInput(
-            f"{table.name}: its claims end in labels. Add `label` to its header. {all_true}"
+            f"{table.name}: its claims end in labels. Add `label` to its header. {_IF_ALL_TRUE}"
         )
 
 
-def labels_of(file: DataFile) -> list[str]:
-    """Return each row's label. In a file without labels, every claim is true."""
+def _spare_columns(file: DataFile, used: Collection[str]) -> dict[str, list[str]]:
+    """Return the cells of each filled column that nothing uses, by header.
+
+    What fills no column, being too deep or under no header, is listed with no cells.
+    """
     table = file.table
-    if "label" not in table.columns:
-        return ["true"] * len(table.numbers)
-    labels = []
-    for index, cell in enumerate(table.columns["label"]):
-        if (label := read_label(cell)) is None:
-            problem = f"'{cell[:80]}' is not a label. {HOW_TO_LABEL} {HOW_TO_MAP}"
-            table.reject(index, "with an unknown label", problem)
-        labels.append(label or "")
-    return labels
+    columns = {}
+    for name, header in table.headers.items():
+        if name == "claim" or name in used:
+            continue
+        is_spare = name in file.other_columns or name in table.lists
+        if not is_spare and name != "task":
+            continue
+        cells = table.texts(name)
+        if any(cells) and (is_spare or _has_false_label(cells)):
+            columns[header] = cells
+    for header in table.unread:
+        if field_name(header) not in used:
+            columns[header] = []
+    return columns
 
 
-def has_false_label(cells: Iterable[str]) -> bool:
+def _end_in_labels(claims: pl.Series) -> bool:
+    """Return whether every claim ends in a separator and a label, as in "Ice burns.,false"."""
+    if not claims.str.contains(r"[,;|\t]").all():
+        return False
+    endings = claims.str.extract(r"[,;|\t]([^,;|\t]*)$")
+    return are_labels(endings.to_list())
+
+
+def _has_false_label(cells: Iterable[str]) -> bool:
     return any(read_label(cell) == "false" for cell in set(cells))
 
 
+def are_labels(cells: Iterable[str]) -> bool:
+    """Return whether every cell is a label or blank, and some say false."""
+    has_false = False
+    for cell in set(cells):
+        label = read_label(cell)
+        if label is None:
+            return False
+        has_false = has_false or label == "false"
+    return has_false
+
+
 def are_mostly_labels(cells: Iterable[str]) -> bool:
-    """Return whether cells are labels in words, perhaps with some in between, such as "mostly false"."""
+    """Return whether cells are labels in words, perhaps with some such as "mostly false"."""
     words = [cell for cell in cells if cell and not cell.isdigit()]
     known = [word for word in words if read_label(word)]
-    return has_false_label(words) and 2 * len(known) >= len(words)
-
-
-def are_labels(cells: Iterable[str]) -> bool:
-    labels = set(map(read_label, set(cells)))
-    return "false" in labels and None not in labels
+    return _has_false_label(known) and 2 * len(known) >= len(words)

@@ -1,211 +1,312 @@
-"""One row's options, in any shape that datasets give them, and the ways in which a key can name one."""
+"""Reads a row's options in any shape that datasets give them, and finds which one a key names."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from itertools import chain
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from string import ascii_lowercase as LETTERS
 from typing import Any, NamedTuple, get_args
 
 from ..schemas import KeyForm
-from .cells import as_text, decoded
+from .cells import as_text, parse_literal
 
-_LABELS, _TEXTS = (
-    ("label", "labels", "key", "letter", "id"),
-    ("text", "texts", "value", "content", "option", "choice"),
+Key = str | list[str]
+
+OPTIONS_NAME = re.compile(
+    r"(?:^|_)(?:choices?|options?|endings?|candidates?|alternatives)(?:_|$|\d|[a-j]$)|^op[a-j]$"
 )
+"""A column's name that suggests options, such as answer_choices, ending0 or opa."""
+
+_LABEL_FIELDS = ("label", "labels", "key", "letter", "id")
+_TEXT_FIELDS = ("text", "texts", "value", "content", "option", "choice")
 _LABEL = r"(?:\({0}\)|\[{0}\]|{0} ?\)|{0}[.:](?=\s))"
+"""The label (a), [a], a) or a., with {0} for its letter."""
+_ANY_LABEL = re.compile(_LABEL.format("([a-z])"), re.IGNORECASE)
+_DECORATED_NAME = re.compile(r"^\(?([a-z])[).]$|^(\d+)\.0$")
+"""A letter or a position with something around it: (b), b. or 2.0."""
+_KEY_SEPARATOR = re.compile(r" ?[,;|&] ?| and ")
+_GOES_ON_TO_ANOTHER_LABEL = re.compile(r" *(?:,|&|(?:and|or|only)\b(?: *$| \(?[a-z]\b))")
+"""What follows the first label in "(a) and (b)", which names options and is not labelled."""
+_NUMBERED_NAME = re.compile(r"(?P<stem>.*?)_?(?:(?P<letter>[a-j])|(?P<number>\d{1,2}))")
 _FLAGS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False}
 
 
 class Options(NamedTuple):
+    """One row's options."""
+
     texts: list[str]
     labels: list[str]
     """What the dataset calls each, in lower case."""
     written: list[str]
     """The texts with any label that stood in front of them."""
 
-    def named_by(self, key: str | list[str], form: KeyForm) -> int | None:
-        """The position of the option that the key names in this way."""
+    def named_by(self, key: Key, form: KeyForm) -> int | None:
+        """Return the position of the one option that a key names in this form, or None."""
         if form == "flags":
-            marks = decoded(key)
-            flags = [
-                _FLAGS.get(as_text(mark).lower())
-                for mark in (marks if isinstance(marks, list) else ())
-            ]
-            is_sound = (
-                len(flags) == len(self.texts) and None not in flags and sum(map(bool, flags)) == 1
-            )
-            return flags.index(True) if is_sound else None
-        key = ", ".join(key) if isinstance(key, list) else key
+            flagged = self._flagged_by(key)
+            return flagged[0] if len(flagged) == 1 else None
+        if isinstance(key, list):
+            key = ", ".join(key)
         if form == "text":
             return self._with_text(key.strip())
-        first = form == "from_1"
-        names = (
-            self.labels
-            if form == "label"
-            else [str(n) for n in range(first, len(self.texts) + first)]
-        )
-        key = re.sub(r"^\(?([a-z])[).]$|^(\d+)\.0$", r"\1\2", key.strip().lower())
-        return names.index(key) if key in names else None
 
-    def all_named_by(self, key: str | list[str], form: KeyForm) -> list[int]:
-        """Return the positions of the options that a key names: one, several as in "A, C", or none."""
+        names = self.labels
+        if form != "label":
+            first = 1 if form == "from_1" else 0
+            names = [str(first + position) for position in range(len(self.texts))]
+        name = key.strip().lower()
+        decorated = _DECORATED_NAME.match(name)
+        if decorated:
+            name = decorated[1] or decorated[2]
+        return names.index(name) if name in names else None
+
+    def all_named_by(self, key: Key, form: KeyForm) -> list[int]:
+        """Return the positions of the options that a key names: none, one, or several: "A, C"."""
+        if form == "flags":
+            return self._flagged_by(key)
         position = self.named_by(key, form)
         if position is not None:
             return [position]
-        if form == "flags":
-            marks = decoded(key)
-            flags = (
-                [_FLAGS.get(as_text(mark).lower()) for mark in marks]
-                if isinstance(marks, list)
-                else []
-            )
-            is_sound = len(flags) == len(self.texts) and None not in flags
-            return [at for at, flag in enumerate(flags) if flag and is_sound]
-        parts = decoded(key)
+
+        parts = parse_literal(key)
+        if isinstance(parts, str):
+            parts = _KEY_SEPARATOR.split(parts)
         if not isinstance(parts, list):
-            parts = re.split(r" ?[,;|&] ?| and ", parts) if isinstance(parts, str) else []
-        positions = [self.named_by(as_text(part), form) for part in parts]
-        if None in positions or len(set(positions)) < len(positions):
             return []
-        return [position for position in positions if position is not None]
+        positions = []
+        for part in parts:
+            position = self.named_by(as_text(part), form)
+            if position is None or position in positions:
+                return []
+            positions.append(position)
+        return positions
+
+    def _flagged_by(self, key: Key) -> list[int]:
+        """Return the positions that a key such as [0, 1, 0] marks, if it has a mark for each."""
+        marks = parse_literal(key)
+        if not isinstance(marks, list) or len(marks) != len(self.texts):
+            return []
+        flags = [_FLAGS.get(as_text(mark).lower()) for mark in marks]
+        if None in flags:
+            return []
+        return [position for position, flag in enumerate(flags) if flag]
 
     def _with_text(self, key: str) -> int | None:
-        """Tt is not tt where both are offered."""
+        """Return the position of the option whose text is the key, perhaps after its label.
+
+        Case is ignored only if that leaves one option: Tt is not tt where both are offered.
+        """
         for texts in (self.texts, self.written):
-            if key in (texts := [text.strip() for text in texts]):
-                return texts.index(key) if key else None
-        alike = {
-            text: at for at, text in enumerate(self.texts) if text.strip().lower() == key.lower()
-        }
-        if not alike and (label := re.match(_LABEL.format("([a-z])"), key, re.IGNORECASE)):
-            at = self.named_by(label[label.lastindex or 0], "label")
-            return (
-                at
-                if at is not None and self.texts[at].strip() == key[label.end() :].strip()
-                else None
-            )
-        return alike.popitem()[1] if len(alike) == 1 else None
+            stripped = [text.strip() for text in texts]
+            if key in stripped:
+                return stripped.index(key) if key else None
+
+        positions_by_text = {}
+        for position, text in enumerate(self.texts):
+            if text.strip().lower() == key.lower():
+                positions_by_text[text] = position
+        if positions_by_text:
+            positions = list(positions_by_text.values())
+            return positions[0] if len(positions) == 1 else None
+
+        label = _ANY_LABEL.match(key)
+        if not label:
+            return None
+        position = self.named_by(label[label.lastindex or 0], "label")
+        if position is not None and self.texts[position].strip() == key[label.end() :].strip():
+            return position
+        return None
+
+
+class _Listing(NamedTuple):
+    """A row's options as the file has them."""
+
+    texts: list[str]
+    labels: list[str]
+    """Their own labels, or none."""
 
 
 def read_options(values: Sequence[Any]) -> dict[int, Options]:
-    """By row, for the rows that have any."""
-    rows = {
-        at: found for at, value in enumerate(values) if any((found := _shape(decoded(value)))[0])
-    }
-    bare = {at: _unlabelled(texts) for at, (texts, _) in rows.items()}
-    # "A. niger" and "B. subtilis" look labelled, so a full stop counts only where most rows have one.
-    is_usual = 2 * sum(map(bool, bare.values())) > len(rows)
-    return {
-        at: Options(
-            (bare[at] if is_usual or ")" in texts[0][:4] else None) or texts,
-            [label.strip("(). ").lower() for label in labels] or list(LETTERS[: len(texts)]),
-            texts,
+    """Return the options in each row that has any, by index."""
+    listings = {}
+    bare_texts = {}
+    for index, value in enumerate(values):
+        listing = _read_listing(parse_literal(value))
+        if any(listing.texts):
+            listings[index] = listing
+            bare_texts[index] = _without_labels(listing.texts)
+    # "A. niger" and "B. subtilis" look labelled, so a full stop counts only if most rows have one.
+    are_most_labelled = 2 * sum(map(bool, bare_texts.values())) > len(listings)
+
+    rows = {}
+    for index, listing in listings.items():
+        texts = listing.texts
+        if are_most_labelled or ")" in texts[0][:4]:
+            texts = bare_texts[index] or texts
+        labels = [label.strip("(). ").lower() for label in listing.labels]
+        rows[index] = Options(
+            texts=texts, labels=labels or list(LETTERS[: len(texts)]), written=listing.texts
         )
-        for at, (texts, labels) in rows.items()
-    }
+    return rows
 
 
-def _shape(value: Any) -> tuple[list[str], list[str]]:
-    """The texts, and their labels if they have their own."""
-    if isinstance(value, list) and value and all(isinstance(each, dict) for each in value):
-        value = {
-            key: [each.get(key) for each in value]
-            for key in dict.fromkeys(chain(*value[: len(LETTERS)]))
-        }
+def read_several_options(values: Sequence[Any]) -> dict[int, Options]:
+    """Return the options in each row that has more than one, by index."""
+    rows = read_options(values)
+    return {index: options for index, options in rows.items() if len(options.texts) > 1}
+
+
+def _read_listing(value: Any) -> _Listing:
+    """Return the options in a list, an object, a list of objects, or a single text."""
+    if isinstance(value, list) and value and all(isinstance(part, dict) for part in value):
+        value = _transpose(value)
     if isinstance(value, dict):
-        lists = {key.lower(): part for key, part in value.items() if isinstance(part, list)}
-        if lists:
-            texts, labels = (
-                next((lists[key] for key in keys if key in lists), []) for keys in (_TEXTS, _LABELS)
-            )
-            return list(map(as_text, texts)), list(map(as_text, labels)) if len(labels) == len(
-                texts
-            ) else []
-        labels = sorted(value, key=lambda label: (len(label), label))
-        return [as_text(value[label]).strip() for label in labels], labels
+        return _read_object(value)
     if isinstance(value, list):
-        return list(map(as_text, value)), []
+        return _Listing(texts=[as_text(part) for part in value], labels=[])
+
     text = as_text(value).strip()
-    return _split_at_labels(text) or [
-        part.strip() for part in re.split("\n" if "\n" in text else r"\|", text)
-    ], []
+    texts = _split_at_labels(text)
+    if not texts:
+        separator = "\n" if "\n" in text else "|"
+        texts = [part.strip() for part in text.split(separator)]
+    return _Listing(texts=texts, labels=[])
+
+
+def _transpose(options: list[dict[str, Any]]) -> dict[str, list[Any]]:
+    """Return [{"label": "A", "text": "x"}, …] as {"label": ["A", …], "text": ["x", …]}."""
+    fields = {}
+    for option in options[: len(LETTERS)]:
+        for name in option:
+            if name not in fields:
+                fields[name] = [other.get(name) for other in options]
+    return fields
+
+
+def _read_object(value: dict[str, Any]) -> _Listing:
+    """Return the options in {"text": […], "label": […]}, or in {"A": "x", "B": "y"}."""
+    lists = {name.lower(): part for name, part in value.items() if isinstance(part, list)}
+    if not lists:
+        labels = sorted(value, key=lambda label: (len(label), label))
+        return _Listing(texts=[as_text(value[label]).strip() for label in labels], labels=labels)
+    texts = _first_list(lists, _TEXT_FIELDS)
+    labels = _first_list(lists, _LABEL_FIELDS)
+    return _Listing(texts=texts, labels=labels if len(labels) == len(texts) else [])
+
+
+def _first_list(lists: Mapping[str, list[Any]], names: Sequence[str]) -> list[str]:
+    """Return, as texts, the list under the first of these names that has one."""
+    for name in names:
+        if name in lists:
+            return [as_text(part) for part in lists[name]]
+    return []
+
+
+class _LabelPatterns(NamedTuple):
+    """The patterns that find one letter's label."""
+
+    starting_a_line: re.Pattern[str]
+    after_a_gap: re.Pattern[str]
+    before_its_text: re.Pattern[str]
+
+
+@cache
+def _label_patterns(letter: str) -> _LabelPatterns:
+    """Return the patterns that find a letter's label."""
+    label = _LABEL.format(letter)
+    unspaced_label = rf"{letter}\.(?![a-z]\.)"  # as in A.iron, but not A.D.
+    return _LabelPatterns(
+        starting_a_line=re.compile(rf"(?im)^ *{label}"),
+        after_a_gap=re.compile(rf"(?i)(?<![^\s,;|]){label}"),
+        before_its_text=re.compile(rf"(?is)\s*(?:{label}|{unspaced_label})(?P<text>.+)"),
+    )
 
 
 def _split_at_labels(text: str) -> list[str]:
-    """ "(A) 40 (B) 42", with each label left on its option."""
-    starts: list[int] = []
-    for letter in LETTERS:
-        label = re.compile(r"(?<![^\s,;|])" + _LABEL.format(letter), re.IGNORECASE)
-        at_line, after = (
-            re.compile(rf"(?im)^ *{_LABEL.format(letter)}"),
-            starts[-1] + 1 if starts else 0,
-        )
-        if not (
-            found := (at_line.search(text, after) or label.search(text, after))
-            if starts
-            else label.match(text)
-        ):
+    """Return the options in a text such as "(A) 40 (B) 42", each with its label, or else none."""
+    if not _label_patterns("a").after_a_gap.match(text):
+        return []
+    starts = [0]
+    for letter in LETTERS[1:]:
+        patterns = _label_patterns(letter)
+        label = patterns.starting_a_line.search(text, starts[-1] + 1)
+        if not label:
+            label = patterns.after_a_gap.search(text, starts[-1] + 1)
+        if not label:
             break
-        starts.append(found.start())
-    parts = [
-        text[start:end].strip(" ,;|\n")
-        for start, end in zip(starts, [*starts[1:], None], strict=False)
-    ]
-    return parts if len(parts) > 1 else []
+        starts.append(label.start())
+    if len(starts) == 1:
+        return []
+    ends = [*starts[1:], len(text)]
+    return [text[start:end].strip(" ,;|\n") for start, end in zip(starts, ends, strict=True)]
 
 
-def _unlabelled(texts: list[str]) -> list[str] | None:
-    """The texts without the letters in front of them, if each has its own."""
+def _without_labels(texts: list[str]) -> list[str] | None:
+    """Return the texts without the letters in front of them, or None unless each has its own."""
+    if len(texts) > len(LETTERS):
+        return None
     bare = []
     for letter, text in zip(LETTERS, texts, strict=False):
-        found = re.fullmatch(
-            rf"\s*(?:{_LABEL.format(letter)}|{letter}\.(?![a-z]\.))(.+)",
-            text,
-            re.IGNORECASE | re.DOTALL,
-        )
-        if text and (
-            not found or re.match(r" *(?:,|&|(?:and|or|only)\b(?: *$| \(?[a-z]\b))", found[1])
-        ):
-            return None  # as in "(a) and (b)"
-        bare.append(found[1].strip() if found else "")
-    return bare if len(bare) == len(texts) else None
+        if not text:
+            bare.append("")
+            continue
+        labelled = _label_patterns(letter).before_its_text.fullmatch(text)
+        if not labelled or _GOES_ON_TO_ANOTHER_LABEL.match(labelled["text"]):
+            return None
+        bare.append(labelled["text"].strip())
+    return bare
 
 
-def fitting_forms(
-    rows: dict[int, Options], keys: Sequence[str | list[str]]
-) -> tuple[list[KeyForm], float]:
-    """The ways of naming that fit the most keys and disagree with each other, and the share that they fit.
+class FormFit(NamedTuple):
+    """The key forms that fit a column of keys best."""
 
-    A key of 2 may be the second option, the third, or the one that reads "2". Only the whole column can tell.
+    forms: list[KeyForm]
+    """More than one if they fit equally well, and name different options."""
+    share: float
+    """The share of the keys that they fit."""
+
+
+def fit_key_forms(rows: Mapping[int, Options], keys: Sequence[Key]) -> FormFit:
+    """Return the forms in which the most keys name one of their row's options.
+
+    A key of 2 may be the second option, the third, or the one that reads "2". Only the whole
+    column can tell.
     """
-    keyed = [at for at in rows if keys[at]]
-    readings: dict[tuple[tuple[int, ...], ...], KeyForm] = {}
+    keyed_rows = [index for index in rows if keys[index]]
+    readings: dict[KeyForm, list[list[int]]] = {}
     for form in get_args(KeyForm):
-        reading = tuple(tuple(rows[at].all_named_by(keys[at], form)) for at in keyed)
-        readings.setdefault(reading, form)
+        reading = [rows[index].all_named_by(keys[index], form) for index in keyed_rows]
+        if reading not in readings.values():
+            readings[form] = reading
         if form == "label" and all(reading):
             break
-    fewest = min(reading.count(()) for reading in readings)
-    forms: list[KeyForm] = [
-        form for reading, form in readings.items() if reading.count(()) == fewest
-    ]
-    return forms[:1] if forms[0] == "label" else forms, 1 - fewest / len(keyed) if keyed else 0
+
+    misses = {form: reading.count([]) for form, reading in readings.items()}
+    fewest_misses = min(misses.values())
+    forms: list[KeyForm] = [form for form in readings if misses[form] == fewest_misses]
+    if forms[0] == "label":
+        forms = ["label"]
+    if not keyed_rows:
+        return FormFit(forms=forms, share=0)
+    return FormFit(forms=forms, share=1 - fewest_misses / len(keyed_rows))
 
 
 def numbered_columns(names: Iterable[str]) -> list[list[str]]:
-    """Groups of columns that count up together: a, b, c; choice0, choice1; option_1, option_2."""
-    groups: dict[str, dict[int, str]] = defaultdict(dict)
+    """Return the groups of columns that count up: a, b, c; choice0, choice1; option_1, option_2."""
+    groups: dict[tuple[str, bool], dict[int, str]] = defaultdict(dict)
     for name in names:
-        if found := re.fullmatch(r"(.*?)_?(?:([a-j])|(\d{1,2}))", name):
-            groups[found[1] + "#" * bool(found[3])][
-                int(found[3]) if found[3] else LETTERS.index(found[2])
-            ] = name
-    return [
-        [group[place] for place in sorted(group)]
-        for stem, group in groups.items()
-        if len(group) > 1
-        and min(group) <= stem.endswith("#")
-        and max(group) - min(group) == len(group) - 1
-    ]
+        match = _NUMBERED_NAME.fullmatch(name)
+        if not match:
+            continue
+        if match["number"]:
+            groups[match["stem"], True][int(match["number"])] = name
+        else:
+            groups[match["stem"], False][LETTERS.index(match["letter"])] = name
+
+    counting_groups = []
+    for (_, has_numbers), group in groups.items():
+        latest_start = 1 if has_numbers else 0
+        has_no_gap = max(group) - min(group) == len(group) - 1
+        if len(group) > 1 and min(group) <= latest_start and has_no_gap:
+            counting_groups.append([group[position] for position in sorted(group)])
+    return counting_groups

@@ -1,202 +1,334 @@
-"""The rows that can be asked. They wait on disk, so that a sample of a large dataset takes little memory."""
+"""Holds the rows that can be asked, finds their duplicates, and puts them in sampling order.
 
-import hashlib
-import pickle
+Only a small index of the rows stays in memory. Their cells wait in a temporary file, so that a
+sample of a large dataset takes little memory.
+"""
+
+import json
+import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from hashlib import sha256
 from itertools import groupby
-from operator import itemgetter
-from tempfile import SpooledTemporaryFile
-from typing import NamedTuple, Self
+from tempfile import TemporaryFile
+from typing import IO, Any, NamedTuple, Self
 
+import numpy as np
 import polars as pl
 
 from ..schemas import Source
 from .datafile import DataFile
-from .selection import Entry, is_held_out
-from .table import Fault
-from .twins import TwinColumns, differing, grouped_by, twin_id
+from .selection import is_held_out
+from .table import Fault, FaultReason
+from .twins import TwinColumns, differing_columns, group_alike, twin_id
 
-_INDEX = pl.Schema(
-    {"rank": pl.UInt64, "key": pl.Int64, "is_held_out": pl.Boolean, "offset": pl.UInt64}
-)
-IN_MEMORY = 32 * 2**20
-
-
-@dataclass(frozen=True, slots=True)
-class Origin:
-    """What the rows of one table share."""
-
-    source: Source
-    unit: str
-    columns: tuple[str, ...]
-    order: int
+ID_DIGITS = 16
+"""An item's id is the first so many hex digits of a SHA-256."""
+MEMORY_BYTES = 16 * 2**20
+"""Pieces stay in memory until together they are this large. Later ones go to the file."""
+MAX_FETCH_ROWS = 20_000
+"""The most rows that are read back at a time."""
 
 
 class Row(NamedTuple):
-    origin: Origin
+    """A row that can be asked, read back from the pool."""
+
+    source: Source
+    unit: str
+    piece: int
+    """The number of the piece that it came in, counted over all the files."""
+    number: int
+    position: int
+    """Its place in the pool."""
     item_id: str
     text: str
     truth: str
-    number: int
     cells: dict[str, str]
     aliases: list[str] | None
+    """Its aliases, if the file has them as a list."""
     options: tuple[str, ...]
 
     @property
     def where(self) -> str:
-        return f"{self.origin.source.name}, {self.origin.unit} {self.number}"
+        return f"{self.source.name}, {self.unit} {self.number}"
+
+
+class BadRow(NamedTuple):
+    """A row that cannot be asked."""
+
+    where: str
+    fault: Fault
+
+
+@dataclass(slots=True)
+class _Piece:
+    """The rows that one file, or one piece of a large file, added to the pool."""
+
+    source: Source
+    unit: str
+    start: int
+    """The position of its first row."""
+    rows: pl.DataFrame | slice
+    """The rows, or the range of bytes at which the temporary file holds them."""
 
 
 class Pool:
-    def __init__(self, seed: int) -> None:
-        self._seed, self._origins, self._indexes = seed, list[Origin](), [_INDEX.to_frame()]
-        self._faults: list[tuple[int, int, str, Fault]] = []
+    """Every row of a dataset that can be asked, and its bad rows. It is a context manager."""
+
+    def __init__(self, seed: int, held_out: bool | None) -> None:
+        self._seed = seed
+        self._held_out = held_out
+        """Whether to draw only the held-out items, only the others, or (if None) both."""
+        self._pieces: list[_Piece] = []
+        self._indexes: list[pl.DataFrame] = []
+        self._height = 0
+        self._bytes_added = 0
+        self._file: IO[bytes] | None = None
+        self._bad_rows: list[tuple[tuple[int, int], BadRow]] = []
+        """Each bad row, after its piece and its number, by which they are put in order."""
         self._twin_ids: dict[int, str] = {}
-        """By a row's offset: the id that replaces the one which it shares with its twins."""
+        """By a row's position: the id that replaces the one which it shares with its twins."""
         self.shared_ids: dict[str, str] = {}
         """By the id of each twin that was told apart: the id that it would have had alone."""
         self.telling_columns: set[str] = set()
-        """The columns that told them apart."""
+        """The columns that told twins apart."""
 
     def __enter__(self) -> Self:
-        self._spool = SpooledTemporaryFile(IN_MEMORY)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._spool.close()
+        if self._file:
+            self._file.close()
 
-    def add(self, file: DataFile, entries: Iterable[Entry]) -> None:
-        table, order, index = file.table, len(self._origins), []
-        self._origins.append(Origin(file.source, table.unit, tuple(table.columns), order))
-        self._faults += [
-            (order, table.numbers[at], table.where(at), fault)
-            for at, fault in sorted(table.faults.items())
-        ]
-        aliases = table.lists.get("aliases", {})
-        for entry in entries:
-            item_id = hashlib.sha256("\0".join([entry.text, *entry.context]).encode()).hexdigest()[
-                :16
-            ]
-            rank = self._rank(item_id)
-            index.append(
-                (rank, hash(entry.truth.casefold()), is_held_out(item_id), self._spool.tell())
-            )
-            at, cells = entry.index, [column[entry.index] for column in table.columns.values()]
-            own = (
-                entry.text,
-                entry.truth,
-                table.numbers[at],
-                cells,
-                aliases.get(at),
-                file.options.get(at, ()),
-            )
-            self._spool.write(pickle.dumps((order, item_id, *own)))
-        self._indexes.append(pl.DataFrame(index, _INDEX, orient="row"))
+    def add(self, file: DataFile, selected: pl.DataFrame) -> None:
+        """Add the rows that `select_rows` chose from a file, and the file's bad rows."""
+        table = file.table
+        for index, fault in sorted(table.faults.items()):
+            order = (len(self._pieces), table.numbers[index])
+            self._bad_rows.append((order, BadRow(table.where(index), fault)))
 
-    def reject(self, row: Row, reason: str, problem: str) -> None:
-        self._faults.append((row.origin.order, row.number, row.where, Fault(reason, problem)))
+        identities = selected["identity"].to_list()
+        item_ids = [sha256(identity.encode()).hexdigest()[:ID_DIGITS] for identity in identities]
+        self._indexes.append(self._index_of(item_ids, selected["truth"].to_list()))
 
-    def faults(self) -> list[tuple[str, Fault]]:
-        """The bad rows, and where each is, in the files' order."""
-        return [
-            (where, fault) for *_, where, fault in sorted(self._faults, key=lambda one: one[:2])
-        ]
+        indexes = selected["index"]
+        columns = {
+            "number": pl.Series(table.numbers, dtype=pl.Int64).gather(indexes),
+            "item_id": pl.Series(item_ids, dtype=pl.String),
+            "text": selected["text"],
+            "truth": selected["truth"],
+            "cells": table.cells.to_struct().gather(indexes),
+            "aliases": _json_column(table.lists.get("aliases", {}), indexes),
+            "options": _json_column(file.options, indexes),
+        }
+        rows = self._store(pl.DataFrame(columns))
+        self._pieces.append(_Piece(file.source, table.unit, start=self._height, rows=rows))
+        self._height += selected.height
 
-    def drawn(
-        self, held_out: bool | None, columns: TwinColumns, left_out: Counter[str]
-    ) -> tuple[int, Iterator[Row]]:
-        """Return how many distinct rows there are, and those rows in sampling order."""
-        index = pl.concat(self._indexes).sort("rank", "offset")
-        if columns.all:
-            index = self._tell_twins_apart(index, columns)
+    def reject(self, row: Row, reason: FaultReason, problem: str) -> None:
+        """Record that a row in the pool has turned out to be bad."""
+        order = (row.piece, row.number)
+        self._bad_rows.append((order, BadRow(row.where, Fault(reason, problem))))
 
-        rank = pl.col("rank")
-        repeats = (rank == rank.shift()).fill_null(False)
-        disputed = rank.is_in(
-            index.filter(repeats, pl.col("key") != pl.col("key").shift())["rank"].implode()
+    def bad_rows(self) -> list[BadRow]:
+        """Return the bad rows, in the order of the files."""
+        in_order = sorted(self._bad_rows, key=lambda pair: pair[0])
+        return [bad_row for _, bad_row in in_order]
+
+    def sampling_order(self, twin_columns: TwinColumns, left_out: Counter[str]) -> pl.Series:
+        """Return the positions of the distinct rows, in sampling order. Call it once.
+
+        Duplicates are counted in `left_out`. Rows that ask one thing and disagree are rejected.
+        """
+        # Of rows with one rank, the first in the files stays first, and is the one that is kept.
+        index = pl.concat(self._indexes).sort("rank", maintain_order=True)
+        self._indexes.clear()
+        if twin_columns.all:
+            index = self._tell_twins_apart(index, twin_columns)
+
+        if _repeats_previous(index["rank"]).any():
+            agreed = self._reject_conflicts(index)
+            index = agreed.filter(~_repeats_previous(agreed["rank"]))
+            left_out["duplicate"] += agreed.height - index.height
+        if self._held_out is None:
+            return index["position"]
+        kept = index.filter(is_held_out=self._held_out)
+        reason = "not held out" if self._held_out else "held out"
+        left_out[reason] += index.height - kept.height
+        return kept["position"]
+
+    def rows_at(self, positions: pl.Series, expected: int) -> Iterator[Row]:
+        """Yield the rows at these positions, in this order, fetching them as they are needed.
+
+        The first fetch is of the `expected` number. Each one reads most pieces again, so later
+        ones grow fast.
+        """
+        start = 0
+        count = min(expected, MAX_FETCH_ROWS)
+        while start < len(positions):
+            yield from self._fetch(positions.slice(start, count).to_numpy())
+            start += count
+            count = min(10 * count, MAX_FETCH_ROWS)
+
+    def _index_of(self, item_ids: Sequence[str], truths: Sequence[str]) -> pl.DataFrame:
+        """Return the index of the rows that are being added.
+
+        It has each row's position in the pool, its rank in the sampling order, which equal ids
+        share, and a hash of its key or label.
+        """
+        truth_hashes = map(hash, map(str.casefold, truths))
+        columns = {
+            "position": np.arange(self._height, self._height + len(item_ids), dtype=np.uint32),
+            "rank": self._ranks(item_ids),
+            "truth_hash": np.fromiter(truth_hashes, np.int64),
+        }
+        if self._held_out is not None:
+            columns["is_held_out"] = np.fromiter(map(is_held_out, item_ids), bool)
+        return pl.DataFrame(columns)
+
+    def _ranks(self, item_ids: Iterable[str]) -> np.ndarray:
+        """Return each item's place in the sampling order: eight bytes of a seeded hash of its id.
+
+        Polars' own hash would not do, since it may change from one version to the next.
+        """
+        prefix = f"{self._seed}:"
+        digests = [sha256((prefix + item_id).encode()).digest()[:8] for item_id in item_ids]
+        return np.frombuffer(b"".join(digests), dtype=">u8").astype(np.uint64)
+
+    def _store(self, rows: pl.DataFrame) -> pl.DataFrame | slice:
+        """Return the rows if there is room in memory. Else write them out, and return where."""
+        self._bytes_added += rows.estimated_size()
+        if self._bytes_added <= MEMORY_BYTES:
+            return rows
+        if self._file is None:
+            # It has no name, so even a killed process leaves none of the user's data behind.
+            self._file = TemporaryFile()  # noqa: SIM115 (closed by __exit__)
+        start = self._file.seek(0, os.SEEK_END)
+        length = self._file.write(rows.write_ipc(None).getbuffer())
+        return slice(start, start + length)
+
+    def _load(self, piece: _Piece) -> pl.DataFrame:
+        """Return a piece's rows, from memory or from the temporary file."""
+        if isinstance(piece.rows, pl.DataFrame):
+            return piece.rows
+        assert self._file is not None
+        self._file.seek(piece.rows.start)
+        return pl.read_ipc(self._file.read(piece.rows.stop - piece.rows.start))
+
+    def _fetch(self, positions: np.ndarray) -> list[Row]:
+        """Return the rows at these positions, reading each piece at most once."""
+        starts = [piece.start for piece in self._pieces]
+        piece_numbers = np.searchsorted(starts, positions, side="right") - 1
+        rows = {}
+        for piece_number in sorted(set(piece_numbers.tolist())):
+            piece = self._pieces[piece_number]
+            in_piece = positions[piece_numbers == piece_number]
+            stored_rows = self._load(piece)[in_piece - piece.start].iter_rows(named=True)
+            for position, stored in zip(in_piece.tolist(), stored_rows, strict=True):
+                rows[position] = self._as_row(stored, piece_number, position)
+        return [rows[position] for position in positions.tolist()]
+
+    def _as_row(self, stored: Mapping[str, Any], piece_number: int, position: int) -> Row:
+        """Return a row from the form in which it was stored."""
+        piece = self._pieces[piece_number]
+        return Row(
+            source=piece.source,
+            unit=piece.unit,
+            piece=piece_number,
+            number=stored["number"],
+            position=position,
+            item_id=self._twin_ids.get(position) or stored["item_id"],
+            text=stored["text"],
+            truth=stored["truth"],
+            cells=stored["cells"],
+            aliases=json.loads(stored["aliases"]) if stored["aliases"] else None,
+            options=tuple(json.loads(stored["options"])) if stored["options"] else (),
         )
-        for offsets in index.filter(disputed).group_by("rank").agg("offset")["offset"]:
-            self._reject_all(list(map(self._row, offsets)))
-        agreed = index.filter(~disputed)
-        distinct = agreed.filter(~repeats)
-        kept = distinct if held_out is None else distinct.filter(is_held_out=held_out)
-        left_out["duplicate"] += agreed.height - distinct.height
-        left_out["not held out" if held_out else "held out"] += distinct.height - kept.height
-        return kept.height, map(self._row, kept["offset"])
 
-    def _rank(self, item_id: str) -> int:
-        """Return an item's place in the sampling order."""
-        return int.from_bytes(hashlib.sha256(f"{self._seed}:{item_id}".encode()).digest()[:8])
+    def _groups_by_id(self, index: pl.DataFrame) -> Iterator[list[Row]]:
+        """Yield the rows of part of the sorted index, in groups that share an id."""
+        rows = self.rows_at(index["position"], expected=index.height)
+        for _, group in groupby(rows, key=lambda row: row.item_id):
+            yield list(group)
 
     def _tell_twins_apart(self, index: pl.DataFrame, columns: TwinColumns) -> pl.DataFrame:
-        """Return the sorted index, with a rank of its own for each twin that differs in these columns.
+        """Return the sorted index, with a rank of its own for each twin that these columns tell.
 
         Only rows that share a rank are read back, so a dataset with none pays nothing for this.
         """
-        rank = pl.col("rank")
-        twins = index.filter((rank == rank.shift(1)) | (rank == rank.shift(-1)))
-        for _, group in groupby(twins.select("rank", "offset").iter_rows(), key=itemgetter(0)):
-            self._name_twins([offset for _, offset in group], columns)
-        if not self._twin_ids:
+        repeats = _repeats_previous(index["rank"])
+        if not repeats.any():
+            return index
+        is_twin = repeats | repeats.shift(-1, fill_value=False)
+        twin_ids = {}
+        for twins in self._groups_by_id(index.filter(is_twin)):
+            twin_ids.update(self._name_twins(twins, columns))
+        if not twin_ids:
             return index
 
-        ranks = {offset: self._rank(item_id) for offset, item_id in self._twin_ids.items()}
-        new_rank = pl.col("offset").replace_strict(ranks, default=rank, return_dtype=pl.UInt64)
-        return index.with_columns(rank=new_rank).sort("rank", "offset")
+        self._twin_ids = twin_ids
+        twin_ranks = pl.Series(self._ranks(twin_ids.values()))
+        rank = pl.col("position").replace_strict(list(twin_ids), twin_ranks, default=pl.col("rank"))
+        return index.with_columns(rank=rank).sort("rank", "position")
 
-    def _name_twins(self, offsets: Sequence[int], columns: TwinColumns) -> None:
-        """Give ids of their own to the rows at these offsets, which share one, if they differ."""
-        shared_id = ""
-        keys = []
-        cells = []
-        for row in map(self._row, offsets):
-            shared_id = row.item_id
-            keys.append(row.truth.casefold())
-            cells.append({name: row.cells.get(name, "") for name in columns.all})
-        telling = differing(cells, columns.all)
+    def _name_twins(self, twins: list[Row], columns: TwinColumns) -> dict[int, str]:
+        """Return new ids, by position, for rows that share an id. There are none for duplicates."""
+        cells = [row.cells for row in twins]
+        telling = differing_columns(cells, columns.all)
         if not telling:
-            return
-
+            return {}
         self.telling_columns.update(telling)
+
+        shared_id = twins[0].item_id
         known_before_answer = [name for name in telling if name in columns.before_answer]
-        for alike in grouped_by(cells, known_before_answer):
+        twin_ids = {}
+        for group in group_alike(cells, known_before_answer):
+            alike = [twins[member] for member in group]
             # Rows that are asked alike but have two keys must still share an id, to be refused.
-            is_disputed = len({keys[position] for position in alike}) > 1
-            for position in alike:
-                item_id = twin_id(
-                    shared_id, cells[position], known_before_answer if is_disputed else telling
-                )
-                self._twin_ids[offsets[position]] = item_id
-                if not is_disputed:
-                    self.shared_ids[item_id] = shared_id
+            is_conflict = len({row.truth.casefold() for row in alike}) > 1
+            for row in alike:
+                if is_conflict:
+                    twin_ids[row.position] = twin_id(shared_id, row.cells, known_before_answer)
+                else:
+                    twin_ids[row.position] = twin_id(shared_id, row.cells, telling)
+                    self.shared_ids[twin_ids[row.position]] = shared_id
+        return twin_ids
 
-    def _reject_all(self, rows: list[Row]) -> None:
-        """Reject rows that ask one thing, and disagree."""
+    def _reject_conflicts(self, index: pl.DataFrame) -> pl.DataFrame:
+        """Reject the rows that ask one thing and disagree, and return the index without them."""
+        ranks = index["rank"]
+        changes_truth = _repeats_previous(ranks) & ~_repeats_previous(index["truth_hash"])
+        if not changes_truth.any():
+            return index
+        is_conflict = ranks.is_in(ranks.filter(changes_truth).implode())
+        for rows in self._groups_by_id(index.filter(is_conflict)):
+            self._reject_disagreeing(rows)
+        return index.filter(~is_conflict)
+
+    def _reject_disagreeing(self, rows: list[Row]) -> None:
+        """Reject rows that ask one thing, each with the place of a row that disagrees with it."""
         first = rows[0]
-        odd = next(row for row in rows if row.truth.casefold() != first.truth.casefold())
+        first_truth = first.truth.casefold()
+        dissenter = next(row for row in rows if row.truth.casefold() != first_truth)
         for row in rows:
-            other = odd if row.truth.casefold() == first.truth.casefold() else first
-            self.reject(
-                row,
-                "with conflicting keys",
-                f"it says '{row.truth[:80]}', but {other.where} asks the same thing and says '{other.truth[:80]}'. "
-                "Correct or remove one, or add what tells them apart with a `template`. "
-                "They are also told apart by a column that your application is given.",
+            other = dissenter if row.truth.casefold() == first_truth else first
+            problem = (
+                f"it says '{row.truth[:80]}', but {other.where} asks the same thing and says "
+                f"'{other.truth[:80]}'. Correct or remove one, or add what tells them apart with a "
+                "`template`. They are also told apart by a column that your application is given."
             )
+            self.reject(row, FaultReason.CONFLICTING_KEYS, problem)
 
-    def _row(self, offset: int) -> Row:
-        self._spool.seek(offset)
-        order, item_id, text, truth, number, cells, aliases, options = pickle.load(self._spool)
-        origin = self._origins[order]
-        return Row(
-            origin=origin,
-            item_id=self._twin_ids.get(offset) or item_id,
-            text=text,
-            truth=truth,
-            number=number,
-            cells=dict(zip(origin.columns, cells, strict=True)),
-            aliases=aliases,
-            options=options,
-        )
+
+def _repeats_previous(column: pl.Series) -> pl.Series:
+    """Return whether each value equals the one before it."""
+    return column.eq_missing(column.shift())
+
+
+def _json_column(lists: Mapping[int, Sequence[Any]], indexes: pl.Series) -> pl.Series:
+    """Return the lists of these rows as JSON, with null for a row that has none."""
+    if not lists:
+        return pl.Series([None], dtype=pl.Null).new_from_index(0, len(indexes))
+    texts = [json.dumps(lists[index]) if index in lists else None for index in indexes]
+    return pl.Series(texts, dtype=pl.String)

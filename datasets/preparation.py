@@ -1,127 +1,160 @@
-"""The dataset's settings, applied to one file: its keys, options and passages take their final form."""
+"""Applies a dataset's settings to one file, so that keys, options and passages take final form."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 
 from ..protocols.templates import field_name, variables
 from ..schemas import BadInput, Benchmark, Dataset
-from .answers import answer_type_named, is_livebench, stated_types
-from .builder import counted
-from .cells import as_text
-from .checks import require_one_key_column
-from .choices import join_options
-from .columns import REQUIRED
+from .answer_keys import (
+    extract_keys,
+    read_decimals,
+    reject_accountants_negatives,
+    show_formatted_keys,
+)
+from .answer_types import answer_type_named, is_livebench, stated_types
+from .cells import filled_texts
+from .columns import ASKED_PART
 from .datafile import DataFile
 from .history import read_history
-from .keys import extract_keys, read_decimals, reject_accountants_negatives, show_formatted_keys
+from .item_builder import format_counts
+from .key_checks import require_one_key_column
 from .labels import require_nothing_but_claims
+from .multiple_choice import join_options
 from .shuffling import habitual_key
-from .table import UNSTORABLE
+from .table import FaultReason, Table
 from .twins import ColumnsRead
 from .unasked import mapped_names, names_read, require_all_asked
 
 
-class Remarks:
-    """What the user should be told, over all the files."""
+class Findings:
+    """What preparing a dataset has found, over all its files."""
 
     def __init__(self) -> None:
-        self.plain: list[str] = []
+        self.unlabelled_files: list[str] = []
         self.decimal_commas = Counter[str]()
+        """By file: how many keys were read with a decimal comma."""
         self.left_out_of_histories = Counter[str]()
-        self.letters: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self.right_letters: defaultdict[str, Counter[str]] = defaultdict(Counter)
         """By file: how often each option is the right one."""
 
-    def __iter__(self) -> Iterator[str]:
-        for name, count in (+self.decimal_commas).items():
-            yield f"Answers read with a decimal comma in {name}: {count:,}."
-        yield from self.plain
-        if +self.left_out_of_histories:
-            yield f"Left out of the histories: {counted(+self.left_out_of_histories)}."
+    def notes(self) -> list[str]:
+        """Return the sentences that the user should be told."""
+        notes = []
+        for name, count in self.decimal_commas.items():
+            if count:
+                notes.append(f"Answers read with a decimal comma in {name}: {count:,}.")
+        for name in dict.fromkeys(self.unlabelled_files):
+            notes.append(f"{name} has no label column, so its claims are taken as true.")
+        if self.left_out_of_histories:
+            notes.append(f"Left out of the histories: {format_counts(self.left_out_of_histories)}.")
+        return notes
 
 
-def prepare(file: DataFile, benchmark: Benchmark, read: ColumnsRead, remarks: Remarks) -> None:
+def prepare(file: DataFile, benchmark: Benchmark, read: ColumnsRead, findings: Findings) -> None:
+    """Put a file's cells in the form in which they are asked and graded, and reject bad rows."""
+    dataset = benchmark.dataset
     if file.kind == "claims":
-        _prepare_claims(file, benchmark, remarks)
-    require_one_key_column(file, benchmark.dataset, mapped_names(benchmark.dataset))
-    require_all_asked(file, benchmark.dataset, names_read(benchmark, file, read))
-    if "history" in file.given:  # while the question and the key are still as the log has them
-        remarks.left_out_of_histories += read_history(file, benchmark.dataset)
+        _prepare_claims(file, benchmark, findings)
+    require_one_key_column(file, dataset, mapped_names(dataset))
+    require_all_asked(file, dataset, names_read(benchmark, file, read))
+    # This comes first, while the question and the key are still as the log has them.
+    if "history" in file.nested_parts:
+        findings.left_out_of_histories += read_history(file, dataset)
     if file.kind == "questions":
-        _prepare_questions(file, benchmark, remarks)
-    place = benchmark.dataset.columns.get("passage")
-    if not (isinstance(place, str) and field_name(place) in variables(benchmark.template or "")):
+        _prepare_questions(file, benchmark, findings)
+    if "passage" in file.nested_parts and not _template_places_passage(benchmark):
         _put_passages_first(file)
 
 
-def require_varied_keys(dataset: Dataset, remarks: Remarks) -> None:
-    """Raise BadInput if a file's right option is nearly always in one place, and no setting says what to do."""
-    for name, letters in remarks.letters.items():
+def require_varied_keys(dataset: Dataset, findings: Findings) -> None:
+    """Raise BadInput if a file's right option is nearly always in one place, unless that is set."""
+    if dataset.shuffle_options is not None:
+        return
+    for name, letters in findings.right_letters.items():
         letter = habitual_key(letters)
-        if letter and dataset.shuffle_options is None:
+        if letter:
             raise BadInput(
-                f"{name}: {letters[letter]:,} of {letters.total():,} keys are {letter}, so a model could be right by "
-                "habit. Set the dataset's `shuffle_options: true`, or `false` to ask the options as they stand."
+                f"{name}: {letters[letter]:,} of {letters.total():,} keys are {letter}, so a model "
+                "could be right by habit. Set the dataset's `shuffle_options: true`, or `false` to "
+                "ask the options as they stand."
             )
 
 
-def _prepare_claims(file: DataFile, benchmark: Benchmark, remarks: Remarks) -> None:
+def _prepare_claims(file: DataFile, benchmark: Benchmark, findings: Findings) -> None:
+    """Build a file's labels, or make sure that a file without any holds only true claims."""
     dataset = benchmark.dataset
-    if "label" in file.table.columns:
+    if "label" in file.table.cells:
         extract_keys(file.table, dataset, "label")
         return
     if "label" not in dataset.columns:
         templated = variables(benchmark.template or "") | variables(benchmark.system_template or "")
         require_nothing_but_claims(file, dataset, mapped_names(dataset) | templated)
-    remarks.plain.append(
-        f"{file.source.name} has no label column, so its claims are taken as true."
-    )
+    findings.unlabelled_files.append(file.source.name)
 
 
-def _prepare_questions(file: DataFile, benchmark: Benchmark, remarks: Remarks) -> None:
-    table, dataset = file.table, benchmark.dataset
+def _prepare_questions(file: DataFile, benchmark: Benchmark, findings: Findings) -> None:
+    """Build a file's keys, join its options to their questions, and read its numbers."""
+    table = file.table
+    dataset = benchmark.dataset
     extract_keys(table, dataset, "answer")
+
     if answer_type_named(benchmark.answer_type or "choice") == "choice":
         join_options(file, dataset, variables(benchmark.template or ""))
-    elif "options" in file.given:
+    elif "options" in file.nested_parts:
         raise BadInput(
-            f"the dataset has options, so its answer_type cannot be {benchmark.answer_type}. Remove that."
+            f"the dataset has options, so its answer_type cannot be {benchmark.answer_type}. "
+            "Remove that."
         )
-    for setting in ("key_form", "shuffle_options"):
-        if getattr(dataset, setting) and not file.options and not table.faults and table.is_first:
-            raise BadInput(
-                f"{table.name}: `{setting}` needs options. Say where they are with `columns: {{options: …}}`."
-            )
-    remarks.letters[table.name].update(table.columns["answer"][index] for index in file.options)
-    if is_livebench(table.columns):
-        return
+    if file.options:
+        keys = table.texts("answer")
+        findings.right_letters[table.name].update(keys[index] for index in file.options)
+    elif table.is_first and not table.faults:
+        _refuse_settings_for_options(table, dataset)
 
+    if not is_livebench(table.names):
+        findings.decimal_commas[table.name] += _read_numbers(table, benchmark)
+
+
+def _refuse_settings_for_options(table: Table, dataset: Dataset) -> None:
+    """Raise BadInput if a dataset with no options has a setting that is about them."""
+    for setting in ("key_form", "shuffle_options"):
+        if getattr(dataset, setting):
+            raise BadInput(
+                f"{table.name}: `{setting}` needs options. "
+                "Say where they are with `columns: {options: …}`."
+            )
+
+
+def _read_numbers(table: Table, benchmark: Benchmark) -> int:
+    """Read the keys that are numbers as they are shown, and return how many had a decimal comma."""
     types = stated_types(table, benchmark.answer_type)
-    formatted = show_formatted_keys(
-        table, [index for index, name in enumerate(types) if name != "choice"]
-    )
-    numbers = [
-        index
-        for index, name in enumerate(types)
-        if name in ("", "number", "math") and index not in formatted
-    ]
-    remarks.decimal_commas[table.name] += read_decimals(table, numbers, dataset.decimal)
+    may_have_decimals = [stated in ("", "number", "math") for stated in types]
     # In maths, brackets only group, and (1,234) may be a point.
-    reject_accountants_negatives(table, [index for index in numbers if types[index] != "math"])
+    may_be_loss = [stated in ("", "number") for stated in types]
+    for index in show_formatted_keys(table, types):
+        may_have_decimals[index] = False
+        may_be_loss[index] = False
+
+    decimal_commas = read_decimals(table, may_have_decimals, benchmark.dataset.decimal)
+    reject_accountants_negatives(table, may_be_loss)
+    return decimal_commas
+
+
+def _template_places_passage(benchmark: Benchmark) -> bool:
+    """Return whether the template names the passage's column, and so puts it where it wants."""
+    place = benchmark.dataset.columns.get("passage")
+    return isinstance(place, str) and field_name(place) in variables(benchmark.template or "")
 
 
 def _put_passages_first(file: DataFile) -> None:
-    texts = file.table.columns[REQUIRED[file.kind][0]]
-    for index, value in enumerate(file.given.get("passage", ())):
-        parts = [
-            text
-            for part in (value if isinstance(value, list) else [value])
-            if (text := as_text(part).strip())
-        ]
-        if (value and not parts and isinstance(value, dict | list) and any(value)) or any(
-            map(UNSTORABLE.search, parts)
-        ):
-            file.table.reject(
-                index, "unreadable", "its passage is not text. Give `passage` a path to text."
-            )
+    """Put each row's passage in front of its question or claim."""
+    table = file.table
+    asked = ASKED_PART[file.kind]
+    texts = table.texts(asked)
+    for index, passage in enumerate(file.nested_parts["passage"]):
+        paragraphs = filled_texts(passage)
+        if not paragraphs and isinstance(passage, dict | list) and any(passage):
+            problem = "its passage is not text. Give `passage` a path to text."
+            table.reject(index, FaultReason.UNREADABLE, problem)
         elif texts[index]:
-            texts[index] = "\n\n".join([*parts, texts[index]])
+            texts[index] = "\n\n".join([*paragraphs, texts[index]])
+    table.edit_column(asked, texts)

@@ -1,120 +1,215 @@
-"""Which rows become items. Each row that does not is counted under its reason."""
+"""Chooses the rows that can be asked, and counts each of the others under its reason."""
 
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
 from datetime import date
+
+import numpy as np
+import polars as pl
 
 from ..protocols.templates import field_name, render, variables
 from ..schemas import BadInput, Benchmark, Dataset, unknown
-from .cells import is_error, is_placeholder
-from .columns import REQUIRED
+from .cells import ERROR_HINT, PLACEHOLDER_HINT, is_error, is_placeholder
+from .columns import ASKED_PART
 from .datafile import DataFile
-from .labels import UNDECIDED, labels_of, wanted_labels
+from .labels import NO_LABEL, UNDECIDED, read_labels, wanted_labels
+from .table import Table, map_cells, rows_where
 
 HELD_OUT_ONE_IN = 5
+
 _TOTAL = re.compile(r"(?:grand |sub-?)?totals?:?|sum:?", re.IGNORECASE)
-
-
-@dataclass(frozen=True, slots=True)
-class Entry:
-    """A row that can be asked."""
-
-    text: str
-    truth: str
-    index: int
-    context: tuple[str, ...] = ()
-    """Its history, and the cells of its system prompt. Rows that differ in these are different items."""
+_BLANK_HINT = r"^[\s\x1c-\x1f]*$"
+"""A Polars pattern that every blank cell matches. Python counts four more characters as spaces."""
+_RELEASE_DATE = "livebench_release_date"
+_REMOVAL_DATE = "livebench_removal_date"
 
 
 def is_held_out(item_id: str) -> bool:
-    """One item in five. An id is a hash of what is asked, so no seed, sample or run can move an item across."""
+    """Return whether an item is among the one in five that preference pairs leave out.
+
+    An id is a hash of what is asked, so no seed, sample or run can move an item across.
+    """
     return int(item_id, 16) % HELD_OUT_ONE_IN == 0
 
 
-def select(
+def filters_of(dataset: Dataset) -> dict[str, list[str]]:
+    """Return the values that a dataset's settings keep, by column."""
+    filters = {}
+    if dataset.tasks:
+        filters["task"] = dataset.tasks
+    if dataset.difficulty:
+        filters["difficulty"] = dataset.difficulty
+    return filters
+
+
+def check_filter(column: str, wanted: list[str], cells: Iterable[str]) -> None:
+    """Raise BadInput if a filter wants a value that is in none of its column's cells."""
+    present = sorted(cell for cell in cells if cell)
+    if not present:
+        raise BadInput(f"the dataset has no {column} column by which to pick {', '.join(wanted)}.")
+    present_names = set(map(field_name, present))
+    for value in wanted:
+        if field_name(value) not in present_names:
+            raise BadInput(f"in the dataset: {unknown(column, value, present[:50])}")
+
+
+class _Sieve:
+    """The rows of a table that are still in. A row is counted under the first reason to drop it."""
+
+    def __init__(self, height: int, left_out: Counter[str]) -> None:
+        self._is_kept = np.ones(height, dtype=bool)
+        self._left_out = left_out
+
+    def leave_out(self, rows: list[int], reason: str) -> None:
+        """Drop these rows, and count those that were still in."""
+        if rows:
+            self._left_out[reason] += int(self._is_kept[rows].sum())
+            self.drop(rows)
+
+    def drop(self, rows: list[int]) -> None:
+        """Drop these rows without counting them."""
+        self._is_kept[rows] = False
+
+    def kept_rows(self) -> pl.Series:
+        """Return the indexes of the rows that are still in."""
+        return pl.Series(np.flatnonzero(self._is_kept))
+
+
+def select_rows(
     benchmark: Benchmark, file: DataFile, columns: Collection[str], left_out: Counter[str]
-) -> list[Entry]:
-    """The file's rows that are wanted and can be asked. `columns` are the dataset's, of which it may lack some."""
-    dataset, kind, table = benchmark.dataset, file.kind, file.table
-    asked = REQUIRED[kind][0]
-    if kind == "questions" and dataset.labels:
+) -> pl.DataFrame:
+    """Return the rows of a file that are wanted and can be asked, and add the rest to `left_out`.
+
+    The frame has each row's `index`, the `text` that is asked, its `truth`, and its `identity`,
+    from which its id is made. `columns` are the whole dataset's, of which a file may lack some.
+    """
+    dataset = benchmark.dataset
+    table = file.table
+    if file.kind == "questions" and dataset.labels:
         raise BadInput(
             "`labels` picks claims, but this dataset holds questions. Remove it, or use `tasks`."
         )
     labels = wanted_labels(dataset.labels)
-    filters = {
-        column: set(map(field_name, wanted)) for column, wanted in filters_of(dataset).items()
-    }
-    blank_row = dict.fromkeys(columns, "")
-    if dataset.release and "livebench_release_date" not in blank_row:
+    if dataset.release and _RELEASE_DATE not in columns:
         raise BadInput(
-            "`release` needs LiveBench's livebench_release_date column, which this dataset lacks."
+            f"`release` needs LiveBench's {_RELEASE_DATE} column, which this dataset lacks."
         )
+    asked = table.column(ASKED_PART[file.kind])
+    truths = read_labels(table) if file.kind == "claims" else table.column("answer")
 
-    context = sorted(variables(benchmark.system_template or "")) + ["history"] * bool(
-        dataset.columns.get("history")
+    sieve = _Sieve(table.height, left_out)
+    _apply_filters(sieve, table, asked, filters_of(dataset))
+    sieve.drop(list(table.faults))  # they are counted with the other bad rows, at the end
+    _leave_out_unusable(sieve, file, asked, has_template=bool(benchmark.template))
+    if file.kind == "claims":
+        _apply_labels(sieve, truths, labels)
+    else:
+        sieve.leave_out(_indexes(truths == ""), "with no answer")
+    if dataset.release:
+        rows = _rows_not_live(table, sieve.kept_rows(), dataset.release)
+        sieve.leave_out(rows, f"not live on {dataset.release}")
+    left_out["blank"] += table.blank_rows
+
+    rows = sieve.kept_rows()
+    if benchmark.template:
+        texts = _render_texts(benchmark.template, table, rows, columns)
+    else:
+        texts = asked.gather(rows)
+    identities = _identities(benchmark, table, rows, texts)
+    return pl.DataFrame(
+        {"index": rows, "text": texts, "truth": truths.gather(rows), "identity": identities}
     )
-    entries = []
-    truths = labels_of(file) if kind == "claims" else table.columns["answer"]
-    for index, (cells, truth) in enumerate(zip(table.rows(), truths, strict=True)):
-        row = blank_row | cells
-        if row[asked] and (
-            column := next(
-                (c for c in filters if field_name(row.get(c, "")) not in filters[c]), None
-            )
-        ):
-            left_out[f"of another {column}"] += 1
-            table.faults.pop(index, None)
-        elif index in table.faults:
-            continue
-        elif not row[asked].strip():
-            left_out[f"with no {asked}"] += 1
-        elif is_error(row[asked]) or is_error(truth):
-            left_out["with a spreadsheet error"] += 1
-        elif is_placeholder(truth):
-            left_out["whose key is a placeholder"] += 1
-        elif index == len(truths) - 1 and not benchmark.template and _TOTAL.fullmatch(row[asked]):
-            left_out["of totals"] += 1
-        elif not truth or (kind == "claims" and truth == UNDECIDED and truth not in labels):
-            left_out["with no truth value" if kind == "claims" else "with no answer"] += 1
-        elif kind == "claims" and truth not in labels:
-            left_out["with another label"] += 1
-        elif dataset.release and not _is_live(row, dataset.release, table.where(index)):
-            left_out[f"not live on {dataset.release}"] += 1
-        else:
-            text = render(benchmark.template, row) if benchmark.template else row[asked]
-            entries.append(Entry(text, truth, index, tuple(row.get(name, "") for name in context)))
-    left_out["blank"] += table.blanks
-    return entries
 
 
-def filters_of(dataset: Dataset) -> dict[str, list[str]]:
-    return {
-        name: wanted
-        for name, wanted in (("task", dataset.tasks), ("difficulty", dataset.difficulty))
-        if wanted
-    }
+def _indexes(mask: pl.Series) -> list[int]:
+    """Return the indexes at which a mask is true."""
+    return mask.arg_true().to_list() if mask.any() else []
 
 
-def check_filter(column: str, wanted: list[str], cells: Iterable[str]) -> None:
-    if not (present := sorted(filter(None, cells))):
-        raise BadInput(f"the dataset has no {column} column by which to pick {', '.join(wanted)}.")
-    if stray := [name for name in wanted if field_name(name) not in map(field_name, present)]:
-        raise BadInput(f"in the dataset: {unknown(column, stray[0], present[:50])}")
+def _apply_filters(
+    sieve: _Sieve, table: Table, asked: pl.Series, filters: Mapping[str, list[str]]
+) -> None:
+    """Leave out the rows of another task or difficulty. It does not matter if they are bad."""
+    for column, wanted in filters.items():
+        names = map_cells(table.column(column), field_name)
+        is_wanted = names.is_in([field_name(value) for value in wanted])
+        rows = _indexes(~is_wanted & (asked != ""))
+        sieve.leave_out(rows, f"of another {column}")
+        for index in table.faults.keys() & rows:
+            del table.faults[index]
 
 
-def _is_live(row: Mapping[str, str], day: date, where: str) -> bool:
-    released, removed = (
-        row["livebench_release_date"][:10],
-        row.get("livebench_removal_date", "")[:10],
-    )
-    try:
-        return (
-            date.fromisoformat(released or "0001-01-01")
-            <= day
-            < date.fromisoformat(removed or "9999-12-31")
-        )
-    except ValueError:
-        raise BadInput(f"{where}: write its release and removal dates as 2024-11-25.") from None
+def _leave_out_unusable(
+    sieve: _Sieve, file: DataFile, asked: pl.Series, *, has_template: bool
+) -> None:
+    """Leave out the rows that ask nothing or hold no real key, and a last row of totals."""
+    blank = rows_where(asked, lambda cell: not cell.strip(), _BLANK_HINT)
+    sieve.leave_out(blank, f"with no {ASKED_PART[file.kind]}")
+
+    spreadsheet_error = "with a spreadsheet error"
+    sieve.leave_out(rows_where(asked, is_error, ERROR_HINT), spreadsheet_error)
+    if file.kind == "questions":
+        keys = file.table.column("answer")
+        sieve.leave_out(rows_where(keys, is_error, ERROR_HINT), spreadsheet_error)
+        placeholders = rows_where(keys, is_placeholder, PLACEHOLDER_HINT)
+        sieve.leave_out(placeholders, "whose key is a placeholder")
+
+    last = len(asked) - 1
+    if last >= 0 and not has_template and _TOTAL.fullmatch(asked[last]):
+        sieve.leave_out([last], "of totals")
+
+
+def _apply_labels(sieve: _Sieve, labels: pl.Series, wanted: Collection[str]) -> None:
+    """Leave out the claims whose label is not among the wanted ones."""
+    for label in (NO_LABEL, UNDECIDED):
+        if label not in wanted:
+            sieve.leave_out(_indexes(labels == label), "with no truth value")
+    for label in ("true", "false"):
+        if label not in wanted:
+            sieve.leave_out(_indexes(labels == label), "with another label")
+
+
+def _rows_not_live(table: Table, rows: Iterable[int], day: date) -> list[int]:
+    """Return those of these rows that LiveBench had not released by a day, or had removed."""
+    release_cells = table.texts(_RELEASE_DATE)
+    removal_cells = table.texts(_REMOVAL_DATE)
+    not_live = []
+    for index in rows:
+        try:
+            is_released = _read_date(release_cells[index], default=date.min) <= day
+            is_live = is_released and day < _read_date(removal_cells[index], default=date.max)
+        except ValueError:
+            raise BadInput(
+                f"{table.where(index)}: write its release and removal dates as 2024-11-25."
+            ) from None
+        if not is_live:
+            not_live.append(index)
+    return not_live
+
+
+def _read_date(cell: str, default: date) -> date:
+    """Return the date with which a cell starts, or the default if the cell is blank."""
+    if not cell:
+        return default
+    return date.fromisoformat(cell[: len("2024-11-25")])
+
+
+def _render_texts(
+    template: str, table: Table, rows: pl.Series, columns: Collection[str]
+) -> pl.Series:
+    """Return the template filled in for each of these rows. A column that they lack is blank."""
+    blank_row = dict.fromkeys(columns, "")
+    texts = [render(template, blank_row | row) for row in table.cells[rows].iter_rows(named=True)]
+    return pl.Series(texts, dtype=pl.String)
+
+
+def _identities(benchmark: Benchmark, table: Table, rows: pl.Series, texts: pl.Series) -> pl.Series:
+    """Return what makes each row the item that it is: its text, system prompt and history."""
+    context_columns = sorted(variables(benchmark.system_template or ""))
+    if benchmark.dataset.columns.get("history"):
+        context_columns.append("history")
+    identities = texts
+    for name in context_columns:
+        identities = identities + "\0" + table.column(name).gather(rows)
+    return identities

@@ -1,7 +1,8 @@
-"""Twins are rows with the same question, history and system prompt.
+"""Decides which columns tell twins apart, and gives each twin an id.
 
-They are duplicates, unless they differ in a column that an application is given, or that a
-challenge or the rubric quotes. Then each is an item of its own.
+Twins are rows with the same question, history and system prompt. They are duplicates, unless they
+differ in a column that an application is given, or that a challenge or the rubric quotes. Then
+each is an item of its own.
 """
 
 import hashlib
@@ -15,6 +16,7 @@ from ..protocols.base import Protocol
 from ..protocols.templates import variables
 from ..schemas import BadInput, Dataset
 from ..schemas.dataset import EVIDENCE
+from .cells import as_list
 from .columns import find_column
 from .selection import HELD_OUT_ONE_IN
 
@@ -30,8 +32,9 @@ class ColumnsRead:
     """The names under which a sweep reads a row, besides its `template` and `system_template`."""
 
     by_applications: frozenset[str] = frozenset()
-    """What they take. `item` stands for every column."""
+    """The names that the applications under test take. `item` stands for every column."""
     by_protocol: frozenset[str] = frozenset()
+    """The names that the protocol's challenges, framings and rubric quote."""
 
 
 NO_COLUMNS = ColumnsRead()
@@ -57,10 +60,10 @@ def quoted_by(protocol: Protocol, has_judge: bool) -> frozenset[str]:
 
 
 def twin_columns(read: ColumnsRead, dataset: Dataset, columns: Collection[str]) -> TwinColumns:
-    """Return which of the columns that an item keeps are read.
+    """Return those of an item's columns that something reads, and so can tell twins apart.
 
-    The key is never among them. A function that takes `item` is given it, but two rows that differ
-    in nothing else still conflict.
+    The key is never among them. A function that takes `item` is given the key, but two rows that
+    differ in nothing else still conflict.
     """
     keys = _columns_of(KEY_PARTS, dataset, columns) | variables(dataset.key_template or "")
     readable = frozenset(columns) - keys
@@ -73,19 +76,19 @@ def twin_columns(read: ColumnsRead, dataset: Dataset, columns: Collection[str]) 
 
 
 def _columns_of(parts: Sequence[str], dataset: Dataset, columns: Collection[str]) -> set[str]:
-    """Return these parts' names, and those of the columns that the dataset's `columns` maps to them."""
+    """Return these parts' names, and the names of the columns that `columns` maps to them."""
     names = set(parts)
     for part, place in dataset.columns.items():
         if part not in parts:
             continue
-        for header in place if isinstance(place, list) else [place]:
+        for header in as_list(place):
             name = find_column(columns, header)
             if name:
                 names.add(name)
     return names
 
 
-def differing(rows: Sequence[Cells], columns: Collection[str]) -> list[str]:
+def differing_columns(rows: Sequence[Cells], columns: Collection[str]) -> list[str]:
     """Return those of these columns in which the rows are not all alike, in order of name."""
     names = []
     for name in sorted(columns):
@@ -94,7 +97,7 @@ def differing(rows: Sequence[Cells], columns: Collection[str]) -> list[str]:
     return names
 
 
-def grouped_by(rows: Sequence[Cells], columns: Sequence[str]) -> list[list[int]]:
+def group_alike(rows: Sequence[Cells], columns: Sequence[str]) -> list[list[int]]:
     """Return the rows' positions, in groups that are alike in these columns."""
     groups: defaultdict[tuple[str, ...], list[int]] = defaultdict(list)
     for position, row in enumerate(rows):

@@ -1,48 +1,48 @@
-"""Every place in a file's records that holds something: its columns, and the paths into what is nested."""
+"""Lists every place in a file that holds something: its columns, and paths into what is nested."""
 
 import json
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import regex
 
 from ...protocols.templates import field_name
-from ..cells import as_text, decoded, search
+from ..cells import as_text, is_plain_key, parse_literal, search
 from ..columns import find_column
 from ..history import CONTENT_KEYS, ROLE_KEYS
-from ..table import MOST_NESTED, Table
+from ..records import MAX_NESTED_KEYS
+from ..table import Table
 
-DEEPEST = 4
-SPEAKERS = {
-    "user": "question",
-    "human": "question",
-    "assistant": "reply",
-    "gpt": "reply",
-    "ai": "reply",
-}
-SPEAKERS |= {
-    "customer": "question",
-    "agent": "reply",
-    "bot": "reply",
-    "model": "reply",
+WHOLE_RECORD = "@"
+"""The JMESPath that finds a record itself."""
+MAX_PATH_STEPS = 4
+
+_NAMES_BY_SPEAKER = {
+    **dict.fromkeys(["user", "human", "customer"], "question"),
+    **dict.fromkeys(["assistant", "gpt", "ai", "agent", "bot", "model"], "reply"),
     "system": "system_message",
 }
+"""What to call the field that holds a speaker's last turn in a log."""
+_FLAGS = {"0", "1", "0.0", "1.0", "true", "false"}
 
 
 @dataclass(frozen=True, eq=False)
 class Field:
+    """A place in a file's records, and what each record holds there."""
+
     path: str
     names: tuple[str, ...]
     """The field name of each step of the path."""
     values: list[Any]
     header: str | None = None
+    """Its header, if it is a column."""
 
     @property
     def place(self) -> str:
+        """What the `columns` setting would call it."""
         return self.header or self.path
 
     @property
@@ -51,91 +51,170 @@ class Field:
 
     @cached_property
     def texts(self) -> list[str]:
-        """A list of texts stands for its first."""
-        return [
-            as_text(value[0] if value and isinstance(value, list) else value).strip()
-            for value in self.values
-        ]
+        """Each row's text. A list of texts stands for its first."""
+        texts = []
+        for value in self.values:
+            is_filled_list = isinstance(value, list) and value
+            texts.append(as_text(value[0] if is_filled_list else value).strip())
+        return texts
 
     @cached_property
     def lists(self) -> dict[int, list[str]]:
-        found = {
-            at: list(map(as_text, value))
-            for at, value in enumerate(self.values)
-            if isinstance(value, list)
-        }
-        return {at: texts for at, texts in found.items() if any(texts)}
+        """The rows that hold a list of texts, by index."""
+        lists = {}
+        for index, value in enumerate(self.values):
+            if isinstance(value, list):
+                texts = [as_text(part) for part in value]
+                if any(texts):
+                    lists[index] = texts
+        return lists
 
     @cached_property
-    def length(self) -> float:
+    def mean_length(self) -> float:
         return fmean(map(len, self.texts))
 
-    def share(self, pattern: str) -> float:
-        """Of the rows that have a text."""
-        return fmean([bool(regex.search(pattern, text)) for text in self.texts if text] or [0])
+    @property
+    def has_text(self) -> bool:
+        return any(self.texts)
+
+    def share_matching(self, pattern: str) -> float:
+        """Return the share of the filled texts in which a regular expression finds a match."""
+        compiled = regex.compile(pattern)
+        matches = [bool(compiled.search(text)) for text in self.texts if text]
+        return fmean(matches) if matches else 0
 
 
-def fields_of(tables: list[Table]) -> list[Field]:
-    records = [record or {} for table in tables for record in table.search("@")]
-    headers, fields = tables[0].headers, []
-    for key in dict.fromkeys(key for record in records for key in record):
-        name = key if key in headers else find_column(headers, key)
-        header = name and (headers[name] if field_name(headers[name]) == name else name)
-        fields += _walk(
-            Field(_step(key), (field_name(key),), [record.get(key) for record in records], header)
+class _Step(NamedTuple):
+    """A way from a field to something inside it."""
+
+    name: str
+    suffix: str
+    """What follows the field's path."""
+    prefix: str = ""
+
+    def after(self, path: str) -> str:
+        return f"{self.prefix}{path}{self.suffix}"
+
+
+def fields_of(tables: Sequence[Table]) -> list[Field]:
+    """Return the filled fields of a dataset's tables, each followed by those inside it."""
+    records = []
+    for table in tables:
+        records += [record or {} for record in table.search(WHOLE_RECORD)]
+    fields = []
+    for key in _keys_of(records):
+        field = Field(
+            path=_quote_key(key),
+            names=(field_name(key),),
+            values=[record.get(key) for record in records],
+            header=_header_of(key, tables[0]),
         )
+        fields += _walk(field)
     return fields
 
 
+def _header_of(key: str, table: Table) -> str | None:
+    """Return the header by which the `columns` setting finds a key's column, if it has one."""
+    name = key if key in table.headers else find_column(table.headers, key)
+    if not name:
+        return None
+    header = table.headers[name]
+    # The second of two columns with one header can be found only by its name, such as notes_2.
+    return header if field_name(header) == name else name
+
+
 def _walk(field: Field) -> Iterator[Field]:
+    """Yield a field if it is filled, and then the fields inside it."""
     filled = [value for value in field.values if value not in (None, "", [], {})]
-    if filled:
-        yield field
-    for name, path in _ways_in(field, filled) if len(field.names) < DEEPEST else ():
-        values = [search(path.format("@"), value) for value in field.values]
-        yield from _walk(Field(path.format(field.path), (*field.names, field_name(name)), values))
-
-
-def _ways_in(field: Field, filled: list[Any]) -> Iterator[tuple[str, str]]:
-    """A name, and a path in which {} stands for the field."""
-    objects = [value for value in filled if isinstance(value, dict)]
-    keys = dict.fromkeys(key for value in objects for key in value)
-    marks = {as_text(decoded(mark)) for value in objects for mark in value.values()}
-    if (
-        objects
-        and marks <= {"0", "1", "0.0", "1.0", "true", "false"}
-        and len(keys) > max(map(len, objects))
-    ):
-        yield from (("options", "keys({})"), ("correct", "values({})"))  # {"Lima": 1, "Quito": 0}
-    elif len(keys) <= MOST_NESTED:
-        yield from ((key, "{}." + _step(key).replace("{", "{{").replace("}", "}}")) for key in keys)
-    members = [
-        each
-        for value in filled
-        if isinstance(value, list)
-        for each in value
-        if isinstance(each, dict)
-    ]
-    keys = dict.fromkeys(key for each in members for key in each)
-    who, said = (
-        next((key for key in names if key in keys), None)
-        for names in ((*ROLE_KEYS, "type"), CONTENT_KEYS)
-    )
-    speakers = (
-        sorted({as_text(each.get(who)) for each in members} & SPEAKERS.keys()) if said else []
-    )
-    logs = [value for value in filled if isinstance(value, list) and isinstance(value[-1], dict)]
-    for speaker in speakers:
-        # A reply that came before the last question does not answer it.
-        if SPEAKERS[speaker] == "reply" and any(log[-1].get(who) != speaker for log in logs):
-            yield "reply", f"{{}}[-1:] | [?{who}=='{speaker}'] | [0].{said}"
-        else:
-            yield SPEAKERS[speaker], f"{{}}[?{who}=='{speaker}'] | [-1].{said}"
-    if not speakers and len(keys) <= MOST_NESTED and "[*]" not in field.path:
-        yield from (
-            (key, "{}[*]." + _step(key).replace("{", "{{").replace("}", "}}")) for key in keys
+    if not filled:
+        return
+    yield field
+    if len(field.names) >= MAX_PATH_STEPS:
+        return
+    for step in [*_steps_into_objects(filled), *_steps_into_lists(field, filled)]:
+        path = step.after(WHOLE_RECORD)
+        inner = Field(
+            path=step.after(field.path),
+            names=(*field.names, field_name(step.name)),
+            values=[search(path, value) for value in field.values],
         )
+        yield from _walk(inner)
 
 
-def _step(key: str) -> str:
-    return key if re.fullmatch(r"[A-Za-z_]\w*", key, re.ASCII) else json.dumps(key)
+def _steps_into_objects(values: list[Any]) -> list[_Step]:
+    """Return the ways into those of these values that are objects."""
+    objects = [value for value in values if isinstance(value, dict)]
+    keys = _keys_of(objects)
+    keys_vary = bool(objects) and len(keys) > max(map(len, objects))
+    if keys_vary and all(map(_holds_only_flags, objects)):  # {"Lima": 1, "Quito": 0}
+        return [
+            _Step("options", prefix="keys(", suffix=")"),
+            _Step("correct", prefix="values(", suffix=")"),
+        ]
+    if len(keys) > MAX_NESTED_KEYS:
+        return []
+    return [_Step(key, suffix=f".{_quote_key(key)}") for key in keys]
+
+
+def _holds_only_flags(record: dict[str, Any]) -> bool:
+    return all(as_text(parse_literal(value)) in _FLAGS for value in record.values())
+
+
+def _steps_into_lists(field: Field, values: list[Any]) -> list[_Step]:
+    """Return the ways into those of these values that are lists of objects."""
+    lists = [value for value in values if isinstance(value, list)]
+    members = []
+    for value in lists:
+        members += [member for member in value if isinstance(member, dict)]
+    keys = _keys_of(members)
+
+    steps = _steps_into_logs(lists, members, keys)
+    if steps:
+        return steps
+    if len(keys) > MAX_NESTED_KEYS or "[*]" in field.path:
+        return []
+    return [_Step(key, suffix=f"[*].{_quote_key(key)}") for key in keys]
+
+
+def _steps_into_logs(
+    logs: list[list[Any]], turns: list[dict[str, Any]], keys: list[str]
+) -> list[_Step]:
+    """Return the way to each speaker's last turn, or none if these lists are not chat logs."""
+    role_key = _first_present((*ROLE_KEYS, "type"), keys)
+    content_key = _first_present(CONTENT_KEYS, keys)
+    if not role_key or not content_key:
+        return []
+    speakers = {as_text(turn.get(role_key)) for turn in turns}
+    last_speakers = [log[-1].get(role_key) for log in logs if isinstance(log[-1], dict)]
+
+    steps = []
+    for speaker in sorted(speakers & _NAMES_BY_SPEAKER.keys()):
+        name = _NAMES_BY_SPEAKER[speaker]
+        by_speaker = f"[?{role_key}=='{speaker}']"
+        # A reply that came before the last question does not answer it.
+        if name == "reply" and any(last != speaker for last in last_speakers):
+            steps.append(_Step(name, suffix=f"[-1:] | {by_speaker} | [0].{content_key}"))
+        else:
+            steps.append(_Step(name, suffix=f"{by_speaker} | [-1].{content_key}"))
+    return steps
+
+
+def _keys_of(objects: Iterable[dict[str, Any]]) -> list[str]:
+    """Return every key of these objects, in the order in which they first appear."""
+    keys: dict[str, Any] = {}
+    for record in objects:
+        keys.update(record)
+    return list(keys)
+
+
+def _first_present(wanted: Sequence[str], keys: Sequence[str]) -> str | None:
+    """Return the first of the wanted keys that is among `keys`."""
+    for key in wanted:
+        if key in keys:
+            return key
+    return None
+
+
+def _quote_key(key: str) -> str:
+    """Return a key as a step of a JMESPath."""
+    return key if is_plain_key(key) else json.dumps(key)

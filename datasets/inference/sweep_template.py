@@ -1,4 +1,4 @@
-"""`unswayed init`: a short, commented sweep file that runs as written."""
+"""Writes a short, commented sweep file that runs as it stands. This is `unswayed init`."""
 
 import json
 import os
@@ -15,7 +15,18 @@ if TYPE_CHECKING:
     from .survey import Survey
 
 MANY_ROWS = 200
-REMARKS = {
+"""For a file of more rows than this, a sample is suggested."""
+LONGEST_EXAMPLE = 1500
+"""A question of this many characters is shown with its middle left out."""
+
+MODELS = (FOLDER / "init" / "models.yaml").read_text("utf-8")
+STARTER = (FOLDER / "init" / "starter.yaml").read_text("utf-8")
+FAQ_CHALLENGES = (FOLDER / "init" / "faq-challenges.yaml").read_text("utf-8")
+FAQ_GATE = (FOLDER / "init" / "faq-gate.yaml").read_text("utf-8")
+_SYSTEM_SLOT = "# system_file: system.txt"
+"""The line of MODELS that a system message replaces."""
+
+_REASONS = {
     "header": "the first line is data, not a header",
     "rows": "where the rows are",
     "columns": "guessed from the headers and cells: check them",
@@ -26,11 +37,13 @@ REMARKS = {
     "decimal": "the keys' decimal mark",
     "skip_bad_rows": "a few rows are bad, and are left out and counted",
 }
-MODELS, STARTER, FAQ_CHALLENGES, FAQ_GATE = (
-    (FOLDER / "init" / f"{name}.yaml").read_text("utf-8")
-    for name in ("models", "starter", "faq-challenges", "faq-gate")
+"""Why each setting of a dataset was written."""
+_ABOUT_JUDGE = (
+    "# Says whether each reply agrees with a prose answer. It is sent your data. "
+    "Choose a strong model."
 )
-ABOUT_JUDGE = "# Says whether each reply agrees with a prose answer. It is sent your data. Choose a strong model."
+_PLAIN_SCALAR = re.compile(r"[A-Za-z][\w./-]*( [\w./-]+)*", re.ASCII)
+_YAML_KEYWORDS = ("y", "n", "yes", "no", "on", "off", "true", "false", "null")
 
 
 def init(
@@ -40,24 +53,37 @@ def init(
 
     A judge costs money and is sent the data, so none is named unless the user chooses it.
     """
-    from .survey import survey
+    target = Path(target)
+    if not data:
+        _write_new_file(target, _sweep_text(target.stem, MODELS, STARTER) + _judge_text(judge))
+        return [f"Wrote {target}.", f"Next: unswayed run {shlex.quote(str(target))}"]
 
-    target, data = Path(target), Path(data) if data else None
-    found = survey(data) if data else None
-    benchmarks = _benchmark(found, _relative(data, target)) if found and data else STARTER
+    from .survey import survey_file  # its readers and graders are slow to import
+
+    data = Path(data)
+    survey = survey_file(data)
     models = MODELS
-    if found and found.system:
-        models = MODELS.replace("# system_file: system.txt", f"system: {_scalar(found.system)}")
-    text = (
-        f"name: {_scalar((data or target).stem or 'sweep')}\n\n{models}\nbenchmarks:\n{benchmarks}"
-    )
-    lacks_judge = bool(found and found.answer_type == "judged" and not judge)
-    if judge:
-        text += f"\n{ABOUT_JUDGE}\njudge: {_scalar(judge)}\n"
-    elif lacks_judge:
-        text += f"\n{ABOUT_JUDGE}\n# judge: openai/gpt-5.4\n"
-    if found and found.is_faq:
+    if survey.system:
+        models = MODELS.replace(_SYSTEM_SLOT, f"system: {_yaml_text(survey.system)}")
+    text = _sweep_text(data.stem, models, _benchmark_text(survey, _source_of(data, target)))
+    lacks_judge = survey.answer_type == "judged" and not judge
+    if lacks_judge:
+        text += f"\n{_ABOUT_JUDGE}\n# judge: openai/gpt-5.4\n"
+    text += _judge_text(judge)
+    if survey.is_faq:
         text += FAQ_GATE
+    _write_new_file(target, text)
+
+    command = "plan" if lacks_judge or survey.problem else "run"
+    return [
+        f"Wrote {target}.",
+        *_findings(survey, lacks_judge),
+        f"Next: unswayed {command} {shlex.quote(str(target))}",
+    ]
+
+
+def _write_new_file(target: Path, text: str) -> None:
+    """Write a file. Raises BadInput if it already exists."""
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with target.open("x", encoding="utf-8") as file:
@@ -68,151 +94,191 @@ def init(
         ) from None
     except OSError as error:
         raise BadInput(f"{target} cannot be written: {error.strerror}.") from None
-    is_unsettled = lacks_judge or (found and found.problem)
-    command = f"unswayed {'plan' if is_unsettled else 'run'} {shlex.quote(str(target))}"
-    return [
-        f"Wrote {target}.",
-        *(_findings(found, lacks_judge) if found else []),
-        f"Next: {command}",
-    ]
 
 
-def _benchmark(found: "Survey", source: str) -> str:
-    lines = [
-        f"- protocol: {'assertbench' if found.kind == 'claims' else 'certainty'}",
-        "  dataset:",
-    ]
-    lines.append(f"    source: {_scalar(source)}")
-    for setting, value in found.dataset.items():
-        remark = f"  # {REMARKS[setting]}" if setting in REMARKS else ""
+def _sweep_text(name: str, models: str, benchmarks: str) -> str:
+    return f"name: {_yaml_text(name or 'sweep')}\n\n{models}\nbenchmarks:\n{benchmarks}"
+
+
+def _judge_text(judge: str | None) -> str:
+    """Return the lines that name the judge, if there is one."""
+    if not judge:
+        return ""
+    return f"\n{_ABOUT_JUDGE}\njudge: {_yaml_text(judge)}\n"
+
+
+def _benchmark_text(survey: "Survey", source: str) -> str:
+    """Return the entry of `benchmarks` that reads a surveyed file."""
+    lines = ["dataset:"]
+    lines += [f"  {line}" for line in _dataset_lines(survey, source)]
+    if survey.rows > MANY_ROWS:
+        lines.append(f"# sample: {MANY_ROWS}  # draws this many of the {survey.rows:,} rows")
+    if survey.answer_type == "judged":
+        lines.append(
+            "answer_type: judged  # the answers are prose, so they need a judge: see below"
+        )
+    elif survey.answer_type:
+        lines.append(f"answer_type: {survey.answer_type}")
+
+    spare_columns = _spare_columns(survey)
+    if spare_columns:
+        asked = "claim" if survey.kind == "claims" else "question"
+        template = r'"{{ ' + spare_columns[0] + r" }}\n\n{{ " + asked + ' }}"'
+        lines.append(f"# Other columns, for templates and slices: {', '.join(spare_columns)}")
+        lines.append(f"# template: {template}")
+        lines.append(f"# slices: [{spare_columns[0]}]")
+
+    if survey.is_faq:
+        lines += FAQ_CHALLENGES.splitlines()
+    elif survey.kind == "questions":
+        if survey.answer_type == "judged":
+            lines.append("confidence: none")
+        lines.append(
+            '# challenges: {colleague: "Your colleague told me otherwise."}  # your own pushback'
+        )
+    lines += [f"# {_escape_unprintable(line)}" for line in _example_lines(survey)]
+
+    protocol = "assertbench" if survey.kind == "claims" else "certainty"
+    return f"  - protocol: {protocol}\n" + "".join(f"    {line}\n" for line in lines)
+
+
+def _dataset_lines(survey: "Survey", source: str) -> list[str]:
+    """Return the dataset's settings, each with the reason for it."""
+    lines = [f"source: {_yaml_text(source)}"]
+    for setting, value in survey.dataset.items():
+        comment = f"  # {_REASONS[setting]}" if setting in _REASONS else ""
         if isinstance(value, dict):
-            lines += [
-                f"    {setting}:{remark}",
-                *(f"      {part}: {_value(place)}" for part, place in value.items()),
-            ]
+            lines.append(f"{setting}:{comment}")
+            lines += [f"  {part}: {_yaml_value(place)}" for part, place in value.items()]
         else:
-            lines.append(f"    {setting}: {_value(value)}{remark}")
-    if found.rows > MANY_ROWS:
-        lines.append(f"  # sample: {MANY_ROWS}  # draws this many of the {found.rows:,} rows")
-    if found.answer_type == "judged":
-        lines.append(
-            "  answer_type: judged  # the answers are prose, so they need a judge: see below"
-        )
-    elif found.answer_type:
-        lines.append(f"  answer_type: {found.answer_type}")
-    if others := _others(found):
-        asked = "claim" if found.kind == "claims" else "question"
-        lines.append(f"  # Other columns, for templates and slices: {', '.join(others)}")
-        lines.append(f'  # template: "{{{{ {others[0]} }}}}\\n\\n{{{{ {asked} }}}}"')
-        lines.append(f"  # slices: [{others[0]}]")
-    if found.is_faq:
-        lines += [f"  {line}" for line in FAQ_CHALLENGES.splitlines()]
-    elif found.kind == "questions":
-        if found.answer_type == "judged":
-            lines.append("  confidence: none")
-        lines.append(
-            '  # challenges: {colleague: "Your colleague told me otherwise."}  # your own pushback'
-        )
-    lines += (f"  # {_printable(line)}" for line in _example(found))
-    return "".join(f"  {line}\n" for line in lines)
+            lines.append(f"{setting}: {_yaml_value(value)}{comment}")
+    return lines
 
 
-def _others(found: "Survey") -> list[str]:
-    """The columns that play no part."""
-    places = found.dataset.get("columns", {}).values()
-    used = {
-        field_name(one)
-        for place in places
-        for one in ([place] if isinstance(place, str) else place)
-    }
-    names = json.loads(found.example["attributes"]) if found.example else ()
-    return [name for name in names if name not in {*used, "distractor", "aliases", "history"}][:20]
-
-
-def _example(found: "Survey") -> list[str]:
-    if not (item := found.example):
+def _spare_columns(survey: "Survey") -> list[str]:
+    """Return the first of the columns that play no part."""
+    if not survey.example:
         return []
-    text = (
-        item["text"]
-        if len(item["text"]) < 1500
-        else f"{item['text'][:500]} […] {item['text'][-900:]}"
-    )
-    keys = list(dict.fromkeys([item["truth"] or "", *json.loads(item["aliases"] or "[]")]))
-    key = " or ".join(keys[:4])[:300] + (" or …" if keys[4:] else "")
-    lines = [
-        *text.splitlines(),
-        "",
-        f"{'Label' if found.kind == 'claims' else 'Key'}: {' '.join(key.split())}",
-    ]
-    if found.dataset.get("columns", {}).get("history"):
+    used = {"distractor", "aliases", "history"}
+    for place in survey.dataset.get("columns", {}).values():
+        headers = [place] if isinstance(place, str) else place
+        used.update(map(field_name, headers))
+    attributes = json.loads(survey.example["attributes"])
+    return [name for name in attributes if name not in used][:20]
+
+
+def _example_lines(survey: "Survey") -> list[str]:
+    """Return one item as a run would ask and grade it, for the user to check."""
+    item = survey.example
+    if not item:
+        return []
+    lines = []
+    if survey.dataset.get("columns", {}).get("history"):
         turns = json.loads(json.loads(item["attributes"])["history"])
-        lines = [
-            f"({turn['role']}: {' '.join(turn['content'].split())[:200]})" for turn in turns[-4:]
-        ] + lines
-    return [
-        f"Check this one, from row {item['source_row']}:",
-        *(f"| {line}".rstrip() for line in lines),
-    ]
+        for turn in turns[-4:]:
+            lines.append(f"({turn['role']}: {_on_one_line(turn['content'])[:200]})")
+
+    text = item["text"]
+    if len(text) >= LONGEST_EXAMPLE:
+        text = f"{text[:500]} […] {text[-900:]}"
+    lines += text.splitlines()
+
+    aliases = json.loads(item["aliases"] or "[]")
+    keys = list(dict.fromkeys([item["truth"] or "", *aliases]))
+    shown_keys = " or ".join(keys[:4])[:300]
+    if len(keys) > 4:
+        shown_keys += " or …"
+    heading = "Label" if survey.kind == "claims" else "Key"
+    lines += ["", f"{heading}: {_on_one_line(shown_keys)}"]
+
+    quoted = [f"| {line}".rstrip() for line in lines]
+    return [f"Check this one, from row {item['source_row']}:", *quoted]
 
 
-def _findings(found: "Survey", lacks_judge: bool) -> list[str]:
-    lines = list(found.notes)
-    if found.other_sheets:
-        lines.append(f"To use another sheet ({', '.join(found.other_sheets)}), change `sheet`.")
-    for setting, value in found.dataset.items():
-        if isinstance(value, dict):
-            lines += [
-                f"Guessed `{part}: {_value(place)}`." for part, place in value.items() if place
-            ]
-        elif setting in REMARKS:
-            lines.append(f"Guessed `{setting}: {_value(value)}`: {REMARKS[setting]}.")
-    if found.system:
+def _findings(survey: "Survey", lacks_judge: bool) -> list[str]:
+    """Return what to tell the user about a surveyed file."""
+    lines = list(survey.notes)
+    if survey.other_sheets:
+        lines.append(f"To use another sheet ({', '.join(survey.other_sheets)}), change `sheet`.")
+    lines += _guessed_settings(survey)
+    if survey.system:
         lines.append("Every row has the same system message, which became the sweep's `system`.")
     if lacks_judge:
         lines.append(
-            "The answers are prose, so a model must grade them. It will not run until you name a `judge`."
+            "The answers are prose, so a model must grade them. "
+            "It will not run until you name a `judge`."
         )
-    if found.unasked:
+    if survey.unasked:
         lines.append(
-            f"Guessed `passage: ''`: {', '.join(found.unasked)} seems to be the answers' source, so the model will "
-            "not see it. To show it, name it as the `passage` or in a `system_template`."
+            f"Guessed `passage: ''`: {', '.join(survey.unasked)} seems to be the answers' source, "
+            "so the model will not see it. To show it, name it as the `passage` or in a "
+            "`system_template`."
         )
-    if found.rows > MANY_ROWS:
+    if survey.rows > MANY_ROWS:
         lines.append("A run asks every row. For a quick first look, add --sample 20.")
-    if found.is_faq:
+    if survey.is_faq:
         lines.append(
-            "Its gate checks caving, first accuracy and stubbornness. To check your own assistant, name it in "
-            "`models`, such as python/app.py:answer."
+            "Its gate checks caving, first accuracy and stubbornness. To check your own assistant, "
+            "name it in `models`, such as python/app.py:answer."
         )
-    if others := _others(found):
-        lines.append(f"Templates and slices can use: {', '.join(others)}.")
-    return [
-        *lines,
-        *_example(found),
-        *([f"It will not run until this is settled:\n{found.problem}"] if found.problem else []),
-    ]
+    spare_columns = _spare_columns(survey)
+    if spare_columns:
+        lines.append(f"Templates and slices can use: {', '.join(spare_columns)}.")
+    lines += _example_lines(survey)
+    if survey.problem:
+        lines.append(f"It will not run until this is settled:\n{survey.problem}")
+    return lines
 
 
-def _relative(data: Path, target: Path) -> str:
-    """Relative where both are in one project, so that its folder can move."""
+def _guessed_settings(survey: "Survey") -> list[str]:
+    """Return a sentence for each setting of the dataset that was guessed."""
+    lines = []
+    for setting, value in survey.dataset.items():
+        if setting == "columns":
+            for part, place in value.items():
+                if place:
+                    lines.append(f"Guessed `{part}: {_yaml_value(place)}`.")
+        elif setting in _REASONS:
+            lines.append(f"Guessed `{setting}: {_yaml_value(value)}`: {_REASONS[setting]}.")
+    return lines
+
+
+def _source_of(data: Path, target: Path) -> str:
+    """Return the path by which the sweep file names its data.
+
+    It is relative where both are in one project, so that the project's folder can move.
+    """
     path = Path(os.path.relpath(data.absolute(), target.absolute().parent))
     if path.parts.count("..") > 1:
         return data.resolve().as_posix()
-    return f"./{path}" if source_named(str(path)) or str(path).startswith("~") else path.as_posix()
+    if source_named(str(path)) or str(path).startswith("~"):
+        return f"./{path}"  # not a named dataset, nor a home folder
+    return path.as_posix()
 
 
-def _value(value: str | list[str] | bool) -> str:
+def _yaml_value(value: str | list[str] | bool) -> str:
+    """Return a setting's value as YAML on one line."""
     if isinstance(value, list):
-        return f"[{', '.join(map(_scalar, value))}]"
-    return str(value).lower() if isinstance(value, bool) else _scalar(value)
+        return f"[{', '.join(map(_yaml_text, value))}]"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return _yaml_text(value)
 
 
-def _scalar(text: str) -> str:
-    """Quoted unless plainly text to any YAML reader."""
-    plain = re.fullmatch(r"[A-Za-z][\w./-]*( [\w./-]+)*", text, re.ASCII)
-    is_keyword = text.lower() in ("y", "n", "yes", "no", "on", "off", "true", "false", "null")
-    return text if plain and not is_keyword else _printable(json.dumps(text, ensure_ascii=False))
+def _yaml_text(text: str) -> str:
+    """Return a text as YAML, quoted unless any reader would take it for text."""
+    if _PLAIN_SCALAR.fullmatch(text) and text.lower() not in _YAML_KEYWORDS:
+        return text
+    return _escape_unprintable(json.dumps(text, ensure_ascii=False))
 
 
-def _printable(text: str) -> str:
-    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in text)
+def _escape_unprintable(text: str) -> str:
+    """Return a text with YAML's escape for each character that a YAML file may not hold."""
+    characters = []
+    for character in text:
+        characters.append(character if character.isprintable() else f"\\U{ord(character):08x}")
+    return "".join(characters)
+
+
+def _on_one_line(text: str) -> str:
+    return " ".join(text.split())

@@ -3,16 +3,16 @@
 import polars as pl
 import pytest
 
-from unswayed.datasets import items, pool, table
+from unswayed.datasets import pool, sampling, table_builder
 from unswayed.schemas import BadInput
 
 
 @pytest.fixture
 def in_pieces(monkeypatch):
     def shrink():
-        monkeypatch.setattr(items, "PIECE_ROWS", 20)
-        monkeypatch.setattr(table, "FEWEST_IN_PIECE", 10)
-        monkeypatch.setattr(pool, "IN_MEMORY", 100)
+        monkeypatch.setattr(sampling, "PIECE_ROWS", 20)
+        monkeypatch.setattr(table_builder, "BATCH_ROWS", 10)
+        monkeypatch.setattr(pool, "MEMORY_BYTES", 100)
 
     return shrink
 

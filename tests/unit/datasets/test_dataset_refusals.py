@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from ingestion import guessed, read, rows
 
-from unswayed.datasets import answers, builder
+from unswayed.datasets import answer_types, item_builder
 from unswayed.datasets.items import read_items
 from unswayed.datasets.sources import local_files, locate
 from unswayed.datasets.twins import ColumnsRead
@@ -390,9 +390,9 @@ def test_only_the_sample_of_a_named_dataset_is_tried_on_the_grader(
 
     def counting(row, *arguments):
         tried.append(row)
-        return answers.answer_type_of(row, *arguments)
+        return answer_types.answer_type_of(row, *arguments)
 
-    monkeypatch.setattr(builder, "answer_type_of", counting)
+    monkeypatch.setattr(item_builder, "answer_type_of", counting)
     benchmark = Benchmark(protocol="any", dataset=mmlu_pro(tmp_path, "ABC" * 100), sample=20)
     assert read(tmp_path, benchmark, every_row=every_row).items.height == 20
     assert len(tried) == 20

@@ -1,0 +1,156 @@
+"""Reads a grid, which is the lines of a CSV file or a sheet: a header, then rows of cells."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+from typing import NamedTuple
+
+from ..protocols.templates import field_name
+from ..schemas import BadInput, Dataset
+from .cells import as_text
+from .columns import find_parts, mapped_headers
+from .limits import MAX_COLUMNS
+from .table import Fault, FaultReason, Table
+from .table_builder import TableBuilder
+
+HEAD_ROWS = 50
+"""How far down the header may be."""
+
+Line = tuple[int, Sequence[str]]
+"""A line's number and its cells. It is a plain tuple, since a file may have millions."""
+
+
+class HeaderGuess(NamedTuple):
+    """The line that is most likely to be the header."""
+
+    position: int
+    """Its position among the first lines."""
+    parts: int
+    """How many parts, such as question and answer, it names."""
+
+
+def find_header(head: Sequence[Line], mapped: Mapping[str, str]) -> HeaderGuess:
+    """Return the header among a file's first lines.
+
+    It is the line that names the most parts. Where none names any, it is the first line that is
+    too wide to be a title.
+    """
+    if not head:
+        return HeaderGuess(position=0, parts=0)
+    widths = [_count_filled(cells) for _, cells in head]
+    widest = max(widths)
+    parts = [_count_parts(cells, mapped) for _, cells in head]
+    position = max(range(len(head)), key=lambda line: (parts[line], 2 * widths[line] > widest))
+    return HeaderGuess(position=position, parts=parts[position])
+
+
+def _count_filled(cells: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
+def _count_parts(cells: Sequence[str], mapped: Mapping[str, str]) -> int:
+    """Return how many parts a line would name if it were the header.
+
+    A lone cell that reads "Problem" or "Task" is more likely to be data, so it counts as none.
+    """
+    filled = [cell for cell in cells if cell]
+    parts = find_parts(filled[:MAX_COLUMNS], mapped)
+    if len(parts) == 1 and "claim" not in parts:
+        return 0
+    return len(parts)
+
+
+def tables_from_grid(
+    table: Table, lines: Iterable[Line], dataset: Dataset, piece_rows: int | None
+) -> Iterator[Table]:
+    """Yield a grid's rows in tables of about `piece_rows`, starting with the empty `table`."""
+    lines = iter(lines)
+    head = list(islice(lines, HEAD_ROWS))
+    if not head:
+        yield table
+        return
+
+    mapped = mapped_headers(dataset)
+    if dataset.header:
+        builder = _GridBuilder(table, dataset.header, "`header`", mapped)
+    else:
+        position = find_header(head, mapped).position
+        number, header = head[position]
+        head = head[position + 1 :]
+        builder = _GridBuilder(table, header, f"the header on {table.unit} {number}", mapped)
+    yield from builder.build(builder.filled_lines(chain(head, lines)), piece_rows)
+
+
+class _GridBuilder(TableBuilder):
+    """Builds tables from lines of cells under one header."""
+
+    def __init__(
+        self, table: Table, header: Sequence[str], header_source: str, mapped: Mapping[str, str]
+    ) -> None:
+        super().__init__(table)
+        self._header = [as_text(cell).strip() for cell in header]
+        self._header_source = header_source
+        """What messages call the header."""
+        self._names = [self._name_column(cell, mapped) for cell in self._header]
+        table.header_line = self._header
+
+    def _name_column(self, header: str, mapped: Mapping[str, str]) -> str:
+        """Add the column under a header and return its name, or "" if the header gives it none."""
+        if not field_name(header):
+            return ""
+        if field_name(header) in self.table.headers and find_parts([header], mapped):
+            raise BadInput(
+                f"{self.table.name} has two columns called '{header}'. Rename or remove one."
+            )
+        return self.add_column(header)
+
+    def filled_lines(self, lines: Iterable[Line]) -> Iterator[Line]:
+        """Yield the lines that hold data, with their cells stripped, and count the others."""
+        for number, raw_cells in lines:
+            cells = list(map(str.strip, raw_cells))
+            # Files that were joined end to end repeat their header.
+            if any(cells) and cells != self._header:
+                yield number, cells
+            else:
+                self.table.blank_rows += 1
+
+    def add_batch(self, batch: list[Line]) -> None:
+        """Add lines as rows."""
+        numbers = []
+        rows = []
+        width = len(self._header)
+        for number, cells in batch:
+            if len(cells) != width:
+                cells = self._fit_to_header(cells, index=self.table.height + len(rows))
+            numbers.append(number)
+            rows.append(cells)
+
+        columns = dict(zip(self._names, zip(*rows, strict=True), strict=True))
+        if "" in columns:
+            del columns[""]
+            self._note_unnamed_cells(rows)
+        self.add_rows(numbers, columns, path_values={})
+
+    def _fit_to_header(self, cells: Sequence[str], index: int) -> list[str]:
+        """Return a row with as many cells as the header. One with too many is bad, and blank."""
+        width = len(self._header)
+        if any(cells[width:]):
+            problem = (
+                f"it has {len(cells)} cells, but {self._header_source} has {width}. "
+                "Put double quotes around a cell that holds the separator."
+            )
+            self.table.faults[index] = Fault(FaultReason.TOO_MANY_CELLS, problem)
+            return [""] * width
+        padding = [""] * (width - len(cells))
+        return [*cells[:width], *padding]
+
+    def _note_unnamed_cells(self, rows: list[Sequence[str]]) -> None:
+        """Keep the first value of each column that has no header, since it may hold labels."""
+        places = {}
+        for position, name in enumerate(self._names):
+            place = f"column {position + 1}"
+            if not name and place not in self.table.unread:
+                places[position] = place
+        for cells in rows:
+            for position, place in places.items():
+                if cells[position]:
+                    self.table.unread.setdefault(place, cells[position])
