@@ -13,7 +13,15 @@ USE_A_JUDGE = "name a `judge:` model at the top of the sweep file"
 
 _ALL_TYPES = (*ANSWER_TYPES, "judged")
 _OTHER_SPELLINGS = {
-    "choice": ("multiple_choice", "multiplechoice", "multi_choice", "choices", "mc", "mcq", "letter"),
+    "choice": (
+        "multiple_choice",
+        "multiplechoice",
+        "multi_choice",
+        "choices",
+        "mc",
+        "mcq",
+        "letter",
+    ),
     "number": ("numeric", "numerical", "numbers", "integer", "int", "float", "decimal"),
     "math": (
         *("maths", "mathematics", "expression", "math_expression", "maths_expression"),

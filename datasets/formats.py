@@ -5,20 +5,18 @@ Cells stay text in every format, so that 025 and 1.50 arrive as written.
 
 import zlib
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
 
 import fastexcel
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from ..schemas import BadInput, Dataset
 from .delimited import read_delimited
 from .json_files import read_json
-from .limits import FORMATS, MAX_CELLS, too_large
-from .records import tables_from_records
+from .limits import FORMATS
+from .parquet import read_parquet
 from .table import Table
 from .text_files import WrongEncoding
 from .workbook import read_workbook
@@ -38,9 +36,6 @@ _DAMAGED_FILE_ERRORS = (
     ValueError,
     OverflowError,
 )
-PARQUET_BATCH_ROWS = 256
-LEAST_CELLS_A_ROW = 5
-"""A Parquet row counts as at least this many cells, which limits the number of rows."""
 
 
 def read_table(name: str, path: Path, dataset: Dataset, paths: Sequence[str] = ()) -> Table:
@@ -65,7 +60,7 @@ def read_tables(
             case "json" | "jsonl":
                 yield from read_json(name, path, dataset, paths, piece_rows)
             case "parquet":
-                yield from _read_parquet(name, path, paths, piece_rows)
+                yield from read_parquet(name, path, paths, piece_rows)
             case "xlsx":
                 yield from read_workbook(name, path, dataset, piece_rows)
             case _:
@@ -107,19 +102,3 @@ def _refuse_lfs_pointer(name: str, path: Path) -> None:
             f"{name} is a Git LFS pointer, which stands in for the data. "
             "Run `git lfs pull` in its repository, or download the file itself."
         )
-
-
-def _read_parquet(
-    name: str, path: Path, paths: Sequence[str], piece_rows: int | None
-) -> Iterator[Table]:
-    """Yield a Parquet file's rows. They are read as records, so they give the cells JSON would."""
-    with pq.ParquetFile(path) as file:
-        # A few compressed bytes can stand for any number of rows.
-        width = max(len(file.schema_arrow), LEAST_CELLS_A_ROW)
-        if file.metadata.num_rows * width > MAX_CELLS:
-            most_rows = MAX_CELLS // LEAST_CELLS_A_ROW
-            raise too_large(name, MAX_CELLS, f"cells, or {most_rows:,} rows, a file")
-        batches = file.iter_batches(batch_size=PARQUET_BATCH_ROWS)
-        records = chain.from_iterable(batch.to_pylist() for batch in batches)
-        table = Table(name, unit="row")
-        yield from tables_from_records(table, enumerate(records, 1), paths, piece_rows)

@@ -1,8 +1,10 @@
 """Reads a grid, which is the lines of a CSV file or a sheet: a header, then rows of cells."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, islice
+from itertools import chain
 from typing import NamedTuple
+
+import polars as pl
 
 from ..protocols.templates import field_name
 from ..schemas import BadInput, Dataset
@@ -10,7 +12,7 @@ from .cells import as_text
 from .columns import find_parts, mapped_headers
 from .limits import MAX_COLUMNS
 from .table import Fault, FaultReason, Table
-from .table_builder import TableBuilder
+from .table_builder import Batch, FrameBatch, TableBuilder, clean_cells
 
 HEAD_ROWS = 50
 """How far down the header may be."""
@@ -60,11 +62,12 @@ def _count_parts(cells: Sequence[str], mapped: Mapping[str, str]) -> int:
 
 
 def tables_from_grid(
-    table: Table, lines: Iterable[Line], dataset: Dataset, piece_rows: int | None
+    table: Table, head: list[Line], rest: Iterable[Batch], dataset: Dataset, piece_rows: int | None
 ) -> Iterator[Table]:
-    """Yield a grid's rows in tables of about `piece_rows`, starting with the empty `table`."""
-    lines = iter(lines)
-    head = list(islice(lines, HEAD_ROWS))
+    """Yield a grid's rows in tables of about `piece_rows`, starting with the empty `table`.
+
+    `head` is the grid's first HEAD_ROWS lines, and `rest` the others.
+    """
     if not head:
         yield table
         return
@@ -77,7 +80,8 @@ def tables_from_grid(
         number, header = head[position]
         head = head[position + 1 :]
         builder = _GridBuilder(table, header, f"the header on {table.unit} {number}", mapped)
-    yield from builder.build(builder.filled_lines(chain(head, lines)), piece_rows)
+    batches = map(builder.keep_filled, chain([head], rest))
+    yield from builder.build(batches, piece_rows)
 
 
 class _GridBuilder(TableBuilder):
@@ -91,6 +95,7 @@ class _GridBuilder(TableBuilder):
         self._header_source = header_source
         """What messages call the header."""
         self._names = [self._name_column(cell, mapped) for cell in self._header]
+        self._noted_positions: set[int] = set()
         table.header_line = self._header
 
     def _name_column(self, header: str, mapped: Mapping[str, str]) -> str:
@@ -103,22 +108,54 @@ class _GridBuilder(TableBuilder):
             )
         return self.add_column(header)
 
-    def filled_lines(self, lines: Iterable[Line]) -> Iterator[Line]:
-        """Yield the lines that hold data, with their cells stripped, and count the others."""
-        for number, raw_cells in lines:
+    def keep_filled(self, batch: Batch) -> Batch:
+        """Return the lines of a batch that hold data, stripped, and count the others as blank."""
+        if isinstance(batch, FrameBatch):
+            columns = [clean_cells(column) for column in batch.cells]
+            if self._are_plain_rows(columns):
+                by_name = dict(zip(self._names, columns, strict=True))
+                by_name.pop("", None)
+                return FrameBatch(batch.numbers, pl.DataFrame(by_name))
+            batch = list(zip(batch.numbers, batch.cells.fill_null("").iter_rows(), strict=True))
+
+        filled = []
+        for number, raw_cells in batch:
             cells = list(map(str.strip, raw_cells))
             # Files that were joined end to end repeat their header.
             if any(cells) and cells != self._header:
-                yield number, cells
-            else:
-                self.table.blank_rows += 1
+                filled.append((number, cells))
+        self.table.blank_rows += len(batch) - len(filled)
+        return filled
 
-    def add_batch(self, batch: list[Line]) -> None:
-        """Add lines as rows."""
+    def _are_plain_rows(self, columns: list[pl.Series]) -> bool:
+        """Return whether these columns fit the header, and none of their rows needs a closer look.
+
+        A row does if it may be blank or repeat the header, or if it fills a column with no name
+        for the first time.
+        """
+        if len(columns) != len(self._header):
+            return False
+        for position in self._unnoted_places():
+            if (columns[position] != "").any():
+                return False
+        for header, column in zip(self._header, columns, strict=True):
+            if not column.is_in(["", header]).any():
+                return True
+        return False
+
+    def add_batch(self, batch: Batch) -> None:
+        """Add the lines that `keep_filled` returned."""
+        if isinstance(batch, FrameBatch):
+            self.add_cells(batch.numbers, batch.cells.to_dict())
+        elif batch:
+            self._add_lines(batch)
+
+    def _add_lines(self, lines: list[Line]) -> None:
+        """Add lines that Python has parsed."""
         numbers = []
         rows = []
         width = len(self._header)
-        for number, cells in batch:
+        for number, cells in lines:
             if len(cells) != width:
                 cells = self._fit_to_header(cells, index=self.table.height + len(rows))
             numbers.append(number)
@@ -128,7 +165,7 @@ class _GridBuilder(TableBuilder):
         if "" in columns:
             del columns[""]
             self._note_unnamed_cells(rows)
-        self.add_rows(numbers, columns, path_values={})
+        self.add_values(numbers, columns, path_values={})
 
     def _fit_to_header(self, cells: Sequence[str], index: int) -> list[str]:
         """Return a row with as many cells as the header. One with too many is bad, and blank."""
@@ -145,12 +182,17 @@ class _GridBuilder(TableBuilder):
 
     def _note_unnamed_cells(self, rows: list[Sequence[str]]) -> None:
         """Keep the first value of each column that has no header, since it may hold labels."""
-        places = {}
-        for position, name in enumerate(self._names):
-            place = f"column {position + 1}"
-            if not name and place not in self.table.unread:
-                places[position] = place
+        places = self._unnoted_places()
         for cells in rows:
             for position, place in places.items():
                 if cells[position]:
                     self.table.unread.setdefault(place, cells[position])
+                    self._noted_positions.add(position)
+
+    def _unnoted_places(self) -> dict[int, str]:
+        """Return what to call each column that has no header and no value so far, by position."""
+        places = {}
+        for position, name in enumerate(self._names):
+            if not name and position not in self._noted_positions:
+                places[position] = f"column {position + 1}"
+        return places

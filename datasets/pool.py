@@ -19,13 +19,13 @@ import polars as pl
 
 from ..schemas import Source
 from .datafile import DataFile
-from .selection import is_held_out
+from .selection import HELD_OUT_ONE_IN
 from .table import Fault, FaultReason
 from .twins import TwinColumns, differing_columns, group_alike, twin_id
 
 ID_DIGITS = 16
-"""An item's id is the first so many hex digits of a SHA-256."""
-MEMORY_BYTES = 16 * 2**20
+"""An item's id is the first so many hex digits of a SHA-256. The pool keeps it as a number."""
+MEMORY_BYTES = 4 * 2**20
 """Pieces stay in memory until together they are this large. Later ones go to the file."""
 MAX_FETCH_ROWS = 20_000
 """The most rows that are read back at a time."""
@@ -108,14 +108,13 @@ class Pool:
             order = (len(self._pieces), table.numbers[index])
             self._bad_rows.append((order, BadRow(table.where(index), fault)))
 
-        identities = selected["identity"].to_list()
-        item_ids = [sha256(identity.encode()).hexdigest()[:ID_DIGITS] for identity in identities]
-        self._indexes.append(self._index_of(item_ids, selected["truth"].to_list()))
+        item_ids = _hash_prefixes(selected["identity"].cast(pl.Binary).to_list())
+        self._indexes.append(self._index_of(item_ids, selected["truth"]))
 
         indexes = selected["index"]
         columns = {
             "number": pl.Series(table.numbers, dtype=pl.Int64).gather(indexes),
-            "item_id": pl.Series(item_ids, dtype=pl.String),
+            "item_id": pl.Series(item_ids),
             "text": selected["text"],
             "truth": selected["truth"],
             "cells": table.cells.to_struct().gather(indexes),
@@ -171,30 +170,26 @@ class Pool:
             start += count
             count = min(10 * count, MAX_FETCH_ROWS)
 
-    def _index_of(self, item_ids: Sequence[str], truths: Sequence[str]) -> pl.DataFrame:
+    def _index_of(self, item_ids: np.ndarray, truths: pl.Series) -> pl.DataFrame:
         """Return the index of the rows that are being added.
 
         It has each row's position in the pool, its rank in the sampling order, which equal ids
         share, and a hash of its key or label.
         """
-        truth_hashes = map(hash, map(str.casefold, truths))
         columns = {
             "position": np.arange(self._height, self._height + len(item_ids), dtype=np.uint32),
             "rank": self._ranks(item_ids),
-            "truth_hash": np.fromiter(truth_hashes, np.int64),
+            "truth_hash": truths.hash(),
         }
         if self._held_out is not None:
-            columns["is_held_out"] = np.fromiter(map(is_held_out, item_ids), bool)
+            columns["is_held_out"] = item_ids % HELD_OUT_ONE_IN == 0
         return pl.DataFrame(columns)
 
-    def _ranks(self, item_ids: Iterable[str]) -> np.ndarray:
-        """Return each item's place in the sampling order: eight bytes of a seeded hash of its id.
-
-        Polars' own hash would not do, since it may change from one version to the next.
-        """
-        prefix = f"{self._seed}:"
-        digests = [sha256((prefix + item_id).encode()).digest()[:8] for item_id in item_ids]
-        return np.frombuffer(b"".join(digests), dtype=">u8").astype(np.uint64)
+    def _ranks(self, item_ids: np.ndarray) -> np.ndarray:
+        """Return each item's place in the sampling order, which is a hash of "seed:id"."""
+        hex_digits = item_ids.astype(">u8").tobytes().hex().encode()
+        hex_ids = np.frombuffer(hex_digits, dtype=f"S{ID_DIGITS}")
+        return _hash_prefixes(np.char.add(f"{self._seed}:".encode(), hex_ids).tolist())
 
     def _store(self, rows: pl.DataFrame) -> pl.DataFrame | slice:
         """Return the rows if there is room in memory. Else write them out, and return where."""
@@ -238,7 +233,7 @@ class Pool:
             piece=piece_number,
             number=stored["number"],
             position=position,
-            item_id=self._twin_ids.get(position) or stored["item_id"],
+            item_id=self._twin_ids.get(position) or f"{stored['item_id']:0{ID_DIGITS}x}",
             text=stored["text"],
             truth=stored["truth"],
             cells=stored["cells"],
@@ -268,7 +263,8 @@ class Pool:
             return index
 
         self._twin_ids = twin_ids
-        twin_ranks = pl.Series(self._ranks(twin_ids.values()))
+        id_numbers = np.array([int(item_id, 16) for item_id in twin_ids.values()], np.uint64)
+        twin_ranks = pl.Series(self._ranks(id_numbers))
         rank = pl.col("position").replace_strict(list(twin_ids), twin_ranks, default=pl.col("rank"))
         return index.with_columns(rank=rank).sort("rank", "position")
 
@@ -286,7 +282,7 @@ class Pool:
         for group in group_alike(cells, known_before_answer):
             alike = [twins[member] for member in group]
             # Rows that are asked alike but have two keys must still share an id, to be refused.
-            is_conflict = len({row.truth.casefold() for row in alike}) > 1
+            is_conflict = _disagree(alike)
             for row in alike:
                 if is_conflict:
                     twin_ids[row.position] = twin_id(shared_id, row.cells, known_before_answer)
@@ -301,10 +297,15 @@ class Pool:
         changes_truth = _repeats_previous(ranks) & ~_repeats_previous(index["truth_hash"])
         if not changes_truth.any():
             return index
-        is_conflict = ranks.is_in(ranks.filter(changes_truth).implode())
-        for rows in self._groups_by_id(index.filter(is_conflict)):
-            self._reject_disagreeing(rows)
-        return index.filter(~is_conflict)
+        may_conflict = ranks.is_in(ranks.filter(changes_truth).implode())
+        rejected = []
+        for rows in self._groups_by_id(index.filter(may_conflict)):
+            if _disagree(rows):
+                self._reject_disagreeing(rows)
+                rejected += [row.position for row in rows]
+        return index.filter(
+            ~index["position"].is_in(pl.Series(rejected, dtype=pl.UInt32).implode())
+        )
 
     def _reject_disagreeing(self, rows: list[Row]) -> None:
         """Reject rows that ask one thing, each with the place of a row that disagrees with it."""
@@ -319,6 +320,21 @@ class Pool:
                 "`template`. They are also told apart by a column that your application is given."
             )
             self.reject(row, FaultReason.CONFLICTING_KEYS, problem)
+
+
+def _hash_prefixes(texts: Iterable[bytes]) -> np.ndarray:
+    """Return the first eight bytes of each text's SHA-256, as a number.
+
+    Polars' own hash would not do, since it may change from one version to the next.
+    """
+    digests = b"".join([sha256(text).digest() for text in texts])
+    words = np.frombuffer(digests, dtype=">u8").reshape(-1, 4)
+    return words[:, 0].astype(np.uint64)
+
+
+def _disagree(rows: Iterable[Row]) -> bool:
+    """Return whether rows have keys or labels that differ in more than case."""
+    return len({row.truth.casefold() for row in rows}) > 1
 
 
 def _repeats_previous(column: pl.Series) -> pl.Series:

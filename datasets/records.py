@@ -8,7 +8,7 @@ from ..protocols.templates import field_name
 from .cells import as_json, as_text, is_plain_key, replace_surrogates, search
 from .limits import MAX_COLUMNS
 from .table import Fault, FaultReason, Table
-from .table_builder import TableBuilder
+from .table_builder import Batch, FrameBatch, TableBuilder, clean_cells
 
 MAX_NESTED_KEYS = 100
 """An object with more keys than this, over all rows, holds data in its keys, not column names."""
@@ -22,14 +22,20 @@ _SINGLE_VALUES = frozenset({str, bool, int, float, type(None)})
 
 
 def tables_from_records(
-    table: Table, records: Iterable[NumberedRecord], paths: Iterable[str], piece_rows: int | None
+    table: Table, batches: Iterable[Batch], paths: Iterable[str], piece_rows: int | None
 ) -> Iterator[Table]:
     """Yield records in tables of about `piece_rows`, starting with the empty `table`.
 
-    Each of `paths` is searched in each record, since the records are not kept.
+    Each of `paths` is searched in each record, since the records are not kept. A batch may be a
+    frame only if the records in it are flat, and `can_search_frames(paths)`.
     """
     table.path_values = {path: [] for path in paths}
-    return _RecordBuilder(table).build(records, piece_rows)
+    return _RecordBuilder(table).build(batches, piece_rows)
+
+
+def can_search_frames(paths: Iterable[str]) -> bool:
+    """Return whether these paths are only keys, and so need no record as a Python object."""
+    return all(map(is_plain_key, paths))
 
 
 class _RecordBuilder(TableBuilder):
@@ -41,45 +47,32 @@ class _RecordBuilder(TableBuilder):
         self._nested_keys = Counter[str]()
         """How many different keys each nested object has had."""
 
-    def add_batch(self, batch: list[NumberedRecord]) -> None:
+    def add_batch(self, batch: Batch) -> None:
         """Add records as rows, and count the blank ones."""
-        numbers = [number for number, _ in batch]
-        records = [record for _, record in batch]
-        if not self._add_flat_records(numbers, records):
-            self._add_any_records(numbers, records)
-
-    def _add_flat_records(self, numbers: list[int], records: list[Any]) -> bool:
-        """Add records a column at a time if they are flat and alike, and return whether they were.
-
-        Most large files are like that, and this is several times as fast as a record at a time.
-        """
-        if set(map(type, records)) != {dict} or len(set(map(tuple, records))) > 1:
-            return False
-        keys = list(records[0])
-        names = [field_name(key) for key in keys]
-        if not all(names) or len(set(names)) < len(names):
-            return False
-        columns = list(zip(*map(dict.values, records), strict=True))
-        for values in columns:
-            if not _SINGLE_VALUES.issuperset(map(type, values)):
-                return False
-        if not any(map(_has_no_blank, columns)):  # then some record may be blank
-            return False
+        if not isinstance(batch, FrameBatch):
+            self._add_records(batch)
+            return
+        keys = batch.cells.columns
+        cells = {field_name(column.name): clean_cells(column) for column in batch.cells}
+        has_distinct_names = len(cells) == len(keys) and "" not in cells
+        has_no_blank_row = any((column != "").all() for column in cells.values())
+        if not has_distinct_names or not has_no_blank_row:
+            self._add_records(zip(batch.numbers, batch.cells.iter_rows(named=True), strict=True))
+            return
 
         for key in keys:
             self._column_for(key, parent="")
-        blanks = dict.fromkeys(self.table.headers, ("",) * len(records))
-        path_values = {path: _search_each(path, records) for path in self._paths}
-        self.add_rows(numbers, blanks | dict(zip(names, columns, strict=True)), path_values)
-        return True
+        for path, values in self.table.path_values.items():
+            values += batch.cells[path].to_list() if path in keys else [None] * len(batch)
+        self.add_cells(batch.numbers, cells)
 
-    def _add_any_records(self, numbers: list[int], records: list[Any]) -> None:
+    def _add_records(self, records: Iterable[NumberedRecord]) -> None:
         """Add records one at a time, whatever they hold."""
         table = self.table
         kept_numbers = []
         rows = []
         path_values: dict[str, list[Any]] = {path: [] for path in self._paths}
-        for number, record in zip(numbers, records, strict=True):
+        for number, record in records:
             fault = None
             if not isinstance(record, dict):
                 if record is not None:
@@ -105,7 +98,7 @@ class _RecordBuilder(TableBuilder):
         columns = {}
         for name in table.headers:
             columns[name] = [row.get(name, "") for row in rows]
-        self.add_rows(kept_numbers, columns, path_values)
+        self.add_values(kept_numbers, columns, path_values)
 
     def _flatten(self, record: Record, parent: str) -> Iterator[tuple[str, str, Any]]:
         """Yield the parent's key, the header and the value of each field that can fill a cell.
@@ -148,29 +141,14 @@ class _RecordBuilder(TableBuilder):
         return self.add_column(header)
 
 
-def _search_each(path: str, records: list[Record]) -> list[Any]:
-    """Return what one path finds in each record."""
-    if is_plain_key(path):
-        return [as_json(record.get(path)) for record in records]
-    return [search(path, as_json(record)) for record in records]
-
-
 def _search_all(paths: list[str], record: Record) -> list[Any]:
     """Return what each path finds in one record."""
-    if not record:
+    if not record or not paths:
         return [None] * len(paths)
-    if all(map(is_plain_key, paths)):
+    if can_search_frames(paths):
         return [as_json(record.get(path)) for path in paths]
     document = as_json(record)
     return [search(path, document) for path in paths]
-
-
-def _has_no_blank(values: tuple[Any, ...]) -> bool:
-    """Return whether every one of a column's values holds some text."""
-    types = set(map(type, values))
-    if types == {str}:
-        return all(map(str.strip, values))
-    return types <= {bool, int}
 
 
 def _holds_text(value: Any) -> bool:

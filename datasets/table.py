@@ -127,7 +127,7 @@ class Table:
     def set_column(self, name: str, texts: Sequence[str]) -> None:
         """Add or replace a column under this one name."""
         self.origins.pop(name, None)
-        self.cells = self.cells.with_columns(pl.Series(name, texts, pl.String))
+        self._replace_columns([name], texts)
 
     def edit_column(self, name: str, texts: Sequence[str]) -> None:
         """Replace a column's cells under every name that it goes by.
@@ -137,8 +137,13 @@ class Table:
         names = [name]
         if name in self.origins:
             names = [other for other in self.origins if self.origins[other] == self.origins[name]]
-        column = pl.Series(texts, dtype=pl.String)
-        self.cells = self.cells.with_columns(column.alias(other) for other in names)
+        self._replace_columns(names, texts)
+
+    def _replace_columns(self, names: Sequence[str], texts: Sequence[str]) -> None:
+        """Put these cells under each of these names. The frame may have had no columns at all."""
+        columns = self.cells.to_dict()
+        columns.update(dict.fromkeys(names, pl.Series(texts, dtype=pl.String)))
+        self.cells = pl.DataFrame(columns)
 
     def reject(self, index: int, reason: FaultReason, problem: str) -> None:
         """Mark a row as bad, unless it already is."""

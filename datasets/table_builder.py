@@ -1,8 +1,14 @@
-"""Builds tables from the rows that a reader parses, a batch at a time and within the limits."""
+"""Builds tables from the rows that a reader parses, a batch at a time and within the limits.
 
+A batch of regular rows, which is most of any large file, arrives as a frame and never becomes
+Python objects. Any other batch is a list of rows that Python has parsed.
+"""
+
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 from unicodedata import normalize
 
 import polars as pl
@@ -13,10 +19,39 @@ from .cells import as_text, replace_surrogates
 from .limits import MAX_CELLS, MAX_COLUMNS, MAX_FILE_BYTES, MAX_ROW_CHARS, row_too_long, too_large
 from .table import FaultReason, Table, constant_column
 
-BATCH_ROWS = 1000
-"""How many parsed rows are held as Python objects. It is also the fewest rows in a later piece."""
+ROWS_A_LIST = 1000
+"""How many rows that Python has parsed make a batch."""
+FEWEST_IN_PIECE = 1000
+"""Some faults show only in a whole column, so a shorter remainder joins the piece before it."""
 
-T = TypeVar("T")
+_ASCII_WHITESPACE = " \t\n\r\v\f\x1c\x1d\x1e\x1f"
+"""What Python strips from ASCII text. Polars, left to itself, would keep the last four."""
+
+
+@dataclass(frozen=True, slots=True)
+class FrameBatch:
+    """Rows that Polars has parsed. Like a list, it has a length and can be sliced."""
+
+    numbers: Sequence[int]
+    cells: pl.DataFrame
+    """Columns of text as the file has it, with null for a missing value."""
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, rows: slice) -> "FrameBatch":
+        return FrameBatch(self.numbers[rows], self.cells[rows])
+
+
+Batch = FrameBatch | list[tuple[int, Any]]
+"""Some of a file's rows. In a list, each is its number and whatever its parser made of it."""
+
+
+def in_batches(rows: Iterable[tuple[int, Any]]) -> Iterator[Batch]:
+    """Yield numbered rows in lists."""
+    rows = iter(rows)
+    while batch := list(islice(rows, ROWS_A_LIST)):
+        yield batch
 
 
 class TableBuilder:
@@ -28,23 +63,35 @@ class TableBuilder:
         self._chunks: dict[str, list[pl.Series]] = {}
         self._characters = 0
 
-    def build(self, rows: Iterable[T], piece_rows: int | None) -> Iterator[Table]:
-        """Add these rows, and yield a table after every `piece_rows` of them, and at the end.
-
-        Some faults show only in a whole column, so a short remainder joins the piece before it.
-        """
-        rows = iter(rows)
-        rows_in_piece = 0
-        while batch := list(islice(rows, BATCH_ROWS)):
-            if piece_rows and rows_in_piece >= piece_rows and len(batch) == BATCH_ROWS:
-                yield self._finish_piece()
-                rows_in_piece = 0
+    def build(self, batches: Iterable[Batch], piece_rows: int | None) -> Iterator[Table]:
+        """Add these batches, and yield a table after every `piece_rows` rows, and at the end."""
+        waiting: deque[Batch] = deque()
+        room = piece_rows
+        for batch in batches:
+            if room is None:
+                self.add_batch(batch)
+                continue
+            waiting.append(batch)
+            while waiting and (room or sum(map(len, waiting)) >= FEWEST_IN_PIECE):
+                if not room:
+                    yield self._finish_piece()
+                    room = piece_rows or 0
+                room -= self._add_up_to(room, waiting)
+        for batch in waiting:
             self.add_batch(batch)
-            rows_in_piece += len(batch)
         yield self._finish_piece()
 
-    def add_batch(self, batch: list[Any]) -> None:
-        """Turn a batch of one format's rows into columns, and pass them to `add_rows`."""
+    def _add_up_to(self, most_rows: int, waiting: deque[Batch]) -> int:
+        """Add the first waiting batch, or as much of it as fits, and return how many rows."""
+        batch = waiting.popleft()
+        if len(batch) > most_rows:
+            waiting.appendleft(batch[most_rows:])
+            batch = batch[:most_rows]
+        self.add_batch(batch)
+        return len(batch)
+
+    def add_batch(self, batch: Batch) -> None:
+        """Turn a batch of one format's rows into columns, for `add_values` or `add_cells`."""
         raise NotImplementedError
 
     def add_column(self, header: str) -> str:
@@ -64,35 +111,38 @@ class TableBuilder:
             self._chunks[name].append(constant_column("", table.height))
         return name
 
-    def add_rows(
+    def add_values(
         self,
         numbers: Sequence[int],
         columns: Mapping[str, Sequence[Any]],
         path_values: Mapping[str, list[Any]],
     ) -> None:
-        """Add rows, given as the values of every column and of every path."""
+        """Add rows that Python has parsed, given the values of each column and of each path."""
         table = self.table
         start = table.height
-        table.numbers += numbers
-
         cells = {}
-        characters = 0
         for name, values in columns.items():
             texts, lists = as_cells(values)
-            joined = "".join(texts)
-            characters += len(joined)
-            if replace_surrogates(joined) != joined:
-                texts = self._reject_surrogates(texts, start)
+            if lists:
+                table.lists.setdefault(name, {})
+            try:
+                cells[name] = pl.Series(texts, dtype=pl.String)
+            except UnicodeEncodeError:
+                cells[name] = pl.Series(self._reject_surrogates(texts, start), dtype=pl.String)
                 lists = replace_surrogates(lists)
             for offset, listed in lists.items():
-                table.lists.setdefault(name, {})[start + offset] = listed
-            cells[name] = texts
+                table.lists[name][start + offset] = listed
         for path, values in path_values.items():
             table.path_values[path] += self._reject_surrogates(values, start)
+        self.add_cells(numbers, cells)
 
-        self._check_limits(cells, characters, start)
-        for name, texts in cells.items():
-            self._chunks[name].append(pl.Series(texts, dtype=pl.String))
+    def add_cells(self, numbers: Sequence[int], cells: Mapping[str, pl.Series]) -> None:
+        """Add rows whose cells are in their final form. A column that is not given is blank."""
+        self.table.numbers += numbers
+        if cells:
+            self._check_limits(numbers, cells)
+        for name, chunks in self._chunks.items():
+            chunks.append(cells[name] if name in cells else constant_column("", len(numbers)))
 
     def _reject_surrogates(self, values: list[Any], start: int) -> list[Any]:
         """Reject the rows in which a value holds half of a character, and return clean values."""
@@ -105,13 +155,15 @@ class TableBuilder:
                 self.table.reject(start + offset, FaultReason.UNREADABLE, problem)
         return cleaned
 
-    def _check_limits(self, cells: Mapping[str, list[str]], characters: int, start: int) -> None:
-        """Raise BadInput if new rows of so many characters take a row or the table over a limit."""
+    def _check_limits(self, numbers: Sequence[int], cells: Mapping[str, pl.Series]) -> None:
+        """Raise BadInput if the newest rows take a row or the table over a limit."""
         table = self.table
+        lengths = pl.DataFrame(dict(cells)).select(pl.all().str.len_chars()).sum_horizontal()
+        characters = int(lengths.sum())
         if characters > MAX_ROW_CHARS:
-            for index, row in enumerate(zip(*cells.values(), strict=True), start):
-                if sum(map(len, row)) > MAX_ROW_CHARS:
-                    raise row_too_long(table.where(index))
+            for number, length in zip(numbers, lengths, strict=True):
+                if length > MAX_ROW_CHARS:
+                    raise row_too_long(f"{table.name}, {table.unit} {number}")
         self._characters += characters
         if self._characters > MAX_FILE_BYTES:
             raise too_large(table.name, MAX_FILE_BYTES, "characters a file")
@@ -140,18 +192,25 @@ class TableBuilder:
 
 def as_cells(values: Sequence[Any]) -> tuple[list[str], dict[int, list[str]]]:
     """Return a column's values as text, and by position the texts of those that are lists."""
-    types = set(map(type, values))
-    if types == {str}:  # the usual case, which this makes several times as fast
-        return [normalize("NFC", text).strip() for text in values], {}
-
     texts = [as_text(value).strip() for value in values]
     lists = {}
-    if list in types:
+    if list in set(map(type, values)):
         for position, value in enumerate(values):
             if isinstance(value, list):
                 lists[position] = [as_text(part) for part in value]
                 texts[position] = ", ".join(lists[position])
     return texts, lists
+
+
+def clean_cells(column: pl.Series) -> pl.Series:
+    """Return a column that Polars has parsed as `as_cells` would give it: composed and stripped."""
+    column = column.fill_null("")
+    is_ascii = column.str.len_bytes().sum() == column.str.len_chars().sum()
+    if is_ascii:
+        return column.str.strip_chars(_ASCII_WHITESPACE)
+    # Polars follows another version of Unicode, and an item's id must not depend on which.
+    texts = [normalize("NFC", text).strip() for text in column.to_list()]
+    return pl.Series(texts, dtype=pl.String)
 
 
 def _join_chunks(chunks: list[pl.Series]) -> pl.Series:

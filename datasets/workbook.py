@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 from zipfile import ZipFile, is_zipfile
@@ -16,6 +17,7 @@ from .grids import HEAD_ROWS, Line, find_header, tables_from_grid
 from .limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES
 from .number_formats import column_number, read_formats
 from .table import Table
+from .table_builder import in_batches
 
 EXCEL_DIGITS = 15
 """How many significant digits Excel shows."""
@@ -62,7 +64,9 @@ def read_workbook(
     formats = _read_column_formats(name, path, book, title)
 
     first_table = Table(name, unit="row", sheet=title)
-    for table in tables_from_grid(first_table, _read_lines(book, title), dataset, piece_rows):
+    lines = _read_lines(book, title)
+    head = list(islice(lines, HEAD_ROWS))
+    for table in tables_from_grid(first_table, head, in_batches(lines), dataset, piece_rows):
         named_formats = []
         for column_formats, header in zip(formats, table.header_line, strict=False):
             if field_name(header):

@@ -39,7 +39,7 @@ _ONE_OR_TWO_WORDS = r"^\p{Latin}\S*(?: \S+)?$"
 
 
 def guess_layout(table: Table, fields: list[Field]) -> Layout:
-    """Return the part that each field plays: by its name if that gives a hint, else by its cells."""
+    """Return the part that each field plays, by its name or else by its cells."""
     layout = Layout(fields)
     task = layout.usual.get("task")
     texts = [field for field in layout.free if field.has_text and field is not task]
@@ -136,7 +136,7 @@ def _guess_claims(layout: Layout, table: Table, texts: list[Field], labels: list
 
 
 def _guess_label(layout: Layout, labels: list[Field]) -> None:
-    """Take the one field that says whether a claim is true. If that is not plain, a run will ask."""
+    """Take the one field that says whether a claim is true. If none plainly does, a run asks."""
     if "label" in layout.usual:
         return
     possible = [field for field in labels if not _NOT_ABOUT_TRUTH.search(field.name)]
@@ -185,7 +185,7 @@ def _guess_passages(layout: Layout) -> None:
 
 
 def _telling_name(field: Field) -> str:
-    """Return the step of a field's path that says what it holds: documents, in documents[*].text."""
+    """Return the step of a path that says what it holds: documents, in documents[*].text."""
     if field.names[-1] in ("text", "content", "sentences") and len(field.names) > 1:
         return field.names[-2]
     return field.names[-1]

@@ -108,7 +108,7 @@ def _guess_settings(files: Mapping[str, Path]) -> tuple[Survey, Layout]:
 
 
 def _read_files(files: Mapping[str, Path]) -> _Contents:
-    """Read every file, with the `rows`, `sheet` and `header` that the first one turns out to need."""
+    """Read every file, with the `rows`, `sheet` and `header` that the first one needs."""
 
     def read(name: str, **settings: Any) -> Table:
         return read_table(name, files[name], Dataset(source=name, **settings), [WHOLE_RECORD])

@@ -11,7 +11,7 @@ from unswayed.schemas import BadInput
 def in_pieces(monkeypatch):
     def shrink():
         monkeypatch.setattr(sampling, "PIECE_ROWS", 20)
-        monkeypatch.setattr(table_builder, "BATCH_ROWS", 10)
+        monkeypatch.setattr(table_builder, "FEWEST_IN_PIECE", 10)
         monkeypatch.setattr(pool, "MEMORY_BYTES", 100)
 
     return shrink

@@ -8,7 +8,7 @@ import xlsxwriter
 import yaml
 from project import UNSWAYED
 
-from unswayed.analysis.gate import checks as gated
+from unswayed.analysis.gate.rules import rules_of
 from unswayed.api import init
 from unswayed.datasets.items import read_items
 from unswayed.datasets.sources import locate
@@ -116,7 +116,7 @@ def test_an_faq_gets_the_whole_check_on_every_row(tmp_path, header, row, is_gate
     init(target := tmp_path / "sweep.yaml", data)
     sweep = load_sweep(target)
     checked = {
-        (test.metric.name, test.is_limit) for test in gated.tests_of(sweep) if not test.is_safeguard
+        (test.metric.name, test.is_limit) for test in rules_of(sweep) if not test.is_safeguard
     }
     wanted = {
         (name, is_limit)
