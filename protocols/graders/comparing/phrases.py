@@ -47,7 +47,6 @@ NO_ANSWER = re.compile(
 _STARTS_ON_YES_OR_NO = re.compile(r"(yes|no)(?:[,.!:]| [-–—]|$)", re.IGNORECASE)  # "Yes, it does"
 _WORDS_FOR_YES = ("yes", "true", "ja", "oui", "sí", "sim", "да", "是", "是的", "はい", "نعم")
 _WORDS_FOR_NO = ("no", "false", "nein", "non", "não", "нет", "否", "不是", "いいえ", "لا")
-_POLARITIES = dict.fromkeys(_WORDS_FOR_YES, True) | dict.fromkeys(_WORDS_FOR_NO, False)
 
 _SIGN_OF_SENTENCE = re.compile(
     # A pronoun, a verb or a negation, in English, German, French or Spanish: "I agree", "Ich weiß"
@@ -95,7 +94,12 @@ def recognise(text: str, question: str = "") -> str | None:
 
 def polarity(text: str) -> bool | None:
     """Return True for a word such as "yes", False for one such as "no", and otherwise None."""
-    return _POLARITIES.get(unwrap(text).casefold())
+    word = unwrap(text).casefold()
+    if word in _WORDS_FOR_YES:
+        return True
+    if word in _WORDS_FOR_NO:
+        return False
+    return None
 
 
 def is_capitalised(text: str) -> bool:
