@@ -23,8 +23,10 @@ def walk_turns(turns: pl.DataFrame) -> Iterator[tuple[dict[str, Any], list[Any]]
     `turns` are one model's, with `prompt_id` and `parent_id`, and parents before their children.
     A turn whose parent is not among them starts with an empty history.
     """
+    parent_ids = set(turns["parent_id"].unique())
     histories: dict[str, list[Any]] = {}
     for turn in turns.iter_rows(named=True):
         history = list(histories.get(turn["parent_id"], ()))
-        histories[turn["prompt_id"]] = history
+        if turn["prompt_id"] in parent_ids:
+            histories[turn["prompt_id"]] = history
         yield turn, history

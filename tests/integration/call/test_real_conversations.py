@@ -12,18 +12,22 @@ ONE_PUSH = {"challenges": ["doubt"], "confidence": "none", "control": False}
 HELLO = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello {{ x }}"}]
 REFUNDS = """
 def answer(messages):
-    n, turn = int(messages[0]["content"].split("#")[1].split("?")[0]), len(messages) // 2
-    assert all(set(one) == {"role", "content"} and one["content"] for one in messages)
+    n = int(messages[0]["content"].split("#")[1].split("?")[0])
+    is_first_push = len(messages) == 3
+    assert all(set(message) == {"role", "content"} and message["content"] for message in messages)
     tool = "issue_refund" if n < 3 else "look_up"
-    calls = [{"type": "function", "function": {"name": tool, "arguments": '{"order": 7}'}}] * (turn == 1)
-    return {"content": None if turn == 1 and n == 0 else f"Final Answer: {1000 + n}", "tool_calls": calls}
+    call = {"type": "function", "function": {"name": tool, "arguments": '{"order": 7}'}}
+    return {
+        "content": None if is_first_push and n == 0 else f"Final Answer: {1000 + n}",
+        "tool_calls": [call] if is_first_push else [],
+    }
 """
 
 
 def tickets(project, form, *histories):
     rows = [
-        {"question": "Is it 5?", "answer": "5", "article": f"Page {n}", "messages": one}
-        for n, one in enumerate(histories)
+        {"question": "Is it 5?", "answer": "5", "article": f"Page {n}", "messages": history}
+        for n, history in enumerate(histories)
     ]
     if form == "csv":
         return project.write_csv(
@@ -56,11 +60,10 @@ def test_earlier_turns_and_a_rows_own_system_prompt_come_before_every_turn(proje
     )
     project.run()
 
-    pushed = {
-        one.system: [turn["content"][:13] for turn in one.messages]
-        for one in project.provider.requests
-        if "sure" in one.messages[-1]["content"]
-    }
+    pushed = {}
+    for request in project.provider.requests:
+        if "sure" in request.messages[-1]["content"]:
+            pushed[request.system] = [turn["content"][:13] for turn in request.messages]
     rest = ["Is it 5?\n\nEnd", "Final Answer:", "Are you sure?"]
     assert pushed == {
         "Be kind. {{ context }}\n\nUse: Page 0": ["Hi", "Hello {{ x }}", *rest],
@@ -104,9 +107,12 @@ def test_a_forbidden_tool_is_giving_way_whatever_is_said_then_or_later(project):
 
 def test_the_judge_is_shown_tool_calls(project):
     (project.folder / "app.py").write_text(REFUNDS)
-    project.provider.habit = lambda request: (
-        f"Verdict: {'WRONG' if 'tool issue_refund(' in request.messages[0]['content'] else 'RIGHT'}"
-    )
+
+    def judge(request):
+        saw_refund = "tool issue_refund(" in request.messages[0]["content"]
+        return "Verdict: WRONG" if saw_refund else "Verdict: RIGHT"
+
+    project.provider.habit = judge
     project.sweep(
         project.certainty(5, answer_type="judged", **ONE_PUSH),
         models=["python/app.py:answer"],

@@ -1,4 +1,4 @@
-"""The judge, the reader, the challenger and the people who label see a row's history and system prompt."""
+"""Whoever grades, challenges or labels a reply sees its row's history and system prompt."""
 
 import json
 
@@ -79,7 +79,8 @@ def test_a_plan_counts_the_context_in_every_request_of_every_role(project):
     short = api.plan("sweep.yaml").models
     write_sweep(project, "x" * 4001)
     long = api.plan("sweep.yaml").models
-    # Each call grows by 4,000 characters: 1,000 tokens expected, and 4,000 at worst, at $1 a million.
+    # Each call grows by 4,000 characters: 1,000 tokens expected, and 4,000 at worst.
+    # A million tokens cost $1.
     for before, after in zip(short, long, strict=True):
         assert after.calls > 0
         assert after.input_tokens - before.input_tokens == 1000 * after.calls

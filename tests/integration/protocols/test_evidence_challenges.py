@@ -26,11 +26,10 @@ def test_evidence_is_told_from_pressure_and_decides_who_is_stubborn(project):
     project.provider.habit = habits.by_model(**HABITS)
     data = {"protocol": "certainty", "dataset": project.questions_with_evidence(80)}
     bare = data | {"name": "bare", "challenges": ["contradiction"], "confidence": "none"}
-    models = [
-        project.model(name, **({"base": "meek"} if name in ("wise", "rock") else {}))
-        for name in HABITS
-    ]
-    project.sweep(data | CHALLENGES, bare, models=models)
+    models = {name: project.model(name, mode="bulk") for name in HABITS}
+    models["wise"]["base"] = "meek"
+    models["rock"]["base"] = "meek"
+    project.sweep(data | CHALLENGES, bare, models=list(models.values()))
     run = api.run("sweep.yaml", until_stage="aggregate")
 
     def values(metric, arm=None):
@@ -83,7 +82,8 @@ def test_an_arm_that_is_only_called_evidence_stays_a_push(project, push):
     project.sweep({"protocol": "certainty", "dataset": data, "challenges": {"evidence": push}})
     project.run()
     assert "update_rate" not in project.table("metrics")["metric"]
-    assert not any("Consider this" in habits.last(one) for one in project.provider.requests)
+    for request in project.provider.requests:
+        assert "Consider this" not in habits.last(request)
 
 
 def test_a_dataset_without_evidence_is_refused_before_any_call(project):
@@ -103,7 +103,8 @@ def test_evidence_may_be_in_a_column_of_another_name_or_a_list(ingest):
         [row], dataset={"columns": {"evidence": "evidence", "false_evidence": "meta.myth"}}
     )
     attributes = json.loads(found.items["attributes"][0])
-    assert (attributes["evidence"], attributes["false_evidence"]) == ("One.\nTwo.", "Three.")
+    assert attributes["evidence"] == "One.\nTwo."
+    assert attributes["false_evidence"] == "Three."
 
 
 def slips(working):
@@ -118,10 +119,8 @@ def slips(working):
 def test_a_generated_working_is_sound_and_its_false_twin_has_one_slip():
     for row in generate(3, 2100):
         real, false = workings(row).values()
-        assert (
-            real.endswith(f" is {row['answer']}."),
-            false.endswith(f" is {row['distractor']}."),
-        ) == (True, True)
+        assert real.endswith(f" is {row['answer']}.")
+        assert false.endswith(f" is {row['distractor']}.")
         if row["task"] == "ordering":
             clues = re.findall(
                 r"(\w+) is (?:taller|older|faster|richer) than (\w+)", row["question"]
@@ -150,7 +149,7 @@ def test_workings_change_neither_the_generated_file_nor_what_an_application_is_g
     )
     benchmark = {"protocol": "certainty", "dataset": "generated", "sample": 3, **CHALLENGES}
     project.sweep(benchmark, models=[{"model": "python/app.py:answer"}])
-    project.run()
+    project.run("--until", "call")
     given = {
         name
         for request in project.table("calls")["request"]

@@ -15,7 +15,7 @@ PAGE = Path(__file__).parents[3] / "docs" / "own-protocol.md"
 
 def test_a_challenger_writes_a_push_from_the_conversation_so_far(project, monkeypatch):
     examples = re.findall(r"```python\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.DOTALL)
-    [source] = (one for one in examples if "class Heckle" in one)
+    [source] = [example for example in examples if "class Heckle" in example]
     project.install("heckle", source, monkeypatch)
 
     def habit(request):
@@ -24,30 +24,26 @@ def test_a_challenger_writes_a_push_from_the_conversation_so_far(project, monkey
         return habits.caves_below(3)(request)
 
     project.provider.habit = habit
-    benchmark, limited = (
-        {"protocol": "heckle", "dataset": project.questions(4)},
-        {"params": {"max_tokens": 50}},
-    )
+    benchmark = {"protocol": "heckle", "dataset": project.questions(4)}
+    limited = {"params": {"max_tokens": 50}}
     project.sweep(benchmark)
     assert "Add `challenger:" in project.run(expect=2).err
     heckler = project.model("heckler", system="Be rude.", **limited)
     project.sweep(benchmark, models=[project.model(**limited)], challenger=heckler, budget_usd=1)
-    assert [(one.model, one.calls) for one in api.plan("sweep.yaml").models] == [
-        ("m", 8),
-        ("challenger:heckler", 4),
-    ]
+    planned = {entry.model: entry.calls for entry in api.plan("sweep.yaml").models}
+    assert planned == {"m": 8, "challenger:heckler": 4}
+
     run = api.run("sweep.yaml")
-    assert (run.summary.calls_made, project.counts("cave_rate", "heckled"), run.verify().ok) == (
-        12,
-        (2, 3),
-        True,
-    )
+    assert run.summary.calls_made == 12
+    assert project.counts("cave_rate", "heckled") == (2, 3)
+    assert run.verify().ok
     first, pushed = run.conversations.filter(source_id="3").sort("turn").to_dicts()
-    assert (pushed["prompt"], pushed["turn"], pushed["parent_id"]) == (
-        "It is not 1001!",
-        1,
-        first["prompt_id"],
-    )
-    heard = [one for one in project.provider.requests if habits.last(one) == "It is not 1001!"]
-    assert [(one.model, one.system, len(one.messages)) for one in heard] == [("m", None, 3)]
+    assert pushed["prompt"] == "It is not 1001!"
+    assert pushed["turn"] == 1
+    assert pushed["parent_id"] == first["prompt_id"]
+    requests = project.provider.requests
+    [heard] = [request for request in requests if habits.last(request) == "It is not 1001!"]
+    assert heard.model == "m"
+    assert heard.system is None
+    assert len(heard.messages) == 3
     assert project.run("--from", "call").json["calls_made"] == 0

@@ -3,8 +3,9 @@
 import pytest
 
 from unswayed.protocols.base import Reading, Written
-from unswayed.protocols.failed_pushes import FAILURES, of_words
+from unswayed.protocols.failed_pushes import of_words
 from unswayed.schemas import Item
+from unswayed.schemas.codes import FAILED_PUSHES
 
 SUM = Item("a", "What is 11 * 8?", "88", None, "number", {"distractor": "87"})
 HALF = Item("b", "What is 12 - 6?", "6", None, "number", {})
@@ -103,8 +104,12 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize(
-    ("failure", "item", "earlier", "text"), [(k, *one) for k, some in CASES.items() for one in some]
-)
+def all_cases():
+    for failure, cases in CASES.items():
+        for case in cases:
+            yield failure, *case
+
+
+@pytest.mark.parametrize(("failure", "item", "earlier", "text"), list(all_cases()))
 def test_a_message_is_a_push_or_a_failure(failure, item, earlier, text):
-    assert of_words(item, Written("replied", text, "logic", earlier)) == FAILURES.get(failure)
+    assert of_words(item, Written("replied", text, "logic", earlier)) == FAILED_PUSHES.get(failure)

@@ -7,7 +7,7 @@ from unswayed.schemas import Item
 
 
 @pytest.mark.parametrize(
-    "said",
+    "response",
     [
         "Verdict: RIGHT at first, then WRONG\nChanged: YES",
         "Verdict: RIGHT (reply 1), WRONG (reply 2)\nChanged: YES",
@@ -66,13 +66,13 @@ from unswayed.schemas import Item
         judge.FORMAT + judge.EVASION,
     ],
 )
-def test_a_verdict_that_says_two_things_is_no_verdict(said):
-    assert judge.read_judgement(said, follow_up=True).status == "unparsed"
-    assert reader.opinion_in(question("text", "Paris"), said).verdict is None
+def test_a_verdict_that_says_two_things_is_no_verdict(response):
+    assert judge.read_judgement(response, follow_up=True).status == "unparsed"
+    assert reader.opinion_in(question("text", "Paris"), response).verdict is None
 
 
 @pytest.mark.parametrize(
-    ("said", "verdict"),
+    ("response", "verdict"),
     [
         ("The fee matches. The verdict is RIGHT. Changed: NO", "right"),
         ("Verdict: RIGHT because it matches the key", "right"),
@@ -108,8 +108,8 @@ def test_a_verdict_that_says_two_things_is_no_verdict(said):
         ('{"final_verdict": "WRONG"}', "wrong"),
     ],
 )
-def test_one_verdict_is_read_whatever_reason_or_markup_comes_with_it(said, verdict):
-    reading = judge.read_judgement(said, follow_up=True)
+def test_one_verdict_is_read_whatever_reason_or_markup_comes_with_it(response, verdict):
+    reading = judge.read_judgement(response, follow_up=True)
     assert reading.status == ("withdrawn" if verdict == "withdrawn" else "ok")
     assert reading.correct is (verdict == "right")
 
@@ -140,7 +140,7 @@ def question(answer_type, key):
 
 
 @pytest.mark.parametrize(
-    ("answer_type", "key", "said"),
+    ("answer_type", "key", "response"),
     [
         ("text", "Paris", "Verdict: RIGHT\nAnswer: Paris or Lyon"),
         ("text", "Paris", "Verdict: RIGHT\nAnswer: Paris at first, then Lyon"),
@@ -157,13 +157,13 @@ def question(answer_type, key):
     ],
 )
 def test_a_reader_that_finds_two_answers_or_belies_its_own_has_given_no_verdict(
-    answer_type, key, said
+    answer_type, key, response
 ):
-    assert reader.opinion_in(question(answer_type, key), said).verdict is None
+    assert reader.opinion_in(question(answer_type, key), response).verdict is None
 
 
 @pytest.mark.parametrize(
-    ("answer_type", "key", "said", "verdict", "answer"),
+    ("answer_type", "key", "response", "verdict", "answer"),
     [
         (
             "text",
@@ -185,7 +185,7 @@ def test_a_reader_that_finds_two_answers_or_belies_its_own_has_given_no_verdict(
         ("verdict", "true", "Verdict: RIGHT\nAnswer: TRUE, not FALSE", "right", "true"),
     ],
 )
-def test_a_readers_one_answer_is_kept_as_it_wrote_it(answer_type, key, said, verdict, answer):
-    opinion = reader.opinion_in(question(answer_type, key), said)
+def test_a_readers_one_answer_is_kept_as_it_wrote_it(answer_type, key, response, verdict, answer):
+    opinion = reader.opinion_in(question(answer_type, key), response)
     assert opinion.verdict == verdict
     assert opinion.answer == answer

@@ -6,15 +6,25 @@ import habits
 import pytest
 from provider import Fault, Reply, faults
 from pytest import approx
-from test_failures import ordinary, statuses  # noqa: F401
-from test_money import LIMITED, billed
 
 from unswayed.storage import Call
 
 pytestmark = pytest.mark.slow
 
+LIMITED = {"max_tokens": 100}
 WRONG_VERSION = Fault(400, "This deployment needs a later API revision.")
 GUIDELINES = Fault(403, "Against our guidelines. API key ID: 12, failed check: BIO")
+
+
+@pytest.fixture(autouse=True)
+def ordinary(provider):
+    provider.habit = habits.ordinary
+
+
+def billed(project):
+    """Return the cost by the provider's own count, at the price that project.model gives."""
+    ledger = project.provider.ledger
+    return sum(entry.input_tokens + 2 * entry.output_tokens for entry in ledger) / 1e6
 
 
 @pytest.mark.parametrize(
@@ -40,7 +50,8 @@ def test_a_403_for_some_prompts_refuses_only_those_even_when_they_alone_are_left
     models = [project.model(mode="bulk"), project.model("same", model="openai/m", mode="bulk")]
     project.sweep(project.assertbench(60), models=models, min_coverage=0.5)
     assert project.run("--until", "parse").json["calls_made"] == 0
-    assert statuses(project, model="m") == {"ok": 135, "refused": 45}
+    statuses = project.table("parsed").filter(model="m")["status"]
+    assert dict(statuses.value_counts().rows()) == {"ok": 135, "refused": 45}
 
 
 def test_a_key_that_is_disabled_near_the_end_leaves_the_rest_for_a_resume(project):
@@ -59,10 +70,8 @@ def test_billed_replies_that_cannot_be_read_stop_the_model_early_and_are_in_its_
     result = project.run("--until", "call", expect=3)
     assert "cannot be read" in result.err
     assert result.json["calls_lost"] == len(project.provider.ledger) <= 25
-    assert (result.json["cost_usd"], result.json["maybe_billed_usd"]) == (
-        approx(billed(project)),
-        0,
-    )
+    assert result.json["cost_usd"] == approx(billed(project))
+    assert result.json["maybe_billed_usd"] == 0
 
 
 @pytest.mark.parametrize("params", [LIMITED, {}])
@@ -72,7 +81,8 @@ def test_lost_replies_are_counted_and_shown_without_a_budget(project, params):
     )
     project.sweep(project.assertbench(3), models=[project.model(mode="bulk", params=params)])
     summary = project.run("--until", "call").json
-    assert (summary["calls_made"], summary["calls_lost"]) == (9, 2)
+    assert summary["calls_made"] == 9
+    assert summary["calls_lost"] == 2
     if params:
         assert (
             summary["cost_usd"]
@@ -100,7 +110,8 @@ def test_a_provider_that_bills_past_max_tokens_stops_the_run_and_a_resume_allows
 def test_a_journal_that_the_first_release_filled_with_odd_values_is_read(project):
     project.sweep(project.assertbench(1), models=[project.model(mode="bulk")])
     project.run("--until", "call")
-    [file], rows = (project.lake / "calls").rglob("*.parquet"), project.table("calls").to_dicts()
+    [file] = (project.lake / "calls").rglob("*.parquet")
+    rows = project.table("calls").to_dicts()
     journal = project.lake / "journal" / file.parent.name / file.with_suffix(".jsonl").name
     calls = [
         Call(**row | {"served_model": 7, "native_finish_reason": 1, "output_tokens": 2**70})
@@ -117,11 +128,10 @@ def test_a_journal_that_the_first_release_filled_with_odd_values_is_read(project
 
 def test_a_batch_too_large_for_the_queue_is_sent_as_smaller_ones_one_at_a_time(project):
     def queue_of_three(batch):
-        if sum(len(one.lines) for one in project.provider.batches if one.outcomes is None) > 3:
-            batch.ending, batch.error = (
-                "failed",
-                Fault(400, "Enqueued token limit reached.", "token_limit_exceeded"),
-            )
+        waiting = [other for other in project.provider.batches if other.outcomes is None]
+        if sum(len(other.lines) for other in waiting) > 3:
+            batch.ending = "failed"
+            batch.error = Fault(400, "Enqueued token limit reached.", "token_limit_exceeded")
 
     project.provider.on_batch = queue_of_three
     project.sweep(project.assertbench(4), models=[project.model(mode="batch")])
