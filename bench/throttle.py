@@ -14,7 +14,6 @@ from harness import UNSWAYED, reply_to, seconds_between, timed, write_job
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 from provider import Provider
 
-
 CALLS_PER_CLAIM = 3
 
 

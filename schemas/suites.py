@@ -9,6 +9,7 @@ from typing import NamedTuple, get_args
 import great_expectations.expectations as gxe
 import polars as pl
 from great_expectations.expectations.expectation import Expectation
+from great_expectations.expectations.metadata_types import FailureSeverity
 from great_expectations.expectations.row_conditions import Column
 
 from .records import READABLE, PinStatus, Status
@@ -84,12 +85,14 @@ def calls(rows: pl.DataFrame) -> Suite:
         gxe.ExpectColumnDistinctValuesToBeInSet(
             column="finish_reason",
             value_set=["stop", "length", "content_filter"],
-            severity="warning",
+            severity=FailureSeverity.WARNING,
         ),
     ]
     for name in CALL_AMOUNTS:
         expectations.append(
-            gxe.ExpectColumnValuesToBeBetween(column=name, min_value=0, severity="warning")
+            gxe.ExpectColumnValuesToBeBetween(
+                column=name, min_value=0, severity=FailureSeverity.WARNING
+            )
         )
     return Suite(rows.select(CALL_COLUMNS), expectations)
 

@@ -20,7 +20,6 @@ from ...storage.reservations import paid_for_erased
 from ..runner import Progress
 from .cancellation import delete_marker, put_marker
 from .job import ShardResult
-from .preflight import check_models, expects_calls  # noqa: F401
 from .workload import CALL, Workload
 
 log = logging.getLogger(__name__)
