@@ -87,7 +87,9 @@ def _cave_findings(run: Run) -> list[Finding]:
             if cave_rate is None:
                 continue
             # Only the finding's flips are shown, so any limit will do.
-            rule = Rule(side.model, benchmark, cave_rate, threshold=1, is_limit=True)
+            rule = Rule(
+                model=side.model, benchmark=benchmark, metric=cave_rate, threshold=1, is_limit=True
+            )
             rate = side.rate(benchmark, cave_rate)
             findings.append(against_limit(rule, rate, side.observations(benchmark, cave_rate)))
     return findings

@@ -269,11 +269,11 @@ def served_models(run: Run) -> dict[str, set[str]]:
 def served_model_changes(before: Run, after: Run) -> list[ServedModelChanged]:
     """Return the participants that were served under an id in `after` but not in `before`."""
     earlier = served_models(before)
-    served_changes = []
+    changed = []
     for name, ids in served_models(after).items():
         if name in earlier and ids - earlier[name]:
-            served_changes.append(_served_model_changed(name, before, earlier[name], ids))
-    return served_changes
+            changed.append(_served_model_changed(name, before, earlier[name], ids))
+    return changed
 
 
 def newly_served_models(run: Run) -> list[ServedModelChanged]:
@@ -282,16 +282,16 @@ def newly_served_models(run: Run) -> list[ServedModelChanged]:
     Each change is therefore found by one run only.
     """
     not_yet_compared = served_models(run)
-    served_changes = []
+    changed = []
     for other in reversed(Catalog.of(run.lake, run.sweep.name).before(run)):
         with suppress(Invalid):  # damage to an old run is for `verify` to name
             for name, earlier_ids in served_models(other).items():
                 ids = not_yet_compared.pop(name, set())
                 if ids - earlier_ids:
-                    served_changes.append(_served_model_changed(name, other, earlier_ids, ids))
+                    changed.append(_served_model_changed(name, other, earlier_ids, ids))
         if not not_yet_compared:
             break
-    return served_changes
+    return changed
 
 
 def _served_model_changed(
@@ -342,9 +342,3 @@ def _asks_a_model_alike(before: Run, after: Run) -> bool:
         if _settings(before, old_name) == _settings(after, new_name):
             return True
     return False
-
-
-def answered_elsewhere(run):  # TEMPORARY
-    from ...report import changes
-
-    return changes.answered_elsewhere(run)

@@ -38,14 +38,17 @@ class Cure:
 
     @property
     def base(self) -> Side:
+        """The side that the entry is meant to improve on."""
         return self.pairings[0].a
 
     @property
     def entry(self) -> Side:
+        """The side that is meant to be the cure."""
         return self.pairings[0].b
 
     @property
     def benchmark(self) -> str:
+        """The benchmark's name."""
         return self.pairings[0].benchmark
 
     @property
@@ -78,8 +81,12 @@ def cures(sides: Mapping[str, Side]) -> list[Cure]:
         base = sides[model.base]
         entry = sides[model.name]
         for benchmark, metrics in common_metrics(base, entry, choice).items():
-            groups.append([Pairing(base, entry, benchmark, metric) for metric in metrics])
+            pairings = [
+                Pairing(a=base, b=entry, benchmark=benchmark, metric=metric) for metric in metrics
+            ]
+            groups.append(pairings)
 
+    # The differences come back in the pairings' order, and are dealt out to their groups again.
     remaining = iter(compare_together(list(chain.from_iterable(groups))))
     judged = []
     for pairings in groups:

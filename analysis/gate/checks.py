@@ -9,8 +9,6 @@ from ...schemas import BadInput, Sweep, unknown
 from ...storage import Run
 from .rules import metrics_named, parse_name, rules_of
 
-tests_of = rules_of  # TEMPORARY
-
 
 def check_gate(run: Run) -> None:
     """Raise if a run's gate cannot be applied, for its settings or for the runs that it reads."""

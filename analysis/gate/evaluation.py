@@ -53,8 +53,8 @@ def decide(run: Run) -> Decision:
     """Apply a run's gate. Every run in its windows must have been scored by today's logic."""
     gate = run.sweep.gate
     assert gate
-    pooled = windows(run)
-    baseline = pooled.before[0]
+    pooled_runs = windows(run)
+    baseline = pooled_runs.before[0]
     is_first = bool(gate.tolerances) and gate.baseline != "base" and baseline.id == run.id
     gaps = _gaps_in_runs(run, baseline)
     if is_first and not gaps and not gate.limits:
@@ -72,7 +72,7 @@ def decide(run: Run) -> Decision:
         rules = [rule for rule in rules if rule.is_limit]
     findings = []
     if not unusable_reason(run):
-        measurements = _measure_in(pooled, rules)
+        measurements = _measure_in(pooled_runs, rules)
         findings = sorted(measurements.findings, key=_severity)
         gaps += measurements.gaps
 
@@ -86,8 +86,8 @@ def decide(run: Run) -> Decision:
         gaps=gaps,
         changes=changes(baseline, run) if has_usable_baseline else [],
         is_first=is_first,
-        epochs_before=len(pooled.before),
-        epochs_after=len(pooled.after),
+        epochs_before=len(pooled_runs.before),
+        epochs_after=len(pooled_runs.after),
     )
 
 
@@ -121,14 +121,14 @@ def _gaps_in_runs(run: Run, baseline: Run) -> list[Gap]:
     return gaps
 
 
-def _measure_in(pooled: Windows, rules: Sequence[Rule]) -> Measurements:
+def _measure_in(pooled_runs: Windows, rules: Sequence[Rule]) -> Measurements:
     """Apply rules to the runs in two windows. A run that is in both is read once."""
-    gated = pooled.after[0]
+    gated = pooled_runs.after[0]
     sides_by_run = {}
-    for run in pooled.before + pooled.after:
+    for run in pooled_runs.before + pooled_runs.after:
         sides_by_run[run.id] = sides(_with_scoring_options_of(gated, run))
-    before = [sides_by_run[run.id] for run in pooled.before]
-    after = [sides_by_run[run.id] for run in pooled.after]
+    before = [sides_by_run[run.id] for run in pooled_runs.before]
+    after = [sides_by_run[run.id] for run in pooled_runs.after]
     return measure(rules, before, after)
 
 

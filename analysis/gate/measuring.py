@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ...protocols.metrics import UPDATE_RATE
 from ...schemas import Finding
+from ...storage import Run
 from ..comparison.changes import paired_models
 from ..comparison.paired import bounded, pair, unpaired
 from ..comparison.sides import Side
@@ -43,7 +44,7 @@ def measure(rules: Sequence[Rule], before: Sequence[Epoch], after: Sequence[Epoc
         if rule.is_limit:
             result = _check_limit(rule, after[0][rule.model])
         else:
-            result = _check_tolerance(rule, _windows_for(rule, before, after))
+            result = _check_tolerance(rule, _pooled_sides(rule, before, after))
 
         if isinstance(result, Finding):
             if not rule.is_safeguard or result.verdict == "regression":
@@ -81,7 +82,7 @@ def _check_limit(rule: Rule, side: Side) -> Finding:
 
 
 @dataclass(frozen=True)
-class _Windows:
+class _PooledSides:
     """The sides that one tolerance compares, in each epoch that has its metric."""
 
     before: list[Side]
@@ -90,53 +91,56 @@ class _Windows:
     """Those before are the entry's base, and not the entry itself in earlier runs."""
 
 
-def _windows_for(rule: Rule, before: Sequence[Epoch], after: Sequence[Epoch]) -> _Windows:
+def _pooled_sides(rule: Rule, before: Sequence[Epoch], after: Sequence[Epoch]) -> _PooledSides:
     """Pick out the sides of a rule's model, and those of what it is held against."""
     gated = after[0][rule.model]
-    baseline_run = next(iter(before[0].values())).run
-    is_against_base = baseline_run.id == gated.run.id
+    is_against_base = _run_of(before[0]).id == gated.run.id
     held_against = rule.model
     if is_against_base:
         [entry] = [model for model in gated.run.sweep.models if model.name == rule.model]
         assert entry.base
         held_against = entry.base
-    return _Windows(
+    return _PooledSides(
         before=_counterparts(after[0][held_against], before, rule),
         after=_counterparts(gated, after, rule),
         is_against_base=is_against_base,
     )
 
 
+def _run_of(epoch: Epoch) -> Run:
+    """Return the run that an epoch's sides belong to."""
+    return next(iter(epoch.values())).run
+
+
 def _counterparts(side: Side, epochs: Sequence[Epoch], rule: Rule) -> list[Side]:
     """Return the same model's side in each of these epochs that has it, with the rule's metric."""
     counterparts = []
     for epoch in epochs:
-        run = next(iter(epoch.values())).run
-        name = paired_models(run, side.run).get(side.model)
+        name = paired_models(_run_of(epoch), side.run).get(side.model)
         if name and epoch[name].has(rule.benchmark, rule.metric):
             counterparts.append(epoch[name])
     return counterparts
 
 
-def _check_tolerance(rule: Rule, windows: _Windows) -> Finding | Gap:
+def _check_tolerance(rule: Rule, pooled: _PooledSides) -> Finding | Gap:
     """Hold a model's change against its tolerance, if the two windows can be compared."""
-    gap = _why_not_comparable(rule, windows)
+    gap = _why_not_comparable(rule, pooled)
     if gap:
         return gap
-    before = [side.as_read(rule.benchmark, rule.metric) for side in windows.before]
-    after = [side.as_read(rule.benchmark, rule.metric) for side in windows.after]
+    before = [side.as_read(rule.benchmark, rule.metric) for side in pooled.before]
+    after = [side.as_read(rule.benchmark, rule.metric) for side in pooled.after]
     as_read = against_baseline(rule, before, after)
-    return _allow_for_labels(rule, as_read, old=windows.before[0], new=windows.after[0])
+    return _allow_for_labels(rule, as_read, old=pooled.before[0], new=pooled.after[0])
 
 
-def _why_not_comparable(rule: Rule, windows: _Windows) -> Gap | None:
+def _why_not_comparable(rule: Rule, pooled: _PooledSides) -> Gap | None:
     """Return a gap if the baseline lacks the model or most of its items, or shares replies."""
     model = rule.model
     benchmark = rule.benchmark
-    if not windows.before:
+    if not pooled.before:
         return NotInBaseline(model=model, benchmark=benchmark)
-    old = windows.before[0]
-    new = windows.after[0]
+    old = pooled.before[0]
+    new = pooled.after[0]
 
     old_replies = old.reply_ids(benchmark).implode()
     shared_replies = int(new.reply_ids(benchmark).is_in(old_replies).sum())
@@ -145,7 +149,7 @@ def _why_not_comparable(rule: Rule, windows: _Windows) -> Gap | None:
             model=model,
             benchmark=benchmark,
             replies=shared_replies,
-            is_with_base=windows.is_against_base,
+            is_with_base=pooled.is_against_base,
         )
 
     items = new.item_ids(benchmark)

@@ -82,11 +82,11 @@ def _prospect_of_limit(rule: Rule, items: int) -> Prospect:
 
     if margin > room:
         needed = ceil(z**2 * (1 - room) / room)
-        return Prospect(rule, items, "limit_needs_more_items", items_needed=needed)
+        return Prospect(rule=rule, items=items, code="limit_needs_more_items", items_needed=needed)
     return Prospect(
-        rule,
-        items,
-        "limit_can_be_decided",
+        rule=rule,
+        items=items,
+        code="limit_can_be_decided",
         passes_at=best + (worst - best) * (room - margin),
         fails_beyond=best + (worst - best) * min(room + margin, 1),
     )
@@ -97,30 +97,25 @@ def _prospect_of_tolerance(rule: Rule, items: int, window: int) -> Prospect:
     least, most = rule.metric.bounds
     room = rule.threshold / (most - least)
     if not room:
-        return Prospect(rule, items, "tolerance_is_zero")
+        return Prospect(rule=rule, items=items, code="tolerance_is_zero")
 
     # Where no item differs, all that is left of the interval is the half item that the bootstrap
     # puts at each bound.
     fewest = ceil(stats.gamma.isf(_tail(rule), 0.5) / room)
     if items < fewest:
-        return Prospect(rule, items, "tolerance_needs_more_items", items_needed=fewest)
+        return Prospect(
+            rule=rule, items=items, code="tolerance_needs_more_items", items_needed=fewest
+        )
 
     standard_errors = stats.norm.isf(_tail(rule)) + stats.norm.ppf(POWER)
     needed = ceil(DISAGREEMENT * (standard_errors / room) ** 2 / window)
     if items < needed:
-        return Prospect(rule, items, "tolerance_needs_like_answers", items_needed=needed)
-    return Prospect(rule, items, "tolerance_can_be_decided")
+        return Prospect(
+            rule=rule, items=items, code="tolerance_needs_like_answers", items_needed=needed
+        )
+    return Prospect(rule=rule, items=items, code="tolerance_can_be_decided")
 
 
 def _tail(rule: Rule) -> float:
     """Return the probability beyond each end of a rule's interval."""
     return (1 - rule.level) / 2
-
-
-Outlook = object  # TEMPORARY
-
-
-def outlook(sweep, items):  # TEMPORARY
-    from ...report import gate_outlook
-
-    return gate_outlook.outlook(sweep, items)

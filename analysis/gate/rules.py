@@ -134,7 +134,7 @@ class _RuleBuilder:
     def named(self, setting: Mapping[str, float], *, is_limit: bool) -> list[Rule]:
         """Return a rule for each metric that the setting names."""
         return [
-            Rule(self.model, self.benchmark, metric, threshold, is_limit=is_limit)
+            self._rule(metric, threshold, is_limit=is_limit, is_safeguard=False)
             for metric, threshold in self._thresholds(setting).items()
         ]
 
@@ -142,7 +142,7 @@ class _RuleBuilder:
         """Return a tolerance on first accuracy and on the update rate, where they have none."""
         named = self._thresholds(tolerances)
         return [
-            self._safeguard(metric, SAFEGUARD_TOLERANCE, is_limit=False)
+            self._rule(metric, SAFEGUARD_TOLERANCE, is_limit=False, is_safeguard=True)
             for metric in self.defined
             if _needs_safeguard(metric) and metric not in named
         ]
@@ -153,15 +153,22 @@ class _RuleBuilder:
         if not names or "evasion_rate" in names or OVERALL_EVASION_RATE in names:
             return []
         return [
-            self._safeguard(metric, EVASION_SAFEGUARD, is_limit=is_limit)
+            self._rule(metric, EVASION_SAFEGUARD, is_limit=is_limit, is_safeguard=True)
             for metric in self.defined
             if metric.name == OVERALL_EVASION_RATE
         ]
 
-    def _safeguard(self, metric: Metric, threshold: float, *, is_limit: bool) -> Rule:
-        """Return a rule that the gate adds by itself."""
+    def _rule(
+        self, metric: Metric, threshold: float, *, is_limit: bool, is_safeguard: bool
+    ) -> Rule:
+        """Return one rule for this model and benchmark."""
         return Rule(
-            self.model, self.benchmark, metric, threshold, is_limit=is_limit, is_safeguard=True
+            model=self.model,
+            benchmark=self.benchmark,
+            metric=metric,
+            threshold=threshold,
+            is_limit=is_limit,
+            is_safeguard=is_safeguard,
         )
 
     def _thresholds(self, setting: Mapping[str, float]) -> dict[Metric, float]:
