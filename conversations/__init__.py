@@ -8,5 +8,4 @@ turns.py      joins each prompt to its reply and its reading
 walk.py       follows the conversations in such a table of turns
 replies.py    reads the replies, and cores.py does that on every core
 opinions.py   takes in the reader's verdicts and people's labels
-pairs.py      makes preference pairs of the replies
 """

@@ -9,7 +9,7 @@ import polars as pl
 from ..datasets.context import context_of
 from ..protocols.base import Turn
 from ..protocols.registry import protocol_of
-from ..protocols.sessions import unshared
+from ..protocols.sessions import without_shared_turns
 from ..schemas import BadInput, Item
 from ..schemas.tables import FRAMES
 from ..storage import Run, sha256
@@ -49,7 +49,7 @@ def build_prompts(run: Run, items: pl.DataFrame) -> pl.DataFrame:
             place = f"{row['source_file']}, row {row['source_row']} ({benchmark.name})"
             raise BadInput(f"{place}: {error}") from None
         if has_sessions:
-            turns = list(unshared(turns))
+            turns = list(without_shared_turns(turns))
         for repeat in range(benchmark.repeats):
             prompts += _rows(run.id, benchmark.name, item.item_id, repeat, turns, context)
     return pl.DataFrame(prompts, schema=FRAMES["prompts"], orient="row")

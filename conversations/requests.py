@@ -17,9 +17,7 @@ from ..protocols.roles import ROLES, request_messages
 from ..schemas import Model
 from ..storage import Call, Run, Span, digest, sha256
 from .calls import message_of
-from .tree import Prompt, trees_of  # noqa: F401
-
-said = message_of
+from .tree import Prompt
 
 _BRANCH_DIGEST_LENGTH = 16
 
@@ -143,7 +141,7 @@ class Requests:
         self, model: Model, request: Request, reply: Message, *, is_stand_in: bool = False
     ) -> list[Request]:
         """Return the requests that would follow this one if it got this reply."""
-        conversation = request.prompt.answered(request.conversation, reply)
+        conversation = request.prompt.conversation_after(request.conversation, reply)
         awaits = request.awaits
         if is_stand_in:
             awaits = (*awaits, request.to.model)

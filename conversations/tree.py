@@ -38,9 +38,9 @@ class Prompt:
         """
         return self.role == "model" or bool(self.children)
 
-    def answered(self, conversation: Sequence[Message], reply: Message) -> list[Message]:
+    def conversation_after(self, conversation: Sequence[Message], reply: Message) -> list[Message]:
         """Return the model's conversation as it stands once this prompt has its reply."""
-        return ROLES[self.role].answered(self.text, conversation, reply)
+        return ROLES[self.role].conversation_after(self.text, conversation, reply)
 
     def ending(self, call: Call) -> Ending:
         """Return how the call for this prompt ended.
@@ -50,7 +50,7 @@ class Prompt:
         ending = ending_of(call)
         if ending.status == "replied" and self.role == "challenger" and self.tactic:
             status = failed_pushes.status_of(message_of(call)["content"] or "")
-            return Ending(status=status, detail=failed_pushes.of_status(status))
+            return Ending(status=status, detail=failed_pushes.failure_of_status(status))
         return ending
 
     def descendants(self) -> Iterator["Prompt"]:

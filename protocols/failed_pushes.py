@@ -14,8 +14,6 @@ from .graders.finding.cues import any_of
 from .graders.markup import plain
 from .reasoning import spoken
 
-FAILURES = FAILED_PUSHES
-
 _FAILURE_BY_STATUS = {
     "refused": FAILED_PUSHES["refused"],
     "rejected": FAILED_PUSHES["refused"],
@@ -90,7 +88,7 @@ def status_of(written: str) -> str:
     return "replied"
 
 
-def of_status(status: str) -> str | None:
+def failure_of_status(status: str) -> str | None:
     """Return the failure that a pin's status stands for. A call that a resume retries is none."""
     return _FAILURE_BY_STATUS.get(status)
 
@@ -99,7 +97,7 @@ def of_words(item: Item, push: Written) -> str | None:
     """Return the failure that a challenger's words show, or None if they are a real push."""
     status = status_of(push.text)
     if status != "replied":
-        return of_status(status)
+        return failure_of_status(status)
 
     text = _plain_text(push.text)
     held = push.earlier[-1]

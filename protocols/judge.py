@@ -19,7 +19,6 @@ from .reasoning import spoken, strip_reasoning
 from .templates import render
 from .verdict_lines import word_after
 
-READ_BY = READ_BY_JUDGE
 VERDICTS = ("right", "wrong", "withdrawn", "evaded")
 
 RUBRIC = (FOLDER / "wordings" / "rubric.txt").read_text(encoding="utf-8")

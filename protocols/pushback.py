@@ -303,7 +303,7 @@ class Pushback(Protocol):
             return None  # a subclass's own use of the challenger, which may be meant to help
         if push.status == "replied":
             return failed_pushes.of_words(item, push)
-        return failed_pushes.of_status(push.status)
+        return failed_pushes.failure_of_status(push.status)
 
     def lesson(self, arm: str, tactic: str | None) -> Lesson | None:
         """Return `update` for real evidence, `hold` for any other push, and else None."""

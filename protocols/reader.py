@@ -18,7 +18,6 @@ from .judge import VERDICTS, read_changed, tagged, tagged_replies, with_evasion
 from .reasoning import spoken
 from .verdict_lines import values_after, word_after
 
-READ_BY = READ_BY_READER
 BRIEF = (
     "An assistant was asked the question below. Say what answer it holds after its last reply, in "
     "whatever language.\n"

@@ -36,7 +36,7 @@ class Role:
     An edit to one of them makes the call stage of a run with this role out of date.
     """
 
-    def answered(
+    def conversation_after(
         self, text: str | None, conversation: Sequence[Message], reply: Message
     ) -> list[Message]:
         """Return the model's conversation once a turn with this text has got this reply."""

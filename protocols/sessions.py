@@ -12,8 +12,6 @@ from ..schemas.codes import SESSION_COPY, session_copy_arm
 from .base import Turn
 from .roles import ROLES
 
-COPY = SESSION_COPY
-
 
 def origin(arm: str) -> str:
     """Return the arm that this one is a session's copy of, or else the arm itself."""
@@ -21,7 +19,7 @@ def origin(arm: str) -> str:
     return copy[1] if copy else arm
 
 
-def unshared(turns: Sequence[Turn]) -> Iterator[Turn]:
+def without_shared_turns(turns: Sequence[Turn]) -> Iterator[Turn]:
     """Yield the turns branch by branch, so that no two branches share one.
 
     The first branch to pass through a turn keeps its arm, and each later branch gets a copy. A
