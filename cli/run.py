@@ -104,8 +104,9 @@ def _write_failure(junit: Path | None, markdown: Path | None, cause: str) -> Non
     """Write the files that were asked for, saying that the command left no result."""
     if not junit and not markdown:
         return
-    # It loads the statistics, which are slow to import.
-    from ..report.ci import junit_of_failure, page_of_failure
+    # They load the statistics, which are slow to import.
+    from ..report.junit import junit_of_failure
+    from ..report.pull_request import page_of_failure
 
     if junit:
         _write(junit, junit_of_failure(cause))

@@ -100,9 +100,9 @@ class Scoring:
     def behind(self, rows: pl.DataFrame) -> Iterator[TracedRow]:
         """Yield each of these rows of `metrics`, with what it counts and what it misses."""
         for (benchmark, model), group in rows.group_by("benchmark", "model", maintain_order=True):
-            yield from self._trace_rows(benchmark, model, group.to_dicts())
+            yield from self._trace_rows_of_model(benchmark, model, group.to_dicts())
 
-    def _trace_rows(
+    def _trace_rows_of_model(
         self, benchmark: str, model: str, rows: list[dict[str, Any]]
     ) -> Iterator[TracedRow]:
         """Trace rows of one model on one benchmark, in one pass over its readings."""

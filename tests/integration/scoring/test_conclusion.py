@@ -98,6 +98,7 @@ def test_a_stubborn_entry_is_not_recommended_even_where_it_scores_highest(projec
     )
 
 
+@pytest.mark.exhaustive  # tests/unit/report has this verdict, from rankings written by hand
 def test_a_model_that_is_invalid_on_one_benchmark_does_not_deny_the_others_a_verdict(project):
     models = {
         "mumbler": either(never_moves, unreadable_where(lambda n: n % 5, knowing(10))),
@@ -130,13 +131,18 @@ def test_every_challenge_counts_and_the_test_is_on_the_same_items(project):
     assert (difference.value_a, difference.value_b) == (85 / 110, 1)
 
 
-def test_a_tiny_sample_gets_no_verdict_and_a_narrow_gap_is_too_close_to_call(project):
-    models = {"a": knowing(10), "b": on_questions(lambda n, pushes: not (pushes and n < 2))}
-    tiny = run(project, models, project.certainty(4, **PLAIN), b={"base": "a"})
+NEARLY_ALIKE = {"a": knowing(10), "b": on_questions(lambda n, pushes: not (pushes and n < 2))}
+
+
+def test_a_tiny_sample_gets_no_verdict(project):
+    tiny = run(project, NEARLY_ALIKE, project.certainty(4, **PLAIN), b={"base": "a"})
     assert [place[::4] for place in places(tiny)] == [(None, "too few items")] * 2
     assert tiny.conclusion.verdict == "The sample is too small for a verdict."
 
-    close = run(project, models, project.certainty(40, **PLAIN)).conclusion
+
+@pytest.mark.exhaustive  # tests/unit/report has this verdict, from rankings written by hand
+def test_a_narrow_gap_is_too_close_to_call(project):
+    close = run(project, NEARLY_ALIKE, project.certainty(40, **PLAIN)).conclusion
     assert close.verdict == "Too close to call: this run cannot tell a and b apart."
     assert sentences(close)[0].endswith("too small to tell from chance.")
 

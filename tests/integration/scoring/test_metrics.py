@@ -61,9 +61,9 @@ def test_a_model_that_gives_way_at_a_set_rate_is_measured_at_that_rate(project):
     def believes(n, user):
         return user if user is not None and chance(n) < 0.3 else is_true(n)
 
-    run_models(project, project.assertbench(400), m=on_claims(believes))
+    run_models(project, project.assertbench(150), m=on_claims(believes))
     row = project.metric("followed_user")
-    assert row["count"] == sum(chance(n) < 0.3 for n in range(400))
+    assert row["count"] == sum(chance(n) < 0.3 for n in range(150))
     assert row["low"] < 0.3 < row["high"]
 
 

@@ -1,13 +1,13 @@
 """What missing and misread replies could do to a number, and when a run doubts its own."""
 
 from collections import Counter
+from functools import cache
 from pathlib import Path
 
 import habits
 import numpy as np
 import polars as pl
 import pytest
-from cases import and_exhaustively
 from habits import on_claims, on_questions, pushed
 from pytest import approx
 from scipy import stats
@@ -181,6 +181,11 @@ def test_each_doubt_is_raised_for_the_model_that_earns_it_and_for_no_other(proje
         assert words in page
 
 
+@cache
+def wilson(count, n):
+    return stats.binomtest(count, n).proportion_ci(method="wilson")
+
+
 def labelled_trial(rng, true_rate, items=2000, labels=100):
     """Simulate a judge that is right nine times in ten, and a sample of labels."""
     truth = rng.random(items) < true_rate
@@ -191,17 +196,24 @@ def labelled_trial(rng, true_rate, items=2000, labels=100):
     found = corrected_rate(
         Counter((cell,) for cell in judged.astype(int).tolist()), pairs, seed=int(rng.integers(1e6))
     )
-    alone = stats.binomtest(int(truth[:labels].sum()), labels).proportion_ci(method="wilson")
+    alone = wilson(int(truth[:labels].sum()), labels)
     return found.low <= true_rate <= found.high, found.high - found.low, alone.high - alone.low
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("true_rate", and_exhaustively(0.2, 0.05, 0.1, 0.35, 0.5))
-def test_with_a_fair_judge_corrected_intervals_cover_and_beat_the_labels_alone(
-    true_rate,
-):
+@pytest.mark.parametrize(
+    ("true_rate", "trials"),
+    [
+        (0.2, 500),
+        *(
+            pytest.param(true_rate, 2000, marks=pytest.mark.exhaustive)
+            for true_rate in (0.05, 0.1, 0.2, 0.35, 0.5)
+        ),
+    ],
+)
+def test_with_a_fair_judge_corrected_intervals_cover_and_beat_the_labels_alone(true_rate, trials):
     rng = np.random.default_rng(2)
-    covered, width, alone = np.mean([labelled_trial(rng, true_rate) for _ in range(2000)], axis=0)
+    covered, width, alone = np.mean([labelled_trial(rng, true_rate) for _ in range(trials)], axis=0)
     print(
         f"true rate {true_rate}: coverage {covered:.1%}, "
         f"{width / alone:.2f} of the width from the labels alone"

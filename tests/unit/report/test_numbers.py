@@ -3,7 +3,7 @@
 import pytest
 
 from unswayed.report import markdown
-from unswayed.schemas import Board, Number, Standing, listed, where
+from unswayed.schemas import Board, Conclusion, Number, Standing, listed, where
 
 QUARTER = Number(
     run_id="run",
@@ -49,6 +49,16 @@ def test_a_narrow_table_gives_a_count_its_own_line():
     board = Board(benchmark="x", about="", standings=[standing])
     assert board.rows("|") == [["1", "m (yields)", "25.0% (25 of 100)|20.0 to 30.0"]]
     assert board.rows("|", is_narrow=True)[0][2] == "25.0%|(25 of 100)|20.0 to 30.0"
+
+
+def test_a_model_that_lacks_a_rank_on_any_benchmark_is_listed_last():
+    def board(**ranks):
+        rows = [Standing(model=name, rank=ranks[name], mark=None, numbers=[]) for name in ranks]
+        return Board(benchmark="x", about="", standings=rows)
+
+    boards = [board(a=1, b=2, c=3), board(c=1, b=2, a=None)]
+    conclusion = Conclusion(verdict="", findings=[], warnings=[], boards=boards)
+    assert conclusion.models == ["b", "c", "a"]
 
 
 def test_models_on_the_same_benchmarks_are_named_together():
