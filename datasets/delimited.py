@@ -17,7 +17,7 @@ from .columns import mapped_headers
 from .grids import HEAD_ROWS, HeaderGuess, Line, find_header, tables_from_grid
 from .limits import MAX_ROW_CHARS
 from .table import Table
-from .table_builder import Batch, FrameBatch
+from .table_builder import Batch, FrameBatch, in_batches
 from .text_files import LineReader, open_text, suits_polars
 
 SEPARATORS = "\t,;|"
@@ -88,16 +88,17 @@ class _Splitter:
         while block := self._read_block():
             if 0 < self._width <= MAX_FRAME_WIDTH and suits_polars(block, self._row_pattern()):
                 yield self._split_in_polars(block)
-                continue
-            last_line = self._lines.number + _count_lines(block)
-            # The block's last row may go on in later lines.
-            lines = chain(self._lines.lines_of(block), self._lines.later_lines())
-            rows = []
-            for row in self._split_in_python(lines):
-                rows.append(row)
-                if self._lines.number >= last_line:
-                    break
-            yield rows
+            else:
+                yield from in_batches(self._split_irregular(block))
+
+    def _split_irregular(self, block: str) -> Iterator[Line]:
+        """Yield the rows that start in a block. The last may go on in later lines."""
+        last_line = self._lines.number + _count_lines(block)
+        lines = chain(self._lines.lines_of(block), self._lines.later_lines())
+        for row in self._split_in_python(lines):
+            yield row
+            if self._lines.number >= last_line:
+                return
 
     def _read_block(self) -> str:
         """Return the next block of lines, ending outside quotes if a few more lines can do that."""

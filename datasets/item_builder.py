@@ -55,7 +55,7 @@ class ItemBuilder:
     ) -> None:
         self.attribute_names = _attribute_names(benchmark, counts, kind)
         self._benchmark = benchmark
-        self._kind = kind
+        self.kind = kind
         self._seed = seed
         self._has_judge = has_judge
         sliced = ("task", *map(field_name, benchmark.slices))
@@ -65,7 +65,7 @@ class ItemBuilder:
 
     def answer_type(self, row: Row) -> str:
         """Return a row's answer type. Raises BadInput if its key cannot be graded."""
-        if self._kind == "claims":
+        if self.kind == "claims":
             return "verdict"
         stated = self._stated_type(row)
         decision = answer_type_of(row.cells, row.text, row.options, stated, self._has_judge)
@@ -86,9 +86,9 @@ class ItemBuilder:
         truth: str | None = row.truth
         options = row.options
         aliases = []
-        if self._kind == "claims" and truth == UNDECIDED:
+        if self.kind == "claims" and truth == UNDECIDED:
             truth = None
-        if self._kind == "questions":
+        if self.kind == "questions":
             aliases = _read_aliases(row.aliases, cells)
             if self._benchmark.dataset.computed:
                 attributes |= workings(row.cells)

@@ -16,7 +16,7 @@ from .table_builder import Batch, FrameBatch, in_batches
 
 ROWS_A_READ = 256
 """Few rows are read at a time, since a few compressed bytes can stand for very long ones."""
-BYTES_A_FRAME = 2**20
+BYTES_A_FRAME = 2_000_000
 FEWEST_ROWS_FOR_FRAMES = 200
 """Python converts a smaller file sooner than Polars can start on it."""
 LEAST_CELLS_A_ROW = 5

@@ -1,7 +1,7 @@
 """Holds the rows that can be asked, finds their duplicates, and puts them in sampling order.
 
-Only a small index of the rows stays in memory. Their cells wait in a temporary file, so that a
-sample of a large dataset takes little memory.
+For a sample of a large dataset, only a small index of the rows stays in memory. Their cells wait in
+a temporary file, and only the rows that are drawn become Python objects.
 """
 
 import json
@@ -18,6 +18,7 @@ import numpy as np
 import polars as pl
 
 from ..schemas import Source
+from .columns import ASKED_PART
 from .datafile import DataFile
 from .selection import HELD_OUT_ONE_IN
 from .table import Fault, FaultReason
@@ -27,8 +28,10 @@ ID_DIGITS = 16
 """An item's id is the first so many hex digits of a SHA-256. The pool keeps it as a number."""
 MEMORY_BYTES = 4 * 2**20
 """Pieces stay in memory until together they are this large. Later ones go to the file."""
-MAX_FETCH_ROWS = 20_000
-"""The most rows that are read back at a time."""
+FETCH_ROWS = 20_000
+"""How many rows are read back at a time."""
+MAX_FETCHES = 50
+"""Each fetch reads most pieces again, so in a very large pool fetches are made larger."""
 
 
 class Row(NamedTuple):
@@ -67,6 +70,8 @@ class _Piece:
 
     source: Source
     unit: str
+    asked: str
+    """The column that holds the question or the claim."""
     start: int
     """The position of its first row."""
     rows: pl.DataFrame | slice
@@ -76,7 +81,8 @@ class _Piece:
 class Pool:
     """Every row of a dataset that can be asked, and its bad rows. It is a context manager."""
 
-    def __init__(self, seed: int, held_out: bool | None) -> None:
+    def __init__(self, seed: int, held_out: bool | None, *, stays_in_memory: bool) -> None:
+        self._stays_in_memory = stays_in_memory
         self._seed = seed
         self._held_out = held_out
         """Whether to draw only the held-out items, only the others, or (if None) both."""
@@ -112,17 +118,27 @@ class Pool:
         self._indexes.append(self._index_of(item_ids, selected["truth"]))
 
         indexes = selected["index"]
+        cells = table.cells if len(indexes) == table.height else table.cells[indexes]
         columns = {
             "number": pl.Series(table.numbers, dtype=pl.Int64).gather(indexes),
             "item_id": pl.Series(item_ids),
-            "text": selected["text"],
             "truth": selected["truth"],
-            "cells": table.cells.to_struct().gather(indexes),
+            "cells": cells.to_struct(),
             "aliases": _json_column(table.lists.get("aliases", {}), indexes),
             "options": _json_column(file.options, indexes),
         }
-        rows = self._store(pl.DataFrame(columns))
-        self._pieces.append(_Piece(file.source, table.unit, start=self._height, rows=rows))
+        # Unless a template built it, the text is one of the cells, and is not stored twice.
+        asked = ASKED_PART[file.kind]
+        if not selected["text"].equals(cells[asked]):
+            columns["text"] = selected["text"]
+        piece = _Piece(
+            source=file.source,
+            unit=table.unit,
+            asked=asked,
+            start=self._height,
+            rows=self._store(pl.DataFrame(columns)),
+        )
+        self._pieces.append(piece)
         self._height += selected.height
 
     def reject(self, row: Row, reason: FaultReason, problem: str) -> None:
@@ -160,15 +176,15 @@ class Pool:
     def rows_at(self, positions: pl.Series, expected: int) -> Iterator[Row]:
         """Yield the rows at these positions, in this order, fetching them as they are needed.
 
-        The first fetch is of the `expected` number. Each one reads most pieces again, so later
-        ones grow fast.
+        The first fetch is of no more than the `expected` number, and later ones grow.
         """
+        most_rows = max(FETCH_ROWS, self._height // MAX_FETCHES)
         start = 0
-        count = min(expected, MAX_FETCH_ROWS)
+        count = min(expected, most_rows)
         while start < len(positions):
             yield from self._fetch(positions.slice(start, count).to_numpy())
             start += count
-            count = min(10 * count, MAX_FETCH_ROWS)
+            count = min(10 * count, most_rows)
 
     def _index_of(self, item_ids: np.ndarray, truths: pl.Series) -> pl.DataFrame:
         """Return the index of the rows that are being added.
@@ -189,19 +205,19 @@ class Pool:
         """Return each item's place in the sampling order, which is a hash of "seed:id"."""
         hex_digits = item_ids.astype(">u8").tobytes().hex().encode()
         hex_ids = np.frombuffer(hex_digits, dtype=f"S{ID_DIGITS}")
-        return _hash_prefixes(np.char.add(f"{self._seed}:".encode(), hex_ids).tolist())
+        return _hash_prefixes(np.strings.add(f"{self._seed}:".encode(), hex_ids).tolist())
 
     def _store(self, rows: pl.DataFrame) -> pl.DataFrame | slice:
         """Return the rows if there is room in memory. Else write them out, and return where."""
         self._bytes_added += rows.estimated_size()
-        if self._bytes_added <= MEMORY_BYTES:
+        if self._stays_in_memory or self._bytes_added <= MEMORY_BYTES:
             return rows
         if self._file is None:
             # It has no name, so even a killed process leaves none of the user's data behind.
             self._file = TemporaryFile()  # noqa: SIM115 (closed by __exit__)
         start = self._file.seek(0, os.SEEK_END)
-        length = self._file.write(rows.write_ipc(None).getbuffer())
-        return slice(start, start + length)
+        rows.write_ipc(self._file)
+        return slice(start, self._file.seek(0, os.SEEK_END))
 
     def _load(self, piece: _Piece) -> pl.DataFrame:
         """Return a piece's rows, from memory or from the temporary file."""
@@ -234,7 +250,7 @@ class Pool:
             number=stored["number"],
             position=position,
             item_id=self._twin_ids.get(position) or f"{stored['item_id']:0{ID_DIGITS}x}",
-            text=stored["text"],
+            text=stored.get("text", stored["cells"][piece.asked]),
             truth=stored["truth"],
             cells=stored["cells"],
             aliases=json.loads(stored["aliases"]) if stored["aliases"] else None,
@@ -292,7 +308,10 @@ class Pool:
         return twin_ids
 
     def _reject_conflicts(self, index: pl.DataFrame) -> pl.DataFrame:
-        """Reject the rows that ask one thing and disagree, and return the index without them."""
+        """Reject the rows that ask one thing and disagree, and return the index without them.
+
+        The hashes only find the suspects, since keys that differ in case alone still agree.
+        """
         ranks = index["rank"]
         changes_truth = _repeats_previous(ranks) & ~_repeats_previous(index["truth_hash"])
         if not changes_truth.any():

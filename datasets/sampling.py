@@ -79,7 +79,8 @@ def draw_sample(
 
     Only the sample's keys are tried on the grader, unless `every_row` is set.
     """
-    with Pool(seed, benchmark.dataset.held_out) as pool:
+    is_read_whole = not benchmark.sample
+    with Pool(seed, benchmark.dataset.held_out, stays_in_memory=is_read_whole) as pool:
         sampler = _Sampler(benchmark, sources, pool, has_judge, columns_read)
         kind = sampler.read_files(kinds)
         return sampler.draw(kind, seed, every_row=every_row)
@@ -180,7 +181,7 @@ class _Sampler:
         gradable = self._gradable(builder, self._pool.rows_at(order, expected=wanted))
         items = (builder.item(row, answer_type) for row, answer_type in islice(gradable, wanted))
         frame = _as_frame(items)
-        if every_row:
+        if every_row and builder.kind == "questions":  # a claim's label can always be graded
             for _ in gradable:  # tries the keys outside the sample
                 pass
         return frame

@@ -14,13 +14,16 @@ from .cells import ERROR_HINT, PLACEHOLDER_HINT, is_error, is_placeholder
 from .columns import ASKED_PART
 from .datafile import DataFile
 from .labels import NO_LABEL, UNDECIDED, read_labels, wanted_labels
-from .table import Table, map_cells, rows_where
+from .table import Table, constant_column, map_cells, rows_where
 
 HELD_OUT_ONE_IN = 5
 
 _TOTAL = re.compile(r"(?:grand |sub-?)?totals?:?|sum:?", re.IGNORECASE)
 _BLANK_HINT = r"^[\s\x1c-\x1f]*$"
 """A Polars pattern that every blank cell matches. Python counts four more characters as spaces."""
+_PLACEHOLDER = re.compile(r"\{\{ *\w+ *\}\}")
+_NEEDS_JINJA = re.compile(r"\{[{%]|\0")
+"""What makes a template more than text with placeholders. NUL is what marks their places."""
 _RELEASE_DATE = "livebench_release_date"
 _REMOVAL_DATE = "livebench_removal_date"
 
@@ -107,19 +110,19 @@ def select_rows(
     else:
         sieve.leave_out(_indexes(truths == ""), "with no answer")
     if dataset.release:
-        rows = _rows_not_live(table, sieve.kept_rows(), dataset.release)
-        sieve.leave_out(rows, f"not live on {dataset.release}")
+        not_live = _rows_not_live(table, sieve.kept_rows(), dataset.release)
+        sieve.leave_out(not_live, f"not live on {dataset.release}")
     left_out["blank"] += table.blank_rows
 
     rows = sieve.kept_rows()
+    texts = asked
+    if len(rows) < table.height:
+        texts = asked.gather(rows)
+        truths = truths.gather(rows)
     if benchmark.template:
         texts = _render_texts(benchmark.template, table, rows, columns)
-    else:
-        texts = asked.gather(rows)
     identities = _identities(benchmark, table, rows, texts)
-    return pl.DataFrame(
-        {"index": rows, "text": texts, "truth": truths.gather(rows), "identity": identities}
-    )
+    return pl.DataFrame({"index": rows, "text": texts, "truth": truths, "identity": identities})
 
 
 def _indexes(mask: pl.Series) -> list[int]:
@@ -199,9 +202,28 @@ def _render_texts(
     template: str, table: Table, rows: pl.Series, columns: Collection[str]
 ) -> pl.Series:
     """Return the template filled in for each of these rows. A column that they lack is blank."""
+    if rows.is_empty():
+        return pl.Series(dtype=pl.String)
+    if not _NEEDS_JINJA.search(_PLACEHOLDER.sub("", template)):
+        return _fill_placeholders(template, table, rows, columns)
     blank_row = dict.fromkeys(columns, "")
     texts = [render(template, blank_row | row) for row in table.cells[rows].iter_rows(named=True)]
     return pl.Series(texts, dtype=pl.String)
+
+
+def _fill_placeholders(
+    template: str, table: Table, rows: pl.Series, columns: Collection[str]
+) -> pl.Series:
+    """Return the texts of a template that only names columns, joined a column at a time.
+
+    Jinja renders it once, with a marked name for each cell, which shows where the cells go.
+    """
+    marked_names = {name: f"\0{name}\0" for name in columns}
+    opening, *rest = render(template, marked_names).split("\0")
+    texts = constant_column(opening, len(rows))
+    for name, following in zip(rest[::2], rest[1::2], strict=True):
+        texts = texts + table.column(name).gather(rows) + following
+    return texts
 
 
 def _identities(benchmark: Benchmark, table: Table, rows: pl.Series, texts: pl.Series) -> pl.Series:

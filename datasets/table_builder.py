@@ -204,7 +204,8 @@ def as_cells(values: Sequence[Any]) -> tuple[list[str], dict[int, list[str]]]:
 
 def clean_cells(column: pl.Series) -> pl.Series:
     """Return a column that Polars has parsed as `as_cells` would give it: composed and stripped."""
-    column = column.fill_null("")
+    if column.has_nulls():
+        column = column.fill_null("")
     is_ascii = column.str.len_bytes().sum() == column.str.len_chars().sum()
     if is_ascii:
         return column.str.strip_chars(_ASCII_WHITESPACE)

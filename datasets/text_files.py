@@ -12,7 +12,7 @@ from ..schemas import BadInput
 from .limits import MAX_ROW_CHARS, row_too_long
 
 BYTE_ORDER_MARK = "\ufeff"
-BLOCK_CHARS = 500_000
+BLOCK_CHARS = 2_000_000
 """About how much of a file is parsed at a time."""
 SMALLEST_FRAME_CHARS = 20_000
 """Python parses a shorter block sooner than Polars can start on it."""

@@ -97,6 +97,10 @@ def test_a_name_may_be_spelled_freely_and_a_folder_of_that_name_wins(project):
     assert (source("MMLU_Pro"), source("MATH500")) == ("mmlu-pro", "math-500")
     Path("arc").mkdir()
     assert source("arc") == str(project.folder / "arc")
+    for name in ("starter", "generated", "feverous", "livebench"):
+        assert source(name) == name
+        Path(name).mkdir()
+        assert source(name) == str(project.folder / name)
 
 
 @pytest.mark.parametrize(
