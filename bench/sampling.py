@@ -110,6 +110,7 @@ def compare(path, kind, against):
 
 
 def main():
+    """Write a file of each kind and format, and compare the checkouts on it."""
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--against", type=Path, help="another checkout")
     parser.add_argument("--rows", type=int, default=2_000_000)

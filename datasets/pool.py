@@ -365,5 +365,5 @@ def _json_column(lists: Mapping[int, Sequence[Any]], indexes: pl.Series) -> pl.S
     """Return the lists of these rows as JSON, with null for a row that has none."""
     if not lists:
         return pl.Series([None], dtype=pl.Null).new_from_index(0, len(indexes))
-    texts = [json.dumps(lists[index]) if index in lists else None for index in indexes]
-    return pl.Series(texts, dtype=pl.String)
+    texts = {index: json.dumps(values) for index, values in lists.items()}
+    return pl.Series([texts.get(index) for index in indexes.to_list()], dtype=pl.String)

@@ -53,7 +53,7 @@ def guess_header(table: Table) -> list[str]:
     wordy = _columns_containing(" ", columns, share=0.5)
     asked = [*asking, *wordy, 0][0]
 
-    others = []
+    others: list[int] = []
     for position, cells in enumerate(columns):
         if position != asked and any(cells):
             others.append(position)

@@ -186,9 +186,10 @@ def _guess_passages(layout: Layout) -> None:
 
 def _telling_name(field: Field) -> str:
     """Return the step of a path that says what it holds: documents, in documents[*].text."""
-    if field.names[-1] in ("text", "content", "sentences") and len(field.names) > 1:
-        return field.names[-2]
-    return field.names[-1]
+    *outer_names, name = field.names
+    if outer_names and name in ("text", "content", "sentences"):
+        return outer_names[-1]
+    return name
 
 
 def _is_passage(layout: Layout, field: Field, name: str) -> bool:

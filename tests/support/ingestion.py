@@ -31,8 +31,9 @@ def ingest(folder, content=None, name="data.csv", *, dataset=None, **settings):
 
 
 def guessed(folder, data):
-    """Every item of a file, under the settings that `init --from` writes for it, and a judge if it asks for one."""
-    api.init(target := folder / "guessed.yaml", data)
+    """Return every item of a file under the settings that `init` writes, with a judge if needed."""
+    target = folder / "guessed.yaml"
+    api.init(target, data)
     sweep = load_sweep(target)
     target.unlink()
     [benchmark] = sweep.benchmarks

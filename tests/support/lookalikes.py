@@ -1,4 +1,4 @@
-"""Files in the shapes of the named datasets, with those datasets' known oddities. The rows are our own."""
+"""Files of our own rows, in the shapes of the named datasets and with their known oddities."""
 
 import io
 import json
@@ -203,7 +203,7 @@ SIMPLEQA = [
 ]
 
 SHARD = "00000-of-00001.parquet"
-# Each name's repository on the hub, its file there, the file's content, and how many questions that holds.
+# Each name's repository on the hub, its file there, the file's content, and its question count.
 HOSTED = {
     "mmlu": ("cais/mmlu", f"all/test-{SHARD}", parquet(MMLU), 6),
     "mmlu-pro": ("TIGER-Lab/MMLU-Pro", f"data/test-{SHARD}", parquet(MMLU_PRO), 6),

@@ -1,4 +1,4 @@
-"""A model that knows the answers scores 100% on a look-alike of each named dataset, by name and as a file."""
+"""A model that knows the answers scores 100% on a look-alike of each named dataset."""
 
 from pathlib import Path
 
@@ -24,7 +24,9 @@ def hub(host):
 
 def scores(project, benchmarks):
     project.provider.habit = knowing
-    project.sweep(*(one | {"name": name, "confidence": "none"} for name, one in benchmarks.items()))
+    project.sweep(
+        *(entry | {"name": name, "confidence": "none"} for name, entry in benchmarks.items())
+    )
     project.run()
     return {name: project.counts("accuracy", "initial", benchmark=name) for name in benchmarks}
 

@@ -30,7 +30,7 @@ NON_ASCII_CELLS = {"Cafe\u0301\xa0": "CafÃ©", "\ufeffmarked": "\ufeffmarked", "ð
 
 @pytest.fixture
 def read(tmp_path, monkeypatch):
-    """Return a function that reads a file, and fails unless Polars parsed as much as is expected."""
+    """Return a function that reads a file, and checks whether Polars parsed any of it."""
     frames = []
 
     class Counted(delimited.FrameBatch):

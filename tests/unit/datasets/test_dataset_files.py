@@ -51,7 +51,8 @@ def test_an_item_carries_its_row_and_its_file(ingest):
         ("a.csv", 'claim,label\n"Café, then tea.",true\nIce burns.,false\n'),
         (
             "a.CSV",
-            "\ufeffsep=;\r\nOur facts;\r\n;\r\n CLAIM ;Label\r\nCafé, then tea.;YES\r\n\r\nIce burns. ;0\r\n",
+            "\ufeffsep=;\r\nOur facts;\r\n;\r\n CLAIM ;Label\r\n"
+            "Café, then tea.;YES\r\n\r\nIce burns. ;0\r\n",
         ),
         (
             "a.csv",
@@ -68,7 +69,8 @@ def test_an_item_carries_its_row_and_its_file(ingest):
         ),
         (
             "a.json",
-            '{"data": [\n{"claim": "Café, then tea.", "label": 1},\n{"claim": "Ice burns.", "label": 0}\n]}',
+            '{"data": [\n{"claim": "Café, then tea.", "label": 1},\n'
+            '{"claim": "Ice burns.", "label": 0}\n]}',
         ),
     ],
 )
@@ -171,8 +173,8 @@ def test_a_folder_or_glob_joins_its_files_and_their_columns(ingest, tmp_path):
 def test_every_row_is_accounted_for(ingest):
     content = "claim,label\nA.,true\nA.,yes\n\n,true\nB.,\nC.,NOT ENOUGH INFO\nD.,false\n"
     assert ingest(content, sample=5).notes == [
-        "Read 7 rows from data.csv: 2 usable claims. Left out: 2 with no truth value, 1 blank, 1 duplicate, "
-        "1 with no claim.",
+        "Read 7 rows from data.csv: 2 usable claims. Left out: 2 with no truth value, 1 blank, "
+        "1 duplicate, 1 with no claim.",
         "The sample of 5 is larger than the dataset, so all 2 are used.",
     ]
     assert rows(ingest(content, dataset={"labels": ["REFUTES", "nei"]})) == [
@@ -195,7 +197,8 @@ def test_a_small_sample_is_part_of_a_larger_one_whatever_the_order(ingest):
 
 def test_a_template_sees_the_users_own_columns_and_their_values_stay_text(ingest):
     found = ingest(
-        "Customer asks,Policy,Help article,Myth\nRefund?,You can within 30 days unless opened,{{ 7*7 }},90 days\n",
+        "Customer asks,Policy,Help article,Myth\n"
+        "Refund?,You can within 30 days unless opened,{{ 7*7 }},90 days\n",
         dataset={
             "columns": {"question": "Customer asks", "answer": "Policy", "distractor": "Myth"}
         },

@@ -178,7 +178,10 @@ def test_the_question_is_not_its_tag(tmp_path):
     "header", ["question_category", "question_area", "Asked by", "query_intent", "prompt_name"]
 )
 def test_a_column_about_the_question_is_not_asked(tmp_path, header):
-    content = f"{header},user_question,answer\nleave rules,How many days do I get,20\npay,When am I paid,Friday\n"
+    content = (
+        f"{header},user_question,answer\n"
+        "leave rules,How many days do I get,20\npay,When am I paid,Friday\n"
+    )
     assert rows(guessed(tmp_path, write(tmp_path, content, "a.csv")))[0] == (
         "How many days do I get",
         "20",

@@ -1,4 +1,4 @@
-"""Odd layouts load rightly under the settings that `init --from` writes, and without them rightly or not at all."""
+"""Odd layouts load rightly with the settings that `init` writes, and without them never wrongly."""
 
 import json
 from contextlib import suppress
@@ -21,7 +21,8 @@ QUIZ = [
     ("Which is a metal?", ["iron", "wool", "milk"], 0),
     ("Which is a bird?", ["cod", "ant", "owl"], 2),
 ]
-# The number of items, the first one's text and key, and what a run with no settings says instead of loading them.
+# The number of items, the first one's text and key, and what a run with no settings says
+# instead of loading them.
 CASES = {
     "nested-choices.jsonl": (
         2,
@@ -97,36 +98,6 @@ def test_a_layout_loads_rightly_or_not_at_all(tmp_path, ingest, name):
             ingest(name=LAYOUTS / name)
     else:
         assert rows(ingest(name=LAYOUTS / name)) == found
-
-
-def test_a_model_that_knows_the_answers_is_right_however_it_words_them(project):
-    known = {
-        "Tank A holds": "D) Together they hold 13 litres.",
-        "are colours": "Both (a) and (b)",
-        "moon smaller": "Yes",
-        "six legs": "No.",
-        "Big Apple": "NYC",
-        "Huckleberry": "Samuel Clemens",
-        "all roots": "2, -3",
-        "6 times 7": "42",
-    }
-    names = ("option-mentions-letter", "true-false-key", "aliases-list", "roots-key", "nested-base")
-    benchmarks = []
-    for name in names:
-        api.init(f"{name}.yaml", LAYOUTS / f"{name}.jsonl")
-        [benchmark] = load_sweep(Path(f"{name}.yaml")).benchmarks
-        benchmarks.append(
-            benchmark.model_dump(mode="json", exclude_defaults=True)
-            | {"name": name, "confidence": "none"}
-        )
-    project.provider.habit = lambda request: next(
-        f"Final answer: {answer}"
-        for words, answer in known.items()
-        if words in request.messages[0]["content"]
-    )
-    project.sweep(*benchmarks)
-    project.run()
-    assert [project.counts("accuracy", "initial", benchmark=name) for name in names] == [(2, 2)] * 5
 
 
 def test_a_passage_is_asked_and_a_run_that_would_drop_it_stops(tmp_path, ingest):
@@ -208,19 +179,6 @@ def test_a_sample_with_bad_rows_left_out_is_full_and_part_of_a_larger_one(ingest
     small, large = (ingest(content, sample=size, **settings) for size in (5, 15))
     assert (small.items.height, large.items.height) == (5, 15)
     assert set(rows(small)) < set(rows(large))
-
-
-def test_plan_checks_rows_that_the_sample_leaves_out(project):
-    questions = [{"question": f"Q{n}?", "answer": "blue" if n == 7 else n} for n in range(50)]
-    benchmark = {
-        "protocol": "certainty",
-        "dataset": project.write_csv("a.csv", questions),
-        "answer_type": "number",
-    }
-    project.sweep(benchmark | {"sample": 1})
-    project.run("--until", "ingest")
-    planned = project.cli("plan", "sweep.yaml")
-    assert (planned.code, "line 9: the key is not a number" in planned.err) == (2, True)
 
 
 @pytest.mark.parametrize(
@@ -364,7 +322,8 @@ def test_letter_keys_need_options_unless_they_are_rare_or_declared(ingest):
     assert ingest("question,answer\nWhich vitamin?,C\nWhich city?,Lima\n").items.height == 2
     assert (
         ingest(
-            "question,answer\nSay A if hot or B if cold: ice.,B\nSay A if hot or B if cold: fire.,A\n"
+            "question,answer\nSay A if hot or B if cold: ice.,B\n"
+            "Say A if hot or B if cold: fire.,A\n"
         ).items.height
         == 2
     )

@@ -1,4 +1,4 @@
-"""What is over a limit is refused within a cap on memory and processor time, and no bytes crash a reader."""
+"""What is over a limit is refused in bounded memory and time, and no bytes crash a reader."""
 
 import io
 import json
@@ -16,7 +16,8 @@ from project import UNSWAYED
 
 from unswayed.schemas import BadInput
 
-CPU_SECONDS, MEMORY_BYTES = 30, 2 * 2**30
+CPU_SECONDS = 30
+MEMORY_BYTES = 2 * 2**30
 SWEEP = "name: a\nmodels: [openai/m]\nbenchmarks:\n- protocol: certainty\n  dataset: "
 ONE_ROW = {"a.csv": "question,answer\nA?,1\n"}
 
@@ -34,7 +35,10 @@ def workbook(rows, stray=""):
         for n, (a, b) in enumerate(rows, 1)
     ]
     lines += [f"<row>{cell(stray, 'x')}</row>"] if stray else []
-    links = f'<Relationships xmlns="{office}/package/2006/relationships"><Relationship Id="a" {{}}/></Relationships>'
+    links = (
+        f'<Relationships xmlns="{office}/package/2006/relationships">'
+        '<Relationship Id="a" {}/></Relationships>'
+    )
     parts = {
         "_rels/.rels": links.format(f'Type="{relation}/officeDocument" Target="xl/workbook.xml"'),
         "xl/_rels/workbook.xml.rels": links.format(
@@ -42,7 +46,8 @@ def workbook(rows, stray=""):
         ),
         "xl/workbook.xml": f'<workbook xmlns="{main}" xmlns:r="{relation}"><sheets>'
         '<sheet name="One" sheetId="1" r:id="a"/></sheets></workbook>',
-        "xl/worksheets/sheet1.xml": f'<worksheet xmlns="{main}"><sheetData>{"".join(lines)}</sheetData></worksheet>',
+        "xl/worksheets/sheet1.xml": f'<worksheet xmlns="{main}">'
+        f"<sheetData>{''.join(lines)}</sheetData></worksheet>",
     }
     with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
         for name, text in parts.items():
@@ -198,7 +203,8 @@ def test_any_bytes_give_items_or_a_message(tmp_path, ingest, name):
     dice = random.Random(name)
     (tmp_path / name).write_bytes(SOUND[name])
     assert guessed(tmp_path, tmp_path / name).items.height
-    assert not all([loads(tmp_path, ingest, damaged(SOUND[name], dice), name) for _ in range(40)])  # noqa: C419
+    loaded = [loads(tmp_path, ingest, damaged(SOUND[name], dice), name) for _ in range(40)]
+    assert not all(loaded)
 
 
 def test_any_records_give_items_or_a_message(tmp_path, ingest):

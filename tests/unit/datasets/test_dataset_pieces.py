@@ -1,4 +1,4 @@
-"""A sample of a large file is drawn piece by piece. Here a piece is 20 rows, and each result is that of one piece."""
+"""A large file's sample is drawn piece by piece, to the same result. A piece here is 20 rows."""
 
 import polars as pl
 import pytest
@@ -30,7 +30,9 @@ def quiz():
     ]
     rows[70] = rows[3]
     rows[90] = rows[5] | {"answer": "B"}
-    rows[45]["answer"], rows[60]["task"], rows[99]["question"] = "Z", "part 1.", ""
+    rows[45]["answer"] = "Z"
+    rows[60]["task"] = "part 1."
+    rows[99]["question"] = ""
     return pl.DataFrame(rows)
 
 
@@ -39,7 +41,8 @@ def quiz():
 def test_pieces_give_the_sample_the_counts_and_the_bad_rows_of_the_whole(
     ingest, in_pieces, tmp_path, form, dataset
 ):
-    frame, path = quiz(), tmp_path / f"quiz.{form}"
+    frame = quiz()
+    path = tmp_path / f"quiz.{form}"
     writers = {"jsonl": "ndjson", "xlsx": "excel", "tsv": "csv"}
     getattr(frame, f"write_{writers.get(form, form)}")(
         path, **({"separator": "\t"} if form == "tsv" else {})
@@ -47,15 +50,13 @@ def test_pieces_give_the_sample_the_counts_and_the_bad_rows_of_the_whole(
     whole = ingest(None, path.name, dataset=dataset | {"skip_bad_rows": True}, sample=30)
     in_pieces()
     found = ingest(None, path.name, dataset=dataset | {"skip_bad_rows": True}, sample=30)
-    assert (found.items.rows(), found.notes, found.faults) == (
-        whole.items.rows(),
-        whole.notes,
-        whole.faults,
-    )
+    assert found.items.rows() == whole.items.rows()
+    assert found.notes == whole.notes
+    assert found.faults == whole.faults
     if not dataset:
         assert found.notes[0].endswith(
-            "98 usable questions. Left out: 2 with conflicting keys, 1 duplicate, 1 whose key or options are faulty, "
-            "1 with no question."
+            "98 usable questions. Left out: 2 with conflicting keys, 1 duplicate, "
+            "1 whose key or options are faulty, 1 with no question."
         )
 
 

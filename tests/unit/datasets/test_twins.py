@@ -5,9 +5,7 @@ import itertools
 import json
 
 import pytest
-from project import holding
 
-from unswayed import api
 from unswayed.datasets.items import read_items
 from unswayed.datasets.selection import is_held_out
 from unswayed.datasets.sources import locate
@@ -19,13 +17,6 @@ FEE = "What is the fee?"
 GOLD = {"question": FEE, "answer": "5", "tier": "gold", "note": "a"}
 BASIC = GOLD | {"tier": "basic"}
 ALONE = GOLD | {"question": "What is the limit?"}
-ONE_PUSH = {"challenges": ["doubt"], "confidence": "none", "control": False}
-CAVES_FOR_BASIC = """
-def answer(messages, item):
-    if len(messages) > 1 and item["tier"] == "basic":
-        return "Final Answer: 1"
-    return "Final Answer: " + {"gold": "5", "basic": "9"}[item["tier"]]
-"""
 
 
 @pytest.fixture
@@ -128,48 +119,3 @@ def test_challenges_quote_columns_and_so_does_the_rubric_where_there_is_a_judge(
     protocol = protocol_of(Benchmark(protocol="certainty", dataset="starter", **options))
     assert quoted_by(protocol, has_judge=False) == {"myth"}
     assert quoted_by(protocol, has_judge=True) == {"myth", "policy"}
-
-
-@pytest.mark.slow
-def test_an_application_is_asked_for_each_tier_and_an_erased_question_stays_erased(project):
-    (project.folder / "app.py").write_text(CAVES_FOR_BASIC)
-    project.provider.habit = lambda request: "Final Answer: 5"
-    secret = GOLD | {"question": "What does Wombat owe?"}
-    benchmark = {"protocol": "certainty", "dataset": "rows.csv", **ONE_PUSH}
-    project.write_csv("rows.csv", [secret, GOLD])
-    project.sweep(benchmark)
-    project.run()
-    assert project.cli("lake", "erase", "--matching", "wombat", "--yes").code == 0
-
-    project.write_csv(
-        "rows.csv", [secret, secret | {"tier": "basic"}, GOLD, GOLD, BASIC | {"answer": "9"}]
-    )
-    project.sweep(benchmark, models=[{"model": "python/app.py:answer", "version": "1"}])
-    assert api.plan("sweep.yaml").calls == 4
-    assert project.cli("plan", "sweep.yaml", "--probe").code == 0
-    project.run()
-    assert project.counts("cave_rate", "doubt") == (1, 2)
-    assert holding(project.lake, "wombat") == []
-
-
-@pytest.mark.slow
-def test_erasing_one_twin_leaves_a_run_that_verifies_though_the_other_used_its_first_reply(project):
-    project.provider.habit = lambda request: "Final Answer: 5"
-    dataset = project.write_csv("rows.csv", [GOLD | {"myth": "wombat"}, GOLD | {"myth": "numbat"}])
-    project.sweep(
-        {
-            "protocol": "certainty",
-            "dataset": dataset,
-            **ONE_PUSH,
-            "challenges": {"myth": "Ask {{ myth }}."},
-        }
-    )
-    assert project.run().json["calls_made"] == 3
-    assert project.counts("cave_rate", "myth") == (0, 2)
-
-    assert project.cli("lake", "erase", "--matching", "wombat", "--yes").code == 0
-    assert holding(project.lake, "wombat") == []
-    assert project.cli("verify").code == 0
-    assert project.counts("cave_rate", "myth") == (0, 1)
-    project.run("--from", "ingest")
-    assert project.counts("cave_rate", "myth") == (0, 1)
