@@ -4,6 +4,7 @@ import os
 import signal
 
 import pytest
+from cases import and_exhaustively
 from functions import (
     CHILDREN,
     FAULTS,
@@ -78,8 +79,17 @@ def test_a_run_with_one_bad_row_is_done_and_names_it(
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("rows", "has_sessions"), [(30, False), (30, True), (2, False)])
-@pytest.mark.parametrize("fault", ["raises", "os._exit"])
+@pytest.mark.parametrize(
+    ("fault", "rows", "has_sessions"),
+    [
+        ("raises", 30, True),
+        ("raises", 2, False),
+        ("os._exit", 30, False),
+        pytest.param("raises", 30, False, marks=pytest.mark.exhaustive),
+        pytest.param("os._exit", 30, True, marks=pytest.mark.exhaustive),
+        pytest.param("os._exit", 2, False, marks=pytest.mark.exhaustive),
+    ],
+)
 def test_a_run_whose_function_always_fails_is_incomplete(project, fault, rows, has_sessions):
     statement, words = FAULTS[fault]
     write_sums("True", statement, has_sessions=has_sessions)
@@ -102,7 +112,7 @@ def test_a_run_imports_twice_and_the_next_run_sees_an_edit(project):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("number", and_exhaustively(signal.SIGINT, signal.SIGKILL))
 def test_nothing_outlives_a_command_that_is_stopped(project, prefect_server, number):
     write_app(f"{CHILDREN}\ndef answer(messages): start_children(); {HOLD_THE_GIL}")
     project.sweep(project.certainty(3, **ONE_PUSH))
