@@ -232,7 +232,7 @@ class ReplyReader:
             )
 
     def _tool_calls(self, messages: list[AssistantMessage]) -> list[ToolCall]:
-        """Return the calls that the stack's own events show, and any others that the path match."""
+        """Return the calls that the stack's own events show, and any others that the path found."""
         calls = assemble(self._stack_calls)
         names = [call.name for call in calls]
         fragments = []
