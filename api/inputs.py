@@ -14,7 +14,7 @@ from dotenv import load_dotenv
 
 from ..datasets.cells import as_text
 from ..datasets.downloads import once
-from ..runs.identity import against_base, choose_sweep
+from ..runs.choosing import against_base, choose_sweep
 from ..schemas import BadInput, Sweep
 from ..schemas.sweep_file import sweep_from
 from ..storage import home

@@ -18,8 +18,9 @@ from great_expectations.render.view import DefaultJinjaComponentView
 from ..runs.expectations import suite_of_run
 from ..runs.stages import valid_manifest
 from ..schemas import BadInput, suites
+from ..schemas.stages import STAGE_OF
 from ..schemas.validation import run_checkpoint
-from ..storage import STAGE_OF, Run
+from ..storage import Run
 from ..storage.permissions import PRIVATE
 from ..storage.protection import make_protected_folder
 from ..tasks.call.checks import PinsAndCalls, read_by_shard

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from ..schemas import BadInput, Check, Sweep, unknown
+from ..schemas.stages import STAGE_OF
 from ..schemas.tables import FRAMES
-from ..storage import STAGE_OF, File, Output, Run, digest
+from ..storage import File, Output, Run, digest
 
 if TYPE_CHECKING:
     from ..schemas.suites import Suite

@@ -12,8 +12,6 @@ from ..protocols.registry import protocol_of, with_new_defaults
 from ..schemas import NAMED_SOURCES, BadInput, Benchmark, Model, Source, Sweep
 from ..storage import Catalog, Lake, Run, RunRecord, digest, home, slug
 from ..storage.catalog import stored_row
-from .choosing import against_base as against_base
-from .choosing import choose_sweep as choose_sweep
 from .revisions import Revisions, choose_revisions, earlier_runs, filled_in_version
 
 Sources = dict[str, list[Source]]
@@ -198,6 +196,3 @@ def _what_it_asks(benchmark: Benchmark, sources: list[Source]) -> dict[str, Any]
         "source": dataset.source if dataset.source in NAMED_SOURCES else None,
         "content": sorted(source.sha256 for source in sources),
     }
-
-
-open_run = identify_run

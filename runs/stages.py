@@ -244,9 +244,10 @@ def _report_context(run: Run) -> Any:
 
 
 # tests/unit/runs/test_stage_code.py holds each list of code to what its stage really imports.
-_SHARED_CODE = ("schemas", "storage", "protocols", "data/wordings")
-_READING_CODE = (*_SHARED_CODE, "conversations", "datasets")
-_SCORING_CODE = (*_READING_CODE, "analysis")
+_SHARED_CODE = ("schemas", "storage", "protocols", "data/__init__.py", "data/wordings")
+_READING_CODE = (*_SHARED_CODE, "conversations", "datasets/context.py")
+_SCORING_CODE = (*_SHARED_CODE, "conversations", "analysis", "runs/usage.py")
+_GATE_CODE = (*_SCORING_CODE, "runs/baseline.py", "runs/trials.py", "runs/expectations.py")
 
 _DEPENDENCIES = {
     "ingest": Dependencies(
@@ -277,13 +278,13 @@ _DEPENDENCIES = {
         context=partial(suite_digest, table="metrics"),
     ),
     "gate": Dependencies(
-        code=("tasks/gate.py", *_SCORING_CODE, "report/gate.py", "report/changes.py"),
+        code=("tasks/gate.py", *_GATE_CODE, "report/gate.py", "report/changes.py"),
         settings=_gate_settings,
         context=baseline_state,
         applies=lambda run: run.sweep.gate is not None,
     ),
     "report": Dependencies(
-        code=("tasks/report.py", *_SCORING_CODE, "report"),
+        code=("tasks/report.py", *_GATE_CODE, "runs/status.py", "report"),
         settings=_report_settings,
         context=_report_context,
     ),
