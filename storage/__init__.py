@@ -4,7 +4,6 @@
 replies, which all runs share. `runs.py`, `outputs.py` and `tables.py` hold each run's own tables.
 """
 
-from ..schemas.stages import REVIEW_TABLES, STAGE_OF
 from .cache import EVERY_ITEM, Call, ReplyCache, Span
 from .catalog import Catalog, earlier
 from .journal import Journal

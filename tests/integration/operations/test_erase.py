@@ -7,6 +7,7 @@ from pathlib import Path
 import habits
 import polars as pl
 import pytest
+from cases import and_exhaustively
 from kills import is_cut_short
 from polars.testing import assert_frame_equal
 from project import holding, opened_by_other_tools, snapshot
@@ -153,7 +154,7 @@ def test_only_what_people_and_models_wrote_is_searched(project):
     assert pl.read_parquet(project.lake / "erasures")["series"].to_list() == [None]
 
 
-@pytest.mark.parametrize("is_judged", [False, True])
+@pytest.mark.parametrize("is_judged", and_exhaustively(True, False))
 def test_a_name_that_one_model_wrote_leaves_the_other_models_answers(project, is_judged):
     def habit(request):
         if request.model == "j":
