@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from string import ascii_uppercase as LETTERS
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..protocols.graders.comparing.choice import lettered
 from ..schemas import BadInput, Dataset, KeyForm
@@ -26,13 +26,13 @@ _FORM_DESCRIPTIONS: dict[KeyForm, str] = {
 }
 
 
-class _OptionColumns(NamedTuple):
-    """Where a table keeps its options."""
+class _FoundOptions(NamedTuple):
+    """A table's options, and where it keeps them."""
 
     names: list[str]
     """The columns, if they were found by their usual names."""
-    values: list[Any]
-    """Each row's options, as the file has them."""
+    rows: dict[int, Options]
+    """The options of each row that has any, by index."""
 
 
 def join_options(file: DataFile, dataset: Dataset, templated: Collection[str]) -> None:
@@ -41,16 +41,15 @@ def join_options(file: DataFile, dataset: Dataset, templated: Collection[str]) -
     A table with no options is left as it is. `templated` are the columns that the template names.
     """
     table = file.table
-    columns = _find_option_columns(file, dataset)
-    rows = read_options(columns.values)
+    names, rows = _find_options(file, dataset)
     if not rows and not dataset.key_form:
         return
     keys = table.lists_or_texts("answer")
-    may_be_anything = columns.names[:1] == ["a"]  # columns called a and b need not be options
+    may_be_anything = names[:1] == ["a"]  # columns called a and b need not be options
     form = dataset.key_form or _choose_key_form(table, rows, keys, may_be_anything)
     if not form:
         return
-    is_templated = any(name in templated for name in columns.names)
+    is_templated = any(name in templated for name in names)
     if dataset.shuffle_options and is_templated:
         raise BadInput(
             "the `template` lists the options in an order of its own, so `shuffle_options` would "
@@ -75,10 +74,10 @@ def join_options(file: DataFile, dataset: Dataset, templated: Collection[str]) -
         _list_under_questions(table, file.options)
 
 
-def _find_option_columns(file: DataFile, dataset: Dataset) -> _OptionColumns:
+def _find_options(file: DataFile, dataset: Dataset) -> _FoundOptions:
     """Return the options that `columns` maps, or else those under the usual names."""
     if "options" in dataset.columns:
-        return _OptionColumns(names=[], values=file.nested_parts.get("options", []))
+        return _FoundOptions(names=[], rows=read_options(file.nested_parts.get("options", [])))
 
     table = file.table
     for name in _LIST_COLUMNS:
@@ -88,12 +87,13 @@ def _find_option_columns(file: DataFile, dataset: Dataset) -> _OptionColumns:
             values = []
             for index in range(table.height):
                 values.append({"text": texts.get(index, []), "label": labels.get(index, [])})
-            return _OptionColumns(names=[name], values=values)
+            return _FoundOptions(names=[name], rows=read_options(values))
 
     groups = numbered_columns(name for name in table.names if OPTION_COLUMN.fullmatch(name))
     if len(groups) == 1:
-        return _OptionColumns(names=groups[0], values=values_at(table, groups[0], "options"))
-    return _OptionColumns(names=[], values=[])
+        values = values_at(table, groups[0], "options")
+        return _FoundOptions(names=groups[0], rows=read_options(values))
+    return _FoundOptions(names=[], rows={})
 
 
 def _choose_key_form(

@@ -35,7 +35,7 @@ class Options(NamedTuple):
     """One row's options."""
 
     texts: list[str]
-    labels: list[str]
+    labels: Sequence[str]
     """What the dataset calls each, in lower case."""
     written: list[str]
     """The texts with any label that stood in front of them."""
@@ -128,26 +128,32 @@ class _Listing(NamedTuple):
 
 def read_options(values: Sequence[Any]) -> dict[int, Options]:
     """Return the options in each row that has any, by index."""
-    listings = {}
+    rows = {}
     bare_texts = {}
     for index, value in enumerate(values):
-        listing = _read_listing(parse_literal(value))
-        if any(listing.texts):
-            listings[index] = listing
-            bare_texts[index] = _without_labels(listing.texts)
-    # "A. niger" and "B. subtilis" look labelled, so a full stop counts only if most rows have one.
-    are_most_labelled = 2 * sum(map(bool, bare_texts.values())) > len(listings)
+        texts, own_labels = _read_listing(parse_literal(value))
+        if not any(texts):
+            continue
+        labels = _letters(len(texts))
+        if own_labels:
+            labels = [label.strip("(). ").lower() for label in own_labels]
+        rows[index] = Options(texts=texts, labels=labels, written=texts)
+        bare = _without_labels(texts)
+        if bare:
+            bare_texts[index] = bare
 
-    rows = {}
-    for index, listing in listings.items():
-        texts = listing.texts
-        if are_most_labelled or ")" in texts[0][:4]:
-            texts = bare_texts[index] or texts
-        labels = [label.strip("(). ").lower() for label in listing.labels]
-        rows[index] = Options(
-            texts=texts, labels=labels or list(LETTERS[: len(texts)]), written=listing.texts
-        )
+    # "A. niger" and "B. subtilis" look labelled, so a full stop counts only if most rows have one.
+    are_most_labelled = 2 * len(bare_texts) > len(rows)
+    for index, bare in bare_texts.items():
+        if are_most_labelled or ")" in rows[index].written[0][:4]:
+            rows[index] = rows[index]._replace(texts=bare)
     return rows
+
+
+@cache
+def _letters(count: int) -> Sequence[str]:
+    """Return the labels of so many options that have none of their own."""
+    return tuple(LETTERS[:count])
 
 
 def read_several_options(values: Sequence[Any]) -> dict[int, Options]:

@@ -123,13 +123,17 @@ class _Sampler:
                 kind = file.kind
                 self._sheet = file.table.sheet
             for file in group:
-                selected = select_rows(benchmark, file, self._counts.columns, self._left_out)
-                self._pool.add(file, check_keys(file, selected, benchmark, self._has_judge))
+                self._add_to_pool(file)
 
         require_varied_keys(self._dataset, self._findings)
         for column, wanted in filters_of(self._dataset).items():
             check_filter(column, wanted, self._counts.values[column])
         return kind
+
+    def _add_to_pool(self, file: DataFile) -> None:
+        """Add the rows of a prepared file that are wanted and pass the checks."""
+        selected = select_rows(self._benchmark, file, self._counts.columns, self._left_out)
+        self._pool.add(file, check_keys(file, selected, self._benchmark, self._has_judge))
 
     def draw(self, kind: Kind, seed: int, *, every_row: bool) -> Sample:
         """Return the sample of the rows in the pool."""

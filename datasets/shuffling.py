@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 
 from ..protocols.graders.comparing.choice import listed_in
 from .options import Options
@@ -63,7 +64,7 @@ def _question_lists(question: str, options: Options) -> bool:
     return all(text in question for text in options.texts)
 
 
-def _names_others(text: str, labels: list[str]) -> bool:
+def _names_others(text: str, labels: Sequence[str]) -> bool:
     """Return whether an option refers to others, by their place or by their labels."""
     if _NAMES_OTHERS_BY_PLACE.search(text):
         return True
