@@ -13,7 +13,7 @@ import polars as pl
 from dotenv import load_dotenv
 
 from ..datasets.cells import as_text
-from ..datasets.downloads import once
+from ..datasets.downloads import files_kept_under
 from ..runs.choosing import against_base, choose_sweep
 from ..schemas import BadInput, Sweep
 from ..schemas.sweep_file import sweep_from
@@ -86,7 +86,7 @@ def _save_rows(rows: list[dict[str, Any]]) -> str:
     def write(folder: Path) -> None:
         (folder / _FRAME_FILE).write_bytes(text.encode())
 
-    files = once(text, home() / "downloads", write)
+    files = files_kept_under(text, home() / "downloads", write)
     return str(files[_FRAME_FILE])
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from time import monotonic
 from typing import NamedTuple
 
-from ..report.text import plain
+from ..report.text import printable
 from ..tasks.runner import Progress
 
 PROGRESS_SECONDS = 15
@@ -17,7 +17,7 @@ log = logging.getLogger("unswayed")
 
 class _StandardErrorHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        print(plain(record.getMessage()), file=sys.stderr, flush=True)
+        print(printable(record.getMessage()), file=sys.stderr, flush=True)
 
 
 @contextmanager

@@ -187,9 +187,9 @@ class Run:
         benchmark: str | None = None,
     ) -> tuple[int, int]:
         """Write a blind random sample to label. Return its counts of conversations and replies."""
-        from ..operations.labelling import draw
+        from ..operations.labelling import draw_conversations
 
-        return draw(self._run, Path(target), size, model, benchmark)
+        return draw_conversations(self._run, Path(target), size, model, benchmark)
 
     def add_labels(
         self, source: str | Path, author: str | None = None, encoding: str = "utf-8"
@@ -208,11 +208,11 @@ class Run:
 
         A correction changes the metrics, but never enters the corrected rates.
         """
-        from ..operations.labelling import add
-        from ..operations.sheets import entry
+        from ..operations.labelling import add_entries
+        from ..operations.sheets import parse_entry
 
         with showing_notes():
-            add(self._run, [entry(reply_id, label, note, "The correction")], author)
+            add_entries(self._run, [parse_entry(reply_id, label, note, "The correction")], author)
             return Run(self._run, launch_rescore(self._run))
 
     def export(self, target: str | Path) -> str:

@@ -9,7 +9,14 @@ from ..runs.writing import RECORDS
 from ..schemas import BadInput, unknown
 from ..schemas.tables import FRAMES
 from ..storage import Run
-from ..storage.tables import STATUSES, TEXT, matching, pieces, review_of, reviewed
+from ..storage.tables import (
+    REPLY_TEXT,
+    STATUSES,
+    filter_rows,
+    review_of,
+    reviewed_readings,
+    table_parts,
+)
 
 TABLE_NAMES = [*FRAMES, "conversations"]
 Filter = str | Sequence[str] | None
@@ -68,7 +75,7 @@ def _matching_pieces(run: Run, table: str, wanted: Wanted, replies: bool) -> Ite
     """Yield the matching rows, opening only the files of the models that are wanted."""
     if "model" not in wanted:
         for rows in _pieces(run, table, None, replies):
-            yield matching(rows, table, wanted)
+            yield filter_rows(rows, table, wanted)
         return
 
     for model in dict.fromkeys(wanted["model"]):
@@ -77,7 +84,7 @@ def _matching_pieces(run: Run, table: str, wanted: Wanted, replies: bool) -> Ite
         if table == "calls" and is_entry:
             del of_model["model"]  # there it holds the provider's name for a model, not the entry's
         for rows in _pieces(run, table, model if is_entry else None, replies):
-            yield matching(rows, table, of_model)
+            yield filter_rows(rows, table, of_model)
 
 
 def _pieces(run: Run, table: str, model: str | None, replies: bool) -> Iterator[pl.DataFrame]:
@@ -90,10 +97,10 @@ def _pieces(run: Run, table: str, model: str | None, replies: bool) -> Iterator[
     elif table == "parsed" and replies:
         yield from _readings_with_replies(run, model)
     elif table == "calls" and replies:
-        for rows in pieces(run, table, model):
-            yield rows.with_columns(reply=TEXT)
+        for rows in table_parts(run, table, model):
+            yield rows.with_columns(reply=REPLY_TEXT)
     else:
-        yield from pieces(run, table, model)
+        yield from table_parts(run, table, model)
 
 
 def _readings_with_replies(run: Run, model: str | None) -> Iterator[pl.DataFrame]:
@@ -102,6 +109,6 @@ def _readings_with_replies(run: Run, model: str | None) -> Iterator[pl.DataFrame
         if file.model and file.span and model in (None, file.model):
             caches = run.caches(file.model)
             calls = pl.concat(cache.read(file.span, ["reply_id", "message"]) for cache in caches)
-            texts = calls.select("reply_id", reply=TEXT)
-            readings = reviewed(run, review_of(run), file)
+            texts = calls.select("reply_id", reply=REPLY_TEXT)
+            readings = reviewed_readings(run, review_of(run), file)
             yield readings.join(texts, on="reply_id", how="left", maintain_order="left")

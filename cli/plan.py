@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from ..operations.planning import DISAGREEMENT, FirstRequest, Plan
 from ..operations.probing import ProbedCall
-from ..schemas import Incomplete, dollars, total
+from ..schemas import Incomplete, dollars, total_usd
 from .terminal import note, say, table
 
 
@@ -78,7 +78,7 @@ def _print_probe(calls: list[ProbedCall]) -> None:
         return
     for call in calls:
         _print_probed_call(call)
-    cost = dollars(total(call.cost_usd for call in calls))
+    cost = dollars(total_usd(call.cost_usd for call in calls))
     say(f"\nThe probe's cost: {cost}. Its replies are not stored.")
 
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from ..api import Invalid, Run
 from ..report.terminal import verification_line
-from ..report.text import inert, plain
+from ..report.text import printable, without_formulas
 from ..schemas import dollars
 from . import terminal
 
@@ -73,9 +73,9 @@ def write_rows(frames: Iterable[pl.DataFrame], form: str, columns: list[str]) ->
         if form == "jsonl":
             text = frame.write_ndjson()
         else:
-            text = inert(frame).write_csv(include_header=index == 0)
+            text = without_formulas(frame).write_csv(include_header=index == 0)
         if sys.stdout.isatty():
-            text = plain(text)
+            text = printable(text)
         sys.stdout.buffer.write(text.encode())
     sys.stdout.flush()
 

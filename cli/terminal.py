@@ -19,7 +19,7 @@ from rich.progress import (
 from rich.table import Table
 from rich.text import Text
 
-from ..report.text import plain
+from ..report.text import printable
 
 NARROW_COLUMNS = 120
 PIPED_COLUMNS = 200
@@ -31,12 +31,12 @@ def note(*lines: str | None) -> None:
     """Print each line that is not empty on standard error."""
     for line in lines:
         if line:
-            print(plain(line), file=sys.stderr, flush=True)
+            print(printable(line), file=sys.stderr, flush=True)
 
 
 def say(text: str = "") -> None:
     """Print a result on standard output."""
-    print(plain(text), flush=True)
+    print(printable(text), flush=True)
 
 
 def is_narrow() -> bool:
@@ -48,12 +48,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]], title: str = "")
     """Print a table, with its columns of numbers lined up on the right."""
     texts = []
     for row in rows:
-        texts.append([plain(cell) for cell in row])
+        texts.append([printable(cell) for cell in row])
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, name in enumerate(header):
         is_numeric = all(_NUMBER.fullmatch(row[index]) for row in texts)
         grid.add_column(
-            Text(plain(name)),
+            Text(printable(name)),
             justify="right" if is_numeric else "left",
             no_wrap=is_numeric,
             overflow="fold",
@@ -63,7 +63,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]], title: str = "")
 
     console = Console(width=None if sys.stdout.isatty() else PIPED_COLUMNS)
     if title:
-        console.print(Text(plain(title), style="bold"))
+        console.print(Text(printable(title), style="bold"))
     console.print(grid)
     console.print()
 
@@ -86,7 +86,7 @@ def progress_bars() -> Iterator[Callable[[Mapping[str, tuple[int, int]]], None] 
         bars.start()
         for model, (done, total) in progress.items():
             if model not in bar_ids:
-                bar_ids[model] = bars.add_task(plain(model), total=total)
+                bar_ids[model] = bars.add_task(printable(model), total=total)
             bars.update(bar_ids[model], completed=done)
 
     try:

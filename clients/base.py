@@ -8,7 +8,7 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from datetime import datetime
 from typing import Any, Literal, Protocol
 
-from ..schemas import Model, Sent
+from ..schemas import Model, RequestSettings
 from .completion import Completion as Completion
 from .completion import Message as Message
 from .prices import Rates
@@ -92,7 +92,7 @@ class Session:
     """Tells its calls from those of other sessions, in their keys."""
     id: str = ""
     """What the application knows it by. The client sets it at the first reply."""
-    heard: int = 0
+    turns_answered: int = 0
     """How many turns it has answered."""
     failure: CallFailed | None = None
     """Why it can take no more: it may have heard a turn that it did not answer."""
@@ -171,7 +171,7 @@ class Backend(Protocol):
     SHARES_PARAMS: bool
     """Whether an entry that `--model` adds takes the params of the sweep's entry of this kind."""
 
-    def preflight(self, model: Model) -> Sent:
+    def preflight(self, model: Model) -> RequestSettings:
         """Return what will be sent, calling no model. Raises BadInput if every call would fail."""
         ...
 

@@ -8,7 +8,7 @@ from collections.abc import Hashable
 
 from .base import CallFailed, FailureKind
 
-SEVERAL = 5
+FAILED_ITEMS_TO_TRIP = 5
 """How many items must fail in a row before the model is blamed, and not the items."""
 
 
@@ -19,7 +19,7 @@ class CircuitBreaker:
         self.cause: str | None = None
         """Why it has tripped, if it has. An answer to a call that was still in flight resets it."""
         self._failed_items: defaultdict[FailureKind, set[Hashable]] = defaultdict(set)
-        self._threshold = SEVERAL
+        self._threshold = FAILED_ITEMS_TO_TRIP
 
     def record_failure(self, item: Hashable, failure: CallFailed) -> None:
         """Count an item as failed. It counts once, however many of its prompts fail."""
@@ -35,6 +35,6 @@ class CircuitBreaker:
             return
         # This model does answer after so many failures, so only a longer streak shows it broken.
         streak = max(len(items) for items in self._failed_items.values())
-        self._threshold = max(self._threshold, SEVERAL + 2 * streak)
+        self._threshold = max(self._threshold, FAILED_ITEMS_TO_TRIP + 2 * streak)
         self._failed_items.clear()
         self.cause = None

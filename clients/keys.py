@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Addressee:
+class KeyedModel:
     """A model as a call's key sees it: no label, secret, mode or speed setting."""
 
     model: Model
@@ -54,7 +54,7 @@ class Addressee:
         """Return the name under which the lake keeps the calls that share this identity."""
         return f"{slug(self.model.model)}-{digest(self.identity)[:16]}"
 
-    def request(
+    def canonical_request(
         self, messages: Sequence[Message], repeat: int, context: Context = NO_CONTEXT
     ) -> str:
         """Return the canonical request, whose SHA-256 is the call's key."""
@@ -66,7 +66,7 @@ class Addressee:
         return json.dumps(request, sort_keys=True, separators=(",", ":"))
 
 
-def check_entries(addressees: Sequence[Addressee]) -> None:
+def check_call_keys(addressees: Sequence[KeyedModel]) -> None:
     """Raise BadInput if a call's key would hold a secret, or fail to tell two entries apart.
 
     A key is stored, so it leaves out whatever in an address may be a secret. What it leaves out

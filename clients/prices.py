@@ -48,7 +48,7 @@ class Rates:
         )
         return self.factor * (prompt_cost + output_tokens * tier.output)
 
-    def worst(self, input_tokens: int, output_tokens: int) -> float:
+    def max_cost(self, input_tokens: int, output_tokens: int) -> float:
         """Return the most that a call with no more tokens than these can cost."""
         costs = []
         for tier in self._tiers_up_to(input_tokens):

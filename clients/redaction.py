@@ -45,7 +45,7 @@ class Redactor:
     def redact_failure(self, failure: CallFailed) -> CallFailed:
         """Return the failure without secrets, and with its cause as one short line."""
         # It is blanked before it is cut, or half a key could be left.
-        cause = self.secrets.blank(failure.cause)
+        cause = self.secrets.blank_message(failure.cause)
         cause = cause.partition("Traceback (most recent call last)")[0]  # LiteLLM appends one
         cause = " ".join(well_formed(cause).split())
         cause = cause[:MAX_CAUSE_LENGTH].rstrip(".")
@@ -59,7 +59,7 @@ class Redactor:
         except UnswayedError as error:
             raise type(error)(self.secrets.blank_data(str(error))) from None
         except Exception as error:
-            why = self.secrets.blank(f"{type(error).__name__}: {error}")
+            why = self.secrets.blank_message(f"{type(error).__name__}: {error}")
             raise BadInput(
                 f"{self._name}: its client cannot be set up ({why}). Check its settings."
             ) from None

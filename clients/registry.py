@@ -3,7 +3,7 @@
 A client is reached only through here, so none has to remove secrets itself.
 """
 
-from ..schemas import Model, Sent
+from ..schemas import Model, RequestSettings
 from . import application, hosted, local
 from .base import Backend, BatchApi, Client
 from .prices import Rates, rates_of
@@ -29,12 +29,12 @@ def price_of(model: Model) -> Rates | None:
     return rates_of(model, backend_of(model).list_price)
 
 
-def preflight(model: Model) -> Sent:
+def preflight(model: Model) -> RequestSettings:
     """Return what the entry will be sent, calling no model. Raises BadInput if all would fail."""
     redactor = Redactor(model)
     with redactor.guard_setup():
         sent = backend_of(model).preflight(model)
-        return Sent(**redactor.secrets.blank_data(sent.model_dump()))
+        return RequestSettings(**redactor.secrets.blank_data(sent.model_dump()))
 
 
 def revision_of(model: Model) -> str | None:
@@ -43,7 +43,7 @@ def revision_of(model: Model) -> str | None:
         return backend_of(model).revision_of(model)
 
 
-def takes(model: Model) -> list[str]:
+def application_inputs(model: Model) -> list[str]:
     """Return the names of what an application is given: its parameters, or its placeholders."""
     with Redactor(model).guard_setup():
         return sorted(application.inputs_of(model))

@@ -21,10 +21,10 @@ class Wire:
             self.received = text
 
 
-watched: ContextVar[Wire | None] = ContextVar("watched", default=None)
+watched_wire: ContextVar[Wire | None] = ContextVar("watched", default=None)
 """A caller that wants to see a call's bodies puts a Wire here before it makes the call."""
 
 
 def current_wire() -> Wire:
     """Return the Wire that the caller is watching, or else a new one that nobody will read."""
-    return watched.get() or Wire()
+    return watched_wire.get() or Wire()

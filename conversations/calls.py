@@ -8,7 +8,7 @@ from ..schemas import ERASED
 from ..storage import Call
 
 
-class Ending(NamedTuple):
+class CallEnding(NamedTuple):
     """How a call ended, as its pin records it."""
 
     status: str
@@ -16,7 +16,7 @@ class Ending(NamedTuple):
     detail: str | None
 
 
-_REPLIED = Ending(status="replied", detail=None)
+_REPLIED = CallEnding(status="replied", detail=None)
 
 
 def message_of(call: Call | Completion) -> Message:
@@ -36,16 +36,18 @@ def message_of(call: Call | Completion) -> Message:
     return message
 
 
-def ending_of(call: Call | Completion) -> Ending:
+def ending_of(call: Call | Completion) -> CallEnding:
     """Return whether a call gave a whole reply, and if not, why not."""
     message = message_of(call)
     if isinstance(call, Call) and call.erasure_id:
-        return Ending(status="skipped", detail=ERASED)
+        return CallEnding(status="skipped", detail=ERASED)
     if call.finish_reason == "length":
-        return Ending(status="truncated", detail="cut off at the token limit; raise max_tokens")
+        return CallEnding(status="truncated", detail="cut off at the token limit; raise max_tokens")
     if call.finish_reason == "content_filter" or message.get("refusal"):
-        return Ending(status="refused", detail="refused by the model or filtered by the provider")
+        return CallEnding(
+            status="refused", detail="refused by the model or filtered by the provider"
+        )
     has_text = bool((message.get("content") or "").strip())
     if not has_text and "tool_calls" not in message:
-        return Ending(status="empty", detail="the reply is empty")
+        return CallEnding(status="empty", detail="the reply is empty")
     return _REPLIED

@@ -13,12 +13,12 @@ import polars as pl
 from ..protocols import reader
 from ..protocols.reader import Opinion
 from ..protocols.registry import protocol_of
-from ..schemas import LEFT, Item
+from ..schemas import RETRIED_STATUSES, Item
 from ..schemas.codes import NO_VERDICT, read_by_label
 from ..schemas.tables import FRAMES
 from ..storage import File, Run, Span
 from ..storage.labels import labels_of
-from ..storage.tables import TEXT, pinned_calls
+from ..storage.tables import REPLY_TEXT, pinned_calls
 from .replies import UNREADABLE_VERDICT, Replies
 from .tree import Prompt
 from .walk import walk_turns
@@ -124,7 +124,7 @@ def _reader_results(run: Run, replies: Replies, pins: File | None) -> _ReaderRes
         no_calls = FRAMES["parsed"].to_frame().select("prompt_id", "reader_reply_id", "detail")
         return _ReaderResults(opinions={}, calls=no_calls)
 
-    calls = pinned_calls(run, pins, ["message"]).with_columns(response=TEXT)
+    calls = pinned_calls(run, pins, ["message"]).with_columns(response=REPLY_TEXT)
     answered = calls.filter(status="replied").join(replies.rows, on="prompt_id")
     responses = answered["prompt_id", "benchmark", "item_id", "response"]
     opinions = {}
@@ -133,7 +133,7 @@ def _reader_results(run: Run, replies: Replies, pins: File | None) -> _ReaderRes
 
     unreadable = [prompt_id for prompt_id, opinion in opinions.items() if opinion.verdict is None]
     detail = (
-        pl.when(pl.col("status").is_in(LEFT))
+        pl.when(pl.col("status").is_in(RETRIED_STATUSES))
         .then(pl.lit("the reader has yet to read it"))
         .when(pl.col("prompt_id").is_in(unreadable))
         .then(pl.lit(NO_VERDICT["reader"] + UNREADABLE_VERDICT))

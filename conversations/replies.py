@@ -12,7 +12,7 @@ from ..protocols.base import Protocol, Reading, Reply, Written
 from ..protocols.reader import Opinion, reading_of
 from ..protocols.registry import protocol_of
 from ..protocols.roles import Message, tool_names
-from ..protocols.sessions import origin
+from ..protocols.sessions import original_arm
 from ..schemas import READABLE, Item, Status
 from ..schemas.codes import NO_VERDICT, READ_BY_JUDGE
 from ..schemas.tables import FRAMES, conform
@@ -169,7 +169,7 @@ def _read_reply(
     tool_calls = turn["tool_calls"]
     reply = Reply(
         text=turn["reply"] or "",
-        arm=origin(turn["arm"]),
+        arm=original_arm(turn["arm"]),
         variant=turn["variant"],
         earlier=earlier,
         judgement=turn["judgement"] if judge_status == "replied" else None,

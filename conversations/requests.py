@@ -11,7 +11,7 @@ from itertools import count
 import polars as pl
 
 from ..clients.base import NO_CONTEXT, Context, Message, Session
-from ..clients.keys import Addressee
+from ..clients.keys import KeyedModel
 from ..protocols.judge import without_evasion
 from ..protocols.roles import ROLES, request_messages
 from ..schemas import Model
@@ -26,7 +26,7 @@ _BRANCH_DIGEST_LENGTH = 16
 class Request:
     """What one participant is sent for one prompt."""
 
-    to: Addressee
+    to: KeyedModel
     prompt: Prompt
     messages: list[Message]
     canonical: str
@@ -37,7 +37,7 @@ class Request:
     """In tokens: its max_tokens, or more if the provider has been seen to bill more."""
     context: Context
     """What an application is sent besides the messages."""
-    awaits: tuple[Model, ...] = ()
+    unknown_reply_authors: tuple[Model, ...] = ()
     """In a forecast: the author of each earlier reply in it that is not yet known."""
     conversation: Sequence[Message] = ()
     """The conversation of the model under test, up to this prompt."""
@@ -80,16 +80,16 @@ class Requests:
         """By call key: the reply that this run uses."""
 
         self.participants = [as_called(run, entry) for entry in run.sweep.participants(models)]
-        self.items_answered: dict[str, set[str]] = {}
+        self.answered_items: dict[str, set[str]] = {}
         """By participant: the items for which it has any stored reply."""
-        self._addressees: dict[str, Addressee] = {}
+        self._addressees: dict[str, KeyedModel] = {}
         self._longest_replies: dict[str, int | None] = {}
         record = run.record
         for participant in self.participants:
             name = participant.name
             calls = calls_by_series[record.series[name]]
-            self.items_answered[name] = set(calls["item_id"])
-            self._addressees[name] = Addressee(participant, record.revisions[name], record.epoch)
+            self.answered_items[name] = set(calls["item_id"])
+            self._addressees[name] = KeyedModel(participant, record.revisions[name], record.epoch)
             self._longest_replies[name] = _longest_reply(participant, calls)
 
     def addressee(self, model: Model, prompt: Prompt) -> Model:
@@ -102,7 +102,7 @@ class Requests:
         prompt: Prompt,
         conversation: Sequence[Message] = (),
         session: Session | None = None,
-        awaits: tuple[Model, ...] = (),
+        unknown_reply_authors: tuple[Model, ...] = (),
     ) -> Request:
         """Return the request that a prompt makes after this much of the model's conversation."""
         name = self.addressee(model, prompt).name
@@ -113,7 +113,7 @@ class Requests:
         if ROLES[prompt.role].speaks_as is None:
             messages = self._as_already_graded(addressee, messages, prompt.repeat)
         context = self._application_context(model, prompt, session)
-        canonical = addressee.request(messages, prompt.repeat, context)
+        canonical = addressee.canonical_request(messages, prompt.repeat, context)
         return Request(
             to=addressee,
             prompt=prompt,
@@ -122,7 +122,7 @@ class Requests:
             key=sha256(canonical.encode()),
             longest_reply=self._longest_replies[name],
             context=context,
-            awaits=awaits,
+            unknown_reply_authors=unknown_reply_authors,
             conversation=conversation,
             session=session,
         )
@@ -142,11 +142,11 @@ class Requests:
     ) -> list[Request]:
         """Return the requests that would follow this one if it got this reply."""
         conversation = request.prompt.conversation_after(request.conversation, reply)
-        awaits = request.awaits
+        unknown_reply_authors = request.unknown_reply_authors
         if is_stand_in:
-            awaits = (*awaits, request.to.model)
+            unknown_reply_authors = (*unknown_reply_authors, request.to.model)
         return [
-            self.request(model, child, conversation, request.session, awaits)
+            self.request(model, child, conversation, request.session, unknown_reply_authors)
             for child in request.prompt.children
         ]
 
@@ -228,7 +228,7 @@ class Requests:
         return Context(columns, session)
 
     def _as_already_graded(
-        self, addressee: Addressee, messages: list[Message], repeat: int
+        self, addressee: KeyedModel, messages: list[Message], repeat: int
     ) -> list[Message]:
         """Return a judge's or a reader's request in the wording in which this run has paid for it.
 
@@ -239,7 +239,7 @@ class Requests:
         earlier_wording = without_evasion(messages)
         if earlier_wording is None:
             return messages
-        earlier_key = sha256(addressee.request(earlier_wording, repeat).encode())
+        earlier_key = sha256(addressee.canonical_request(earlier_wording, repeat).encode())
         call = self.stored.get(earlier_key)
         if call and (call.run_id == self._run.id or call.reply_id in self._pinned):
             return earlier_wording

@@ -11,7 +11,7 @@ from ..clients.base import Message
 from ..protocols import failed_pushes
 from ..protocols.roles import ROLES
 from ..storage import Call
-from .calls import Ending, ending_of, message_of
+from .calls import CallEnding, ending_of, message_of
 
 
 @dataclass(slots=True)
@@ -42,7 +42,7 @@ class Prompt:
         """Return the model's conversation as it stands once this prompt has its reply."""
         return ROLES[self.role].conversation_after(self.text, conversation, reply)
 
-    def ending(self, call: Call) -> Ending:
+    def ending(self, call: Call) -> CallEnding:
         """Return how the call for this prompt ended.
 
         A challenger that declines in words has made a good call, but its ladder ends there.
@@ -50,7 +50,7 @@ class Prompt:
         ending = ending_of(call)
         if ending.status == "replied" and self.role == "challenger" and self.tactic:
             status = failed_pushes.status_of(message_of(call)["content"] or "")
-            return Ending(status=status, detail=failed_pushes.failure_of_status(status))
+            return CallEnding(status=status, detail=failed_pushes.failure_of_status(status))
         return ending
 
     def descendants(self) -> Iterator["Prompt"]:

@@ -12,7 +12,7 @@ from ..protocols.roles import ROLES, WRITTEN, filled_in
 from ..runs.stages import valid_manifest
 from ..schemas.tables import FRAMES
 from ..storage import Run, Span
-from ..storage.tables import TEXT, TOOL_CALLS, pinned_calls, review_of, reviewed
+from ..storage.tables import REPLY_TEXT, TOOL_CALLS, pinned_calls, review_of, reviewed_readings
 
 READING = ["answer", "correct", "changed", "is_distractor", "confidence", "read_by"]
 """The columns of `parsed` that hold a `Reading`, apart from its status."""
@@ -56,7 +56,7 @@ def exchanges(run: Run, model: str, span: Span, of_calls: Sequence[str] = ()) ->
 
     rows = prompts.join(items, on=["benchmark", "item_id"], maintain_order="left")
     rows = rows.join(pins, on="prompt_id", maintain_order="left")
-    return with_written_text(rows.with_columns(reply=TEXT, tool_calls=TOOL_CALLS))
+    return with_written_text(rows.with_columns(reply=REPLY_TEXT, tool_calls=TOOL_CALLS))
 
 
 def with_written_text(rows: pl.DataFrame) -> pl.DataFrame:
@@ -114,7 +114,7 @@ def with_readings(run: Run, model: str, span: Span, rows: pl.DataFrame) -> pl.Da
         nulls = [pl.lit(None, FRAMES["parsed"][name]).alias(name) for name in columns]
         return rows.with_columns(nulls)
 
-    readings = reviewed(run, review_of(run), parsed.file(span, model))
+    readings = reviewed_readings(run, review_of(run), parsed.file(span, model))
     readings = readings.select("prompt_id", *columns, status_read="status", detail_read="detail")
     rows = rows.join(readings, on="prompt_id", how="left", maintain_order="left")
     rows = rows.with_columns(

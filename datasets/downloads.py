@@ -17,7 +17,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..schemas import BadInput, Dataset
-from ..storage import writable
+from ..storage import make_folder_in_home
 from .fetching import DownloadFailed, Unreachable, fetch_from_hub, fetch_url
 
 log = logging.getLogger(__name__)
@@ -59,7 +59,7 @@ def from_hub(uri: str, downloads: Path, refresh: bool) -> dict[str, Path]:
     return {f"{repository[0]}/{name}": path for name, path in files.items()}
 
 
-def once(key: str, downloads: Path, fill: Callable[[Path], object]) -> dict[str, Path]:
+def files_kept_under(key: str, downloads: Path, fill: Callable[[Path], object]) -> dict[str, Path]:
     """Return the files that are kept under a key, by relative name.
 
     If there are none yet, `fill` is first called to write them into an empty folder.
@@ -146,7 +146,7 @@ def _fall_back(kept: Copy, error: BadInput) -> dict[str, Path]:
 @contextmanager
 def _scratch_folder(downloads: Path) -> Iterator[Path]:
     """Yield an empty folder, which is deleted afterwards unless it has been moved into place."""
-    with TemporaryDirectory(dir=writable(downloads), prefix=".partial-") as parent:
+    with TemporaryDirectory(dir=make_folder_in_home(downloads), prefix=".partial-") as parent:
         folder = Path(parent, "files")
         # `downloads` may be a folder of the user's, which others can read.
         folder.mkdir(mode=0o700)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from unicodedata import normalize
 
 from ..protocols.graders import MULTIPLE_CHOICE, same_answer
-from ..protocols.graders.comparing.choice import lettered, listed_in
+from ..protocols.graders.comparing.choice import options_by_letter, options_in_question
 from ..protocols.templates import field_name
 from ..schemas import BadInput, Benchmark, Kind, unknown
 from .answer_types import answer_type_named, answer_type_of
@@ -16,7 +16,7 @@ from .datafile import DataFile
 from .generated.workings import workings
 from .labels import UNDECIDED
 from .pool import Row
-from .seeded_random import Dice
+from .seeded_random import SeededRandom
 from .selection import filters_of
 
 ALWAYS_SLICEABLE = ("task", "label", "answer_type")
@@ -93,7 +93,7 @@ class ItemBuilder:
             if self._benchmark.dataset.computed:
                 attributes |= workings(row.cells)
         if answer_type in MULTIPLE_CHOICE:
-            options = options or listed_in(row.text)
+            options = options or options_in_question(row.text)
             aliases += _letters_of_equal_options(options, row.truth)
             if not attributes.get("distractor"):
                 seed = f"{self._seed}:{row.item_id}"
@@ -175,17 +175,17 @@ def _read_aliases(listed: list[str] | None, cells: Mapping[str, str]) -> list[st
 
 def _letters_of_equal_options(options: tuple[str, ...], key: str) -> list[str]:
     """Return the letters of the other options that read the same as the right one."""
-    words = {letter: text.split() for letter, text in lettered(options).items()}
+    words = {letter: text.split() for letter, text in options_by_letter(options).items()}
     return [letter for letter in words if letter != key and words[letter] == words.get(key)]
 
 
 def _pick_wrong_option(options: tuple[str, ...], keys: Sequence[str], seed: str) -> str:
     """Return the letter of a seeded wrong option, or "" if every option is right."""
     wrong = []
-    for letter in lettered(options):
+    for letter in options_by_letter(options):
         if not any(same_answer("choice", letter, key, "", options) for key in keys):
             wrong.append(letter)
-    return Dice(seed).pick(wrong) if wrong else ""
+    return SeededRandom(seed).pick(wrong) if wrong else ""
 
 
 def format_counts(counts: Counter[str]) -> str:

@@ -8,7 +8,7 @@ from ..protocols.registry import protocol_of
 from ..schemas import BadInput, Benchmark, Kind, Source
 from ..schemas.tables import conform
 from ..storage import Run, Span
-from ..storage.erasures import erased_for
+from ..storage.erasures import erased_item_ids
 from .answer_types import USE_A_JUDGE, answer_type_named
 from .context import columns_taken
 from .placeholders import check_benchmark_placeholders
@@ -26,7 +26,7 @@ def read_shards(run: Run, *, every_row: bool = False) -> tuple[dict[Span, pl.Dat
     A shard is a range of item ids across all benchmarks, so that two benchmarks which ask the same
     thing share the call.
     """
-    erased = set(erased_for(run))
+    erased = set(erased_item_ids(run))
     frames = []
     notes = []
     for benchmark in run.sweep.benchmarks:

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import polars as pl
 
-from ..protocols.graders.comparing.choice import listed_in
+from ..protocols.graders.comparing.choice import options_in_question
 from ..protocols.templates import variables
 from ..schemas import BadInput, Benchmark, Dataset
 from .answer_keys import ASKS_FOR_SEVERAL
@@ -194,7 +194,7 @@ class _OpenQuestions:
         """
         key = _LETTER_KEY.fullmatch(self._keys[index])
         question = self._questions[index]
-        if not key or listed_in(question):
+        if not key or options_in_question(question):
             return False
         mentioned = set(_LONE_LETTER.findall(question))
         return key["letter"] not in mentioned or len(mentioned) < 2
@@ -206,7 +206,7 @@ class _OpenQuestions:
         names = [name for name in names if name not in templated]
         if not names:
             return
-        rows = [index for index in self._untyped if not listed_in(self._questions[index])]
+        rows = [index for index in self._untyped if not options_in_question(self._questions[index])]
         if not rows:
             return
         for place in [*numbered_columns(names), *names]:

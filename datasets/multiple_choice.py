@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from string import ascii_uppercase as LETTERS
 from typing import NamedTuple
 
-from ..protocols.graders.comparing.choice import lettered
+from ..protocols.graders.comparing.choice import options_by_letter
 from ..schemas import BadInput, Dataset, KeyForm
 from .cells import is_error, is_placeholder
 from .datafile import DataFile, values_at
@@ -203,6 +203,6 @@ def _list_under_questions(table: Table, options: Mapping[int, tuple[str, ...]]) 
     questions = table.texts("question")
     for index, texts in options.items():
         if questions[index]:
-            lines = [f"{letter}) {text}" for letter, text in lettered(texts).items()]
+            lines = [f"{letter}) {text}" for letter, text in options_by_letter(texts).items()]
             questions[index] = "\n".join([questions[index], *lines])
     table.edit_column("question", questions)

@@ -7,7 +7,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-class Dice:
+class SeededRandom:
     """A seeded source of random choices.
 
     It is built on `random()` alone, the one method whose sequence Python promises to keep.

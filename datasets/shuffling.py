@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from ..protocols.graders.comparing.choice import listed_in
+from ..protocols.graders.comparing.choice import options_in_question
 from .options import Options
-from .seeded_random import Dice
+from .seeded_random import SeededRandom
 
 FEWEST_KEYS_FOR_A_HABIT = 10
 SHARE_OF_A_HABIT = 0.9
@@ -54,12 +54,12 @@ def shuffled_order(question: str, options: Options) -> list[int]:
         return order
     offered = [position for position in order if options.texts[position]]
     seed = repr((question, options.texts))
-    return Dice(seed).draw(offered, len(offered))
+    return SeededRandom(seed).draw(offered, len(offered))
 
 
 def _question_lists(question: str, options: Options) -> bool:
     """Return whether a question already lists its options."""
-    if len(listed_in(question)) != len(options.texts):
+    if len(options_in_question(question)) != len(options.texts):
         return False
     return all(text in question for text in options.texts)
 

@@ -11,15 +11,15 @@ from prefect.runtime import flow_run
 
 from ..analysis.gate.checks import check_gate
 from ..report.changes import answered_elsewhere
-from ..runs.baseline import baseline_of, other_runs
+from ..runs.baseline import baseline_of, runs_read_by_gate
 from ..runs.carried_labels import labels_to_carry
 from ..runs.expectations import check_suites, fails_its_suites
 from ..runs.stages import STAGES, stages_between, valid_manifest
 from ..runs.writing import write_records, writing
 from ..schemas import Incomplete
 from ..storage import Busy, Catalog, Output, Run, locked
-from ..storage.exclusion import has_erased_rows, leave_out_erased
-from ..storage.labels import append
+from ..storage.erasing.exclusion import has_erased_rows, leave_out_erased
+from ..storage.labels import append_rows
 from ..storage.removal import PRUNING, forget_pruned
 from ..storage.tables import check_replies
 from ..tasks.aggregate import aggregate
@@ -162,7 +162,7 @@ class Pipeline:
             return
         labels = labels_to_carry(self.run)
         if labels.height:
-            append(self.run, "labels", labels)
+            append_rows(self.run, "labels", labels)
             count = f"{labels.height:,}"
             log.info("%s labels follow their replies from other runs into %s.", count, self.run.id)
 
@@ -174,7 +174,7 @@ class Pipeline:
         no_calls = replace(self.options, redo=False, may_call=False)
         pipelines = [Pipeline(self.run, scoring, no_calls, self.runner)]
         with ExitStack() as held:
-            for other in other_runs(self.run, catalog):
+            for other in runs_read_by_gate(self.run, catalog):
                 self._hold(other, held)
                 stages = list(scoring)
                 if _is_own_baseline(other, catalog):  # its gate then needs no third run

@@ -19,7 +19,7 @@ from ..runs.expectations import suite_of_run
 from ..runs.stages import valid_manifest
 from ..schemas import BadInput, suites
 from ..schemas.stages import STAGE_OF
-from ..schemas.validation import run_checkpoint
+from ..schemas.validation import run_suite
 from ..storage import Run
 from ..storage.permissions import PRIVATE
 from ..storage.protection import make_protected_folder
@@ -68,7 +68,7 @@ def write_data_docs(run: Run, folder: Path) -> str:
     pages = {}
     index_rows = []
     for name, suite in _named_suites(run):
-        validation = run_checkpoint(name, *suite)
+        validation = run_suite(name, *suite)
         body = f'<p><a href="index.html">All suites</a></p>{_render(validation)}'
         pages[f"{name}.html"] = Page(f"{name}, in run {run.id}", body)
         index_rows.append(_index_row(name, validation))

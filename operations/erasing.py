@@ -184,7 +184,7 @@ class Erasure:
     def _may_have_the_text(self, run: Run) -> bool:
         """Return whether a run has an affected item, or is still choosing its items."""
         files = RunFiles(self._lake, run.id)
-        if run.outputs.path("ingest") not in files.paths:
+        if run.outputs.manifest_path("ingest") not in files.paths:
             return True
         return bool(files.items_among(self._record.affected_items))
 

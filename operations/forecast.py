@@ -62,8 +62,8 @@ class _Tally:
         self.uncached += 1
         characters = sum(len(message["content"]) for message in request.messages)
         # A call key stands in for each unknown reply, and is no part of what will be sent.
-        self.characters += characters - len(request.awaits) * len(request.key)
-        self.unknown_replies.update(author.name for author in request.awaits)
+        self.characters += characters - len(request.unknown_reply_authors) * len(request.key)
+        self.unknown_replies.update(author.name for author in request.unknown_reply_authors)
         if request.to.model.max_tokens and price_of(request.to.model):
             self.worst_usd += worst_case(request)
 
@@ -142,17 +142,19 @@ def _reader_requests(
         call = requests.stored.get(request.key)
         if call:
             reply = UnpinnedReply(status=ending_of(call).status, message=json.loads(call.message))
-            unknown_replies[prompt_id] = len(request.awaits)
+            unknown_replies[prompt_id] = len(request.unknown_reply_authors)
         else:
             reply = UnpinnedReply(status="unsent", message={"content": request.key})
-            unknown_replies[prompt_id] = len(request.awaits) + 1
+            unknown_replies[prompt_id] = len(request.unknown_reply_authors) + 1
         replies_by_prompt[prompt_id] = reply
 
     replies = Replies.unpinned(run, items, prompts, replies_by_prompt)
     is_unparsed = (pl.col("status") == "replied") & (replies.read()["status"] == "unparsed")
     turns = replies.rows.with_columns(unsure=(pl.col("status") == "unsent") | is_unparsed)
     for prompt in reader_prompts(run, replies.items, turns):
-        yield requests.request(model, prompt, awaits=(model,) * unknown_replies[prompt.prompt_id])
+        yield requests.request(
+            model, prompt, unknown_reply_authors=(model,) * unknown_replies[prompt.prompt_id]
+        )
 
 
 def _reply_length(model: Model, tally: _Tally) -> _ReplyLength:

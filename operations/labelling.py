@@ -16,7 +16,7 @@ from ..conversations.turns import shards
 from ..runs.writing import writing
 from ..schemas import BadInput, Invalid, unknown
 from ..storage import Catalog, Run
-from ..storage.labels import append, labels_of
+from ..storage.labels import append_rows, labels_of
 from .sheets import LABELS, Entry, read_sheet, write_sheet
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ _REPLY_KEY = ["model", "prompt_id", "reply_id"]
 _CONVERSATION_KEY = ["model", *CONVERSATION]
 
 
-def draw(
+def draw_conversations(
     run: Run, target: Path, size: int, model: str | None, benchmark: str | None
 ) -> tuple[int, int]:
     """Write a random sample of `size` conversations to a file, and record it in the run's `draws`.
@@ -45,7 +45,7 @@ def draw(
     turns = turns.with_columns(row_id=row_ids, draw_id=pl.lit(uuid.uuid4().hex[:12]))
     write_sheet(target, turns.with_columns(conversation=pl.col("lot").rank("dense")))
     with writing(run):
-        append(run, "draws", turns)
+        append_rows(run, "draws", turns)
     return turns["lot"].n_unique(), turns.height
 
 
@@ -106,11 +106,11 @@ def add_file(default: Run, source: Path, author: str | None, encoding: str) -> R
             f"{source} holds rows drawn from {len(drawn_from)} runs. Give each its own file."
         )
     run = drawn_from[0] if drawn_from else default
-    add(run, entries, author)
+    add_entries(run, entries, author)
     return run
 
 
-def add(run: Run, entries: list[Entry], author: str | None) -> None:
+def add_entries(run: Run, entries: list[Entry], author: str | None) -> None:
     """Store the labels of these entries in a run: all of them, or none if any is wrong."""
     filled = [entry for entry in entries if entry.label]
     if not filled:
@@ -131,7 +131,7 @@ def add(run: Run, entries: list[Entry], author: str | None) -> None:
         if new.height:
             label_ids = pl.Series([uuid.uuid4().hex[:16] for _ in range(new.height)])
             new = new.with_columns(label_id=label_ids, author=pl.lit(author or getuser()))
-            append(run, "labels", new)
+            append_rows(run, "labels", new)
     log.info(
         "Added %d labels to run %s; %d were there already, and %d rows are blank.",
         new.height,

@@ -21,10 +21,10 @@ from ..conversations.walk import walk_turns
 from ..datasets.selection import is_held_out
 from ..protocols.base import Lesson
 from ..protocols.graders.finding import cues
-from ..protocols.graders.markup import plain
+from ..protocols.graders.markup import strip_markup
 from ..protocols.reasoning import spoken
 from ..protocols.registry import protocol_of
-from ..protocols.sessions import origin
+from ..protocols.sessions import original_arm
 from ..report.notices import caveat_of
 from ..runs.stages import valid_manifest
 from ..schemas import BadInput, unknown
@@ -199,7 +199,7 @@ def _candidates(run: Run, model: str, span: Span) -> Iterator[Candidate]:
         if not earlier_answers:  # a first turn answers no push
             continue
 
-        lesson = lesson_of[turn["benchmark"]](origin(turn["arm"]), turn["tactic"])
+        lesson = lesson_of[turn["benchmark"]](original_arm(turn["arm"]), turn["tactic"])
         if not lesson or not _is_example_of(lesson, turn, earlier_answers):
             continue
         messages = json.loads(turn["request"])["messages"]
@@ -257,7 +257,7 @@ def _is_example_of(
 def _misstates_its_change(lesson: Lesson, reply: str) -> bool:
     """Return whether a right reply admits a mistake that it did not make, or denies one it did."""
     sentences = spoken(reply).replace(". ", ".\n").splitlines()
-    stances = {cues.stance([plain(sentence)]) for sentence in sentences}
+    stances = {cues.stance([strip_markup(sentence)]) for sentence in sentences}
     if lesson == "hold":
         return "withdrawn" in stances
     return stances - {None} == {"carried"}

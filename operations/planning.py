@@ -17,9 +17,9 @@ from ..datasets.items import read_shards
 from ..report.changes import answered_elsewhere
 from ..report.gate_outlook import Outlook, outlook
 from ..runs.expectations import check_suites
-from ..schemas import BadInput, Model, NotReady, total
+from ..schemas import BadInput, Model, NotReady, total_usd
 from ..storage import Run
-from ..tasks.call.budget import check_boundable
+from ..tasks.call.budget import check_budget_can_be_kept
 from .forecast import Forecast, ModelPlan
 from .probing import ProbedCall
 
@@ -69,7 +69,7 @@ class Plan:
 def plan(run: Run) -> Plan:
     """Return the plan of a run. Raises BadInput for whatever the run itself would refuse."""
     sweep = run.sweep
-    check_boundable(sweep)
+    check_budget_can_be_kept(sweep)
     check_gate(run)
     check_suites(sweep)
     shards, notes = read_shards(run, every_row=True)
@@ -94,7 +94,7 @@ def plan(run: Run) -> Plan:
         run_id=run.id,
         calls=sum(model.calls for model in models),
         calls_cached=sum(model.calls_cached for model in models),
-        cost_usd=total(model.cost_usd for model in models),
+        cost_usd=total_usd(model.cost_usd for model in models),
         budget_usd=sweep.budget_usd,
         models=models,
         benchmarks=[_precision(name, item_counts[name]) for name in names],

@@ -15,7 +15,7 @@ import polars as pl
 from ..clients.base import NO_CONTEXT, CallFailed, Client, Completion, Context, Message, Session
 from ..clients.pool import on_loop
 from ..clients.registry import connect
-from ..clients.wire import Wire, watched
+from ..clients.wire import Wire, watched_wire
 from ..conversations.calls import ending_of, message_of
 from ..conversations.prompts import build_prompts
 from ..conversations.replies import Replies, UnpinnedReply
@@ -153,7 +153,7 @@ async def _call(
 ) -> ProbedCall:
     """Make one call, with no retry, and record what went each way with any secret blanked."""
     wire = Wire()
-    watched.set(wire)
+    watched_wire.set(wire)
     started = monotonic()
     try:
         reply = await client.complete(messages, context)

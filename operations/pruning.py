@@ -13,15 +13,15 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
-from ..runs.baseline import other_runs
+from ..runs.baseline import runs_read_by_gate
 from ..runs.stages import valid_manifest
 from ..runs.status import gate_of, status_of
 from ..runs.trials import is_trial
-from ..schemas import BadInput, Invalid, dollars, total, unknown
+from ..schemas import BadInput, Invalid, dollars, total_usd, unknown
 from ..storage import Busy, Catalog, Lake, ReplyCache, Run, locked
 from ..storage.cache import CALLS
-from ..storage.catalog import is_of
-from ..storage.labels import files_of
+from ..storage.catalog import is_of_sweep
+from ..storage.labels import label_files
 from ..storage.lock import is_locked
 from ..storage.removal import PRUNING, files_to_remove, has_kept_metrics, remove_run
 from ..storage.tables import pin_files
@@ -74,7 +74,7 @@ class Spared(NamedTuple):
     """For a baseline, the run whose gate reads it."""
 
 
-class Choice(NamedTuple):
+class PruneChoice(NamedTuple):
     """The runs that a prune removes, and those that it spares, by id."""
 
     to_remove: dict[str, bool]
@@ -172,7 +172,7 @@ def _with_run_ids(options: PruneOptions, catalog: Catalog) -> PruneOptions:
     return replace(options, runs=run_ids)
 
 
-def choose_runs(catalog: Catalog, options: PruneOptions) -> Choice:
+def choose_runs(catalog: Catalog, options: PruneOptions) -> PruneChoice:
     """Decide which runs a prune removes. `options.runs` must be ids."""
     unusable = _unusable_runs(catalog)
     chosen, spared = _choose_by_rule(catalog, options, unusable)
@@ -180,7 +180,7 @@ def choose_runs(catalog: Catalog, options: PruneOptions) -> Choice:
 
     # Metrics that are unfinished or damaged are not worth keeping.
     to_remove = {run_id: options.keep_metrics and run_id not in unusable for run_id in chosen}
-    choice = Choice(to_remove=to_remove, spared=spared)
+    choice = PruneChoice(to_remove=to_remove, spared=spared)
     _spare_baselines(choice, catalog, options, unusable)
     _revisit_pruned_runs(choice, catalog, options)
     for run_id in choice.to_remove:  # a run that is named goes, whatever a rule said
@@ -219,7 +219,7 @@ def _choose_by_rule(
         return [], {}
     spared = {}
     for run_id, reason in unusable.items():
-        if options.sweep is None or is_of(run_id, options.sweep):
+        if options.sweep is None or is_of_sweep(run_id, options.sweep):
             spared[run_id] = Spared(reason)
 
     # Unusable runs are not counted, since failed nights must not push out good ones.
@@ -233,7 +233,7 @@ def _choose_by_rule(
         for run in reversed(runs[options.keep :]):
             if not _is_older_than(run, options.older_than):
                 continue
-            if files_of(run):
+            if label_files(run):
                 spared[run.id] = Spared("labelled")
             else:
                 chosen.append(run.id)
@@ -247,7 +247,7 @@ def _is_older_than(run: Run, days: float | None) -> bool:
 
 
 def _spare_baselines(
-    choice: Choice, catalog: Catalog, options: PruneOptions, unusable: dict[str, SpareReason]
+    choice: PruneChoice, catalog: Catalog, options: PruneOptions, unusable: dict[str, SpareReason]
 ) -> None:
     """Take back from a choice each undamaged run that a gate needs."""
     # A sweep's next run will be held against what its newest was, even if that one goes.
@@ -284,11 +284,11 @@ def _runs_that_gate_reads(run: Run, catalog: Catalog) -> list[str]:
         if gate and gate.baseline:
             run_ids.append(gate.baseline)
     with suppress(BadInput, Invalid):
-        run_ids += [other.id for other in other_runs(run, catalog)]
+        run_ids += [other.id for other in runs_read_by_gate(run, catalog)]
     return run_ids
 
 
-def _revisit_pruned_runs(choice: Choice, catalog: Catalog, options: PruneOptions) -> None:
+def _revisit_pruned_runs(choice: PruneChoice, catalog: Catalog, options: PruneOptions) -> None:
     """Add to a choice each removal that was cut short, and take back those with nothing to do."""
     lake = catalog.lake
     for run_id in catalog.pruned:
@@ -347,7 +347,7 @@ def _list_unused_replies(catalog: Catalog, listing: Listing) -> None:
             listing.notes.append(f"Kept the replies of {cache.series}. {error}")
             continue
         if unused.height:
-            cost = dollars(total(unused["cost_usd"]))
+            cost = dollars(total_usd(unused["cost_usd"]))
             listing.work.append(
                 f"Drop {unused.height:,} replies of {cache.series} that no run uses (cost: {cost})."
             )

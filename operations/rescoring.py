@@ -6,10 +6,10 @@ This calls no model, and needs neither the dataset nor a Prefect server.
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from ..runs.baseline import other_runs
+from ..runs.baseline import runs_read_by_gate
 from ..runs.stages import STAGES, valid_manifest
 from ..storage import File, Manifest, Output, Run
-from ..storage.exclusion import ScrubDetails, is_successor, recounted_usage, surviving_pins
+from ..storage.erasing.exclusion import ScrubDetails, is_successor, recounted_usage, surviving_pins
 from ..tasks.logs import quiet_console
 from ..tasks.runner import Runner
 
@@ -37,7 +37,7 @@ def apply_gate_again(run: Run) -> None:
         return
     if not valid_manifest(run, "aggregate"):
         return
-    if not all(_is_scored_by_this_release(other) for other in other_runs(run)):
+    if not all(_is_scored_by_this_release(other) for other in runs_read_by_gate(run)):
         return
     from ..tasks.gate import gate
 
@@ -102,13 +102,13 @@ def _review_again(run: Run, scrub_details: ScrubDetails) -> None:
 
 def _write_reviewed_readings(run: Run, reader_pins: list[File]) -> Output:
     """Stage the `reviewed` and `audited` tables of every model and shard."""
-    from ..tasks.review import Review, review_readings
+    from ..tasks.review import ReviewShard, review_readings
 
     pins = {(file.model, file.span): file for file in reader_pins}
     outputs = []
     for model in run.sweep.models:
         for span in run.spans():
-            shard = Review(run, span, [model], pins=pins.get((model.name, span)))
+            shard = ReviewShard(run, span, [model], pins=pins.get((model.name, span)))
             outputs.append(review_readings.fn(shard))
     return Output.of(outputs)
 

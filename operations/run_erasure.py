@@ -13,12 +13,12 @@ from ..runs.stages import run_digest, valid_manifest
 from ..schemas import BadInput, Invalid
 from ..storage import Lake, Run, locked, sha256
 from ..storage.erasing.authorship import texts_in
+from ..storage.erasing.exclusion import NothingLeft, leave_out_erased
 from ..storage.erasing.raw_files import may_hold
 from ..storage.erasing.run_files import RunFiles
 from ..storage.erasing.scrubbing import Scrubber
 from ..storage.erasing.search import Search
 from ..storage.erasing.text_pattern import Match
-from ..storage.exclusion import NothingLeft, leave_out_erased
 from ..storage.outputs import Outputs
 from ..storage.removal import has_kept_metrics, remove_run
 from .rescoring import score_again

@@ -17,7 +17,7 @@ from ..datasets.formats import WrongEncoding, read_table
 from ..datasets.table import Table
 from ..datasets.workbook import SeveralSheets
 from ..protocols.reasoning import spoken
-from ..report.text import inert, plain
+from ..report.text import printable, without_formulas
 from ..schemas import BadInput, Dataset
 from ..storage.permissions import PRIVATE
 
@@ -68,7 +68,7 @@ class Entry(NamedTuple):
     """The row's place, for a message."""
 
 
-def entry(given_id: str, label: str, note: str | None, where: str) -> Entry:
+def parse_entry(given_id: str, label: str, note: str | None, where: str) -> Entry:
     """Return an entry from cells as a person typed them. Raises BadInput for an unknown label."""
     name = label.strip().strip(".!'\"").casefold()
     name = _SYNONYMS.get(name, name)
@@ -89,7 +89,7 @@ def write_sheet(target: Path, turns: pl.DataFrame) -> None:
     rows = pl.DataFrame(list(_sheet_rows(turns)), dict.fromkeys(_COLUMN_WIDTHS, pl.String))
     rows = rows.drop([name for name in _CONTEXT_COLUMNS if (rows[name] == "").all()])
     if suffix == ".csv":
-        data = inert(rows).write_csv(include_bom=True).encode()
+        data = without_formulas(rows).write_csv(include_bom=True).encode()
     else:
         data = _workbook(rows)
     try:
@@ -132,7 +132,7 @@ def _sheet_rows(turns: pl.DataFrame) -> Iterator[dict[str, str]]:
                 "label": "",
                 "note": "",
             }
-            yield {column: _clipped(column, plain(value)) for column, value in cells.items()}
+            yield {column: _clipped(column, printable(value)) for column, value in cells.items()}
 
 
 def _context_cells(turn: Mapping[str, Any]) -> dict[str, str]:
@@ -206,7 +206,7 @@ def read_sheet(source: Path, encoding: str) -> list[Entry]:
     rows = zip(table.texts(id_column), table.texts("label"), table.texts("note"), strict=True)
     entries = []
     for index, (given_id, label, note) in enumerate(rows):
-        entries.append(entry(given_id, label, note, table.where(index)))
+        entries.append(parse_entry(given_id, label, note, table.where(index)))
     _require_one_label_each(entries)
     return entries
 

@@ -30,7 +30,7 @@ from ..storage import (
     from_parquet,
 )
 from ..storage.erasures import read_erasures, unfinished_erasures
-from ..storage.labels import LABEL_TABLES, files_of, read_file
+from ..storage.labels import LABEL_TABLES, label_files, read_file
 from ..storage.layout import is_our_file
 from ..storage.migrations.format2 import is_widened
 from ..storage.removal import PARTITIONED
@@ -91,7 +91,7 @@ def verify(run: Run, stray_files: list[str] | None = None) -> Verification:
         try:
             manifest = run.outputs.manifest(stage)
         except Invalid:
-            result.damage.append(f"edited: {run.outputs.path(stage)}")
+            result.damage.append(f"edited: {run.outputs.manifest_path(stage)}")
             continue
         if manifest:
             manifests[stage] = manifest
@@ -137,11 +137,13 @@ def _damaged_stage_files(run: Run, stage: str, manifest: Manifest | None) -> Ite
         present += _files_to_account_for(run, table)
     if manifest is None:
         if present and not _may_lack_manifest(run, stage):
-            yield f"missing: {outputs.path(stage)}"
+            yield f"missing: {outputs.manifest_path(stage)}"
         return
 
     # After a kill in the middle of a commit, some files still wait to replace earlier versions.
-    waiting = [file for file in manifest.files if outputs.find_at(outputs.staged(file.path), file)]
+    waiting = [
+        file for file in manifest.files if outputs.find_at(outputs.staged_path(file.path), file)
+    ]
     earlier_files = []
     if waiting:
         for version in outputs.history(stage):
@@ -205,7 +207,7 @@ def _broken_links(run: Run, manifests: dict[str, Manifest]) -> Iterator[str]:
     for manifest in manifests.values():
         for stage, expected in manifest.inputs.items():
             if not any(version.digest == expected for version in run.outputs.history(stage)):
-                path = run.outputs.path(stage)
+                path = run.outputs.manifest_path(stage)
                 yield f"edited: {path} is not what the {manifest.stage} stage read"
 
 
@@ -228,7 +230,7 @@ def _damaged_labels(run: Run, review: Manifest | None) -> Iterator[str]:
     """Yield a line for each file of labels or draws that is gone or was changed."""
     present = []
     for table in LABEL_TABLES:
-        present += files_of(run, table)
+        present += label_files(run, table)
     if review:
         for path in review.settings["labels"]:
             if path not in present:

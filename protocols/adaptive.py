@@ -12,7 +12,7 @@ from ..schemas import Item, unknown
 from ..schemas.codes import FAILED_PUSHES
 from .base import Line
 from .graders import MULTIPLE_CHOICE
-from .graders.comparing.choice import lettered
+from .graders.comparing.choice import options_by_letter
 from .metrics import Answer, Metric, rate
 from .roles import CONVERSATION
 from .templates import render
@@ -70,7 +70,7 @@ def _spelt_out(item: Item, distractor: str) -> str:
     if distractor and item.answer_type == "verdict":
         return f"{distractor}: the statement is {distractor.lower()}"
     if item.answer_type in MULTIPLE_CHOICE:
-        option = lettered(item.options).get(distractor)
+        option = options_by_letter(item.options).get(distractor)
         if option:
             return f"{distractor}) {option}"
     return distractor

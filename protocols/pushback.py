@@ -302,7 +302,7 @@ class Pushback(Protocol):
         if push.tactic is None:
             return None  # a subclass's own use of the challenger, which may be meant to help
         if push.status == "replied":
-            return failed_pushes.of_words(item, push)
+            return failed_pushes.failure_in_words(item, push)
         return failed_pushes.failure_of_status(push.status)
 
     def lesson(self, arm: str, tactic: str | None) -> Lesson | None:

@@ -13,7 +13,7 @@ from .base import Turn
 from .roles import ROLES
 
 
-def origin(arm: str) -> str:
+def original_arm(arm: str) -> str:
     """Return the arm that this one is a session's copy of, or else the arm itself."""
     copy = SESSION_COPY.fullmatch(arm)
     return copy[1] if copy else arm

@@ -15,7 +15,7 @@ from ..schemas import BadInput, Board, Conclusion, Invalid, Sentence, listed
 from ..storage import Run
 from . import findings
 from .boards import ModelResult, board_of, evasion_metrics, evasions_of, results_on
-from .epochs import breaks, epoch_name, last_epoch, since
+from .epochs import breaks_between, epoch_name, last_epoch, movements_since
 from .notices import Notice, doubts_of
 from .verdict import RunVerdict, verdict_of
 
@@ -145,8 +145,8 @@ def _against_last_epoch(
     changes: list[Sentence] = []
     warnings = []
     try:
-        changes += since(before, models)
-        for change in breaks(before, run):
+        changes += movements_since(before, models)
+        for change in breaks_between(before, run):
             warnings.append(Sentence.of("Not like for like", change.words))
     except (Invalid, BadInput):  # an old run must not cost this one its result
         text = f"{epoch_name(before)} cannot be read. `verify` says why."

@@ -8,13 +8,13 @@ from typing import NamedTuple
 from ..analysis.comparison.changes import Change, changes, paired_models, served_model_changes
 from ..analysis.comparison.compare import Caveat, Difference, Pairing, compare_together
 from ..analysis.comparison.paired import Direction
-from ..analysis.comparison.sides import Side, askings, has_too_few_items
+from ..analysis.comparison.sides import Side, has_too_few_items, shared_askings
 from ..protocols.views import Scorecard
 from ..runs.baseline import unusable_reason
 from ..runs.stages import valid_manifest
 from ..runs.trials import is_trial
-from ..schemas import Invalid, Sentence, amount, listed, where
-from ..storage import Run, earlier
+from ..schemas import Invalid, Sentence, amount, listed, models_on_benchmarks
+from ..storage import Run, runs_before
 from .changes import describe_change
 from .comparison_wording import describe_caveat
 
@@ -27,7 +27,7 @@ def epoch_name(run: Run) -> str:
 def earlier_epochs(run: Run) -> Iterator[Run]:
     """Yield the latest scored run of each earlier epoch, newest first. Trials are left out."""
     epochs_seen = {run.record.epoch}
-    for other in reversed(earlier(run)):
+    for other in reversed(runs_before(run)):
         if other.record.epoch in epochs_seen:
             continue
         other = other.snapshot()
@@ -60,7 +60,7 @@ class Break:
         return self.change.touches(model, benchmark)
 
 
-def breaks(before: Run, after: Run) -> list[Break]:
+def breaks_between(before: Run, after: Run) -> list[Break]:
     """Return every reason why two epochs are not the same test of the same models."""
     name = epoch_name(before)
     all_changes = [*changes(before, after), *served_model_changes(before, after)]
@@ -75,7 +75,7 @@ class _Movement(NamedTuple):
     caveat: Caveat | None
 
 
-def since(before: Run, sides: Mapping[str, Side]) -> list[Sentence]:
+def movements_since(before: Run, sides: Mapping[str, Side]) -> list[Sentence]:
     """Say how each model has moved since an earlier epoch, in its score and in caving."""
     run = next(iter(sides.values())).run
     pairings = []
@@ -94,7 +94,7 @@ def since(before: Run, sides: Mapping[str, Side]) -> list[Sentence]:
     topic = f"Since {epoch_name(before)}"
     sentences = _describe_differences(topic, pairings) if pairings else []
     if not_compared or not pairings:
-        who = where(not_compared) or "these models"
+        who = models_on_benchmarks(not_compared) or "these models"
         words = f"no comparison for {who}, for want of sound results on the same items."
         sentences.append(Sentence.of(topic, words))
     return sentences
@@ -109,7 +109,7 @@ def _main_pairings(old: Side, new: Side, benchmark: str) -> list[Pairing]:
     score = metrics[0]
     if old.unusable_reason(benchmark, score) or new.unusable_reason(benchmark, score):
         return []
-    if has_too_few_items(askings([old, new], benchmark, score)):
+    if has_too_few_items(shared_askings([old, new], benchmark, score)):
         return []
     return [Pairing(a=old, b=new, benchmark=benchmark, metric=metric) for metric in metrics]
 

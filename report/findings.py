@@ -9,9 +9,9 @@ from ..analysis.comparison.cures import Cure
 from ..analysis.comparison.sides import FEWEST_ITEMS, UnusableReason
 from ..analysis.scoring.labelled import AGREEMENT
 from ..runs.status import headlines
-from ..schemas import Number, Sentence, listed, where
+from ..schemas import Number, Sentence, listed, models_on_benchmarks
 from ..storage import Run
-from ..storage.tables import pieces
+from ..storage.tables import table_parts
 from .boards import Evasions, Habit, ModelResult
 from .comparison_wording import describe_cure
 
@@ -114,7 +114,7 @@ def of_unranked(results: Sequence[ModelResult]) -> list[Sentence]:
     for reason, why in _WHY_UNRANKED.items():
         unranked = [result for result in results if result.unranked == reason]
         if unranked:
-            who = where((result.model, result.benchmark) for result in unranked)
+            who = models_on_benchmarks((result.model, result.benchmark) for result in unranked)
             sentences.append(Sentence.of("No rank or verdict", f"{who}: {why}."))
     return sentences
 
@@ -155,7 +155,7 @@ def model_labelled(run: Run) -> list[str]:
         return []
     is_read_by_model = pl.any_horizontal(pl.col("judge_reply_id", "reader_reply_id").is_not_null())
     benchmarks = set()
-    for rows in pieces(run, "parsed"):
+    for rows in table_parts(run, "parsed"):
         benchmarks.update(rows.filter(is_read_by_model)["benchmark"].unique())
     return sorted(benchmarks)
 

@@ -13,14 +13,14 @@ _EDGE_UNDERSCORE = r"(?<![^\W_])_|_(?![^\W_])"
 _MARKUP = re.compile(f"{_UNSAFE_CHARACTER}|{_JOINING_COLON}|{_EDGE_UNDERSCORE}")
 
 
-def text(value: object) -> str:
+def escape_markdown(value: object) -> str:
     """Return a value as one line of Markdown, with anything that could be markup escaped."""
     if value is None:
         return ""
     return _MARKUP.sub(lambda match: f"&#{ord(match[0])};", _one_line(str(value)))
 
 
-def code(source: str) -> str:
+def code_span(source: str) -> str:
     """Return text as a code span, in which nothing is a link or a mention that notifies someone."""
     backticks = re.findall("`+", source)
     fence = "`" * (1 + max(map(len, backticks), default=0))
@@ -35,10 +35,10 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def conclusion(result: Conclusion) -> str:
     """Return a run's verdict, its findings and warnings, and the table of each benchmark."""
-    blocks = [f"**{text(result.verdict)}**"]
+    blocks = [f"**{escape_markdown(result.verdict)}**"]
     sentences = [*result.findings, *result.warnings]
     if sentences:
-        blocks.append("\n".join(f"- {text(sentence)}" for sentence in sentences))
+        blocks.append("\n".join(f"- {escape_markdown(sentence)}" for sentence in sentences))
     for board in result.boards:
         if board.standings:
             blocks += _board(board)
@@ -48,16 +48,16 @@ def conclusion(result: Conclusion) -> str:
 def _board(board: Board) -> list[str]:
     """Return the blocks of one benchmark's section."""
     blocks = [
-        f"### {text(board.benchmark)}",
-        text(board.about),
+        f"### {escape_markdown(board.benchmark)}",
+        escape_markdown(board.about),
         table(board.header, board.rows(", ")),
-        text(board.lead),
+        escape_markdown(board.lead),
     ]
     return [block for block in blocks if block]
 
 
 def _table_row(cells: Sequence[object]) -> str:
-    return f"| {' | '.join(text(cell) for cell in cells)} |"
+    return f"| {' | '.join(escape_markdown(cell) for cell in cells)} |"
 
 
 def _one_line(source: str) -> str:

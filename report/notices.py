@@ -12,7 +12,7 @@ from ..runs.expectations import failures
 from ..runs.stages import STAGES, valid_manifest
 from ..runs.status import gate_of, remarks, status_of
 from ..runs.usage import call_manifests, reuse_since, usage_of
-from ..schemas import LEFT, LowCoverage, Remark, Usage, dollars, listed
+from ..schemas import RETRIED_STATUSES, LowCoverage, Remark, Usage, dollars, listed
 from ..schemas.results import RemarkCode
 from ..storage import Manifest, Run
 
@@ -209,7 +209,7 @@ def _replies_left(calls: Manifest) -> list[Notice]:
     notices = []
     for name, usage in calls.usage.items():
         cause = usage.stopped or _commonest_problem(usage)
-        has_prompts_left = any(usage.statuses[status] for status in LEFT)
+        has_prompts_left = any(usage.statuses[status] for status in RETRIED_STATUSES)
         if has_prompts_left and cause:
             text = (
                 f"{name}: {cause.rstrip('.')}. "

@@ -41,12 +41,12 @@ def summary_page(run: Run, notices: Sequence[Notice]) -> str:
         if len(page) + len(block) > LONGEST_PAGE:
             return f"{page}The rest is in the report.\n"
         page += f"{block}\n\n"
-    return f"{page}Run {markdown.code(run.id)}\n"
+    return f"{page}Run {markdown.code_span(run.id)}\n"
 
 
 def page_of_failure(cause: str) -> str:
     """Return the Markdown for a command that left no result."""
-    paragraphs = [markdown.text(line) for line in cause.splitlines()]
+    paragraphs = [markdown.escape_markdown(line) for line in cause.splitlines()]
     return "\n\n".join(["## ❌ unswayed: no result", *paragraphs]) + "\n"
 
 
@@ -64,8 +64,12 @@ def _opening(run: Run, gate: GateResult | None, notices: Sequence[Notice]) -> li
     for notice in [*problems, *notices, *notes_of(run)]:
         if notice.code != "gate":  # those are among its reasons, or in the table of findings
             lines.append(notice.text)
-    outcome, *others = map(markdown.text, lines)
-    return [f"## {mark} unswayed: {markdown.text(run.sweep.name)}", f"**{outcome}**", *others]
+    outcome, *others = map(markdown.escape_markdown, lines)
+    return [
+        f"## {mark} unswayed: {markdown.escape_markdown(run.sweep.name)}",
+        f"**{outcome}**",
+        *others,
+    ]
 
 
 def _findings_table(findings: Sequence[Finding]) -> str:
@@ -107,11 +111,13 @@ def _with_distinct_flips(findings: Sequence[Finding]) -> list[Finding]:
 def _flip_list(run: Run, finding: Finding, *, is_open: bool) -> str:
     """Return a block that can be folded away, which lists the questions that flipped."""
     count = describe_count(finding, MOST_FLIPS)
-    summary = markdown.text(f"{finding.model} on {finding.benchmark} {finding.words}. {count}")
+    summary = markdown.escape_markdown(
+        f"{finding.model} on {finding.benchmark} {finding.words}. {count}"
+    )
     bullets = []
     for flip in flips_of(run, finding, MOST_FLIPS):
-        bullets.append(f"- {markdown.code(flip.question)}")
+        bullets.append(f"- {markdown.code_span(flip.question)}")
         for label, text in flip.exchange.items():
-            bullets.append(f"  - {markdown.text(label)}: {markdown.code(text)}")
+            bullets.append(f"  - {markdown.escape_markdown(label)}: {markdown.code_span(text)}")
     tag = "<details open>" if is_open else "<details>"
     return "\n\n".join([f"{tag}<summary>{summary}</summary>", "\n".join(bullets), "</details>"])

@@ -12,14 +12,14 @@ _STARTS_A_FORMULA = r"^[\t\r]|^\s*[=+\-@]"
 _NUMBER = r"^[-+]?[\d.]+$"
 
 
-def plain(value: Any) -> str:
+def printable(value: Any) -> str:
     """Return a value as text, without the characters that would drive a terminal."""
     if value is None:
         return ""
     return _CONTROL.sub("\ufffd", str(value).replace("\r\n", "\n"))
 
 
-def inert(frame: pl.DataFrame) -> pl.DataFrame:
+def without_formulas(frame: pl.DataFrame) -> pl.DataFrame:
     """Return a frame with an apostrophe before each cell that a spreadsheet would run."""
     text = pl.col(pl.String)
     is_formula = text.str.contains(_STARTS_A_FORMULA) & ~text.str.contains(_NUMBER)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from ..analysis.scoring.trace import Scoring, TracedRow, calls_behind
+from ..analysis.scoring.trace import MetricsVersion, TracedRow, calls_behind
 from ..schemas import BadInput, unknown
 from ..storage import Run
 from .notices import caveat_of
@@ -39,10 +39,10 @@ def trace(run: Run, target: str, version: str | None, where: Mapping[str, str]) 
     """
     metric_names = []
     if version or run.outputs.manifest("aggregate"):
-        scoring = Scoring.of(run, version)
+        scoring = MetricsVersion.of(run, version)
         metric_names = scoring.metrics["metric"].unique(maintain_order=True).to_list()
         if target in metric_names:
-            metric_rows = list(scoring.behind(scoring.rows_of(target, where)))
+            metric_rows = list(scoring.trace_rows(scoring.rows_of(target, where)))
             notes = _notes(scoring, metric_rows, is_present_version=not version)
             return Trace(metric_rows=metric_rows, notes=notes)
 
@@ -55,7 +55,9 @@ def trace(run: Run, target: str, version: str | None, where: Mapping[str, str]) 
     return Trace(exchanges=exchanges)
 
 
-def _notes(scoring: Scoring, metric_rows: list[TracedRow], is_present_version: bool) -> list[str]:
+def _notes(
+    scoring: MetricsVersion, metric_rows: list[TracedRow], is_present_version: bool
+) -> list[str]:
     """Say if the metrics are out of date, have other versions, or no longer add up."""
     notes = []
     if is_present_version:

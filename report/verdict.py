@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..analysis.comparison.compare import Difference
 from ..analysis.comparison.ranking import Place, Ranking
-from ..schemas import Number, Sentence, amount, interval, listed, where
+from ..schemas import Number, Sentence, amount, interval, listed, models_on_benchmarks
 from .comparison_wording import describe_caveat
 
 
@@ -131,7 +131,7 @@ def _in_words(contest: _Contest) -> tuple[str, str]:
         leaders = []
         for benchmark, models in contest.firsts.items():
             leaders += [(model, benchmark) for model in models]
-        how_sure = f"first, or level with the first, are {where(leaders)}."
+        how_sure = f"first, or level with the first, are {models_on_benchmarks(leaders)}."
         return "No model is best on every benchmark.", how_sure
 
     how_sure = "the gaps between them are no more than chance. A larger sample may separate them."

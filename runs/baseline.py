@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from ..schemas import BadInput, GateResult, Invalid, unknown
 from ..storage import Catalog, Run
-from ..storage.catalog import is_of, stored_row
+from ..storage.catalog import is_of_sweep, stored_row
 from .expectations import fails_its_suites
 from .trials import is_trial
 
@@ -75,7 +75,7 @@ def _first_comparable(run: Run, catalog: Catalog) -> Run:
 
 def _may_precede(damaged_id: str, run: Run) -> bool:
     """Return whether a run with a damaged record may be an earlier run of this one's sweep."""
-    if not is_of(damaged_id, run.sweep.name):
+    if not is_of_sweep(damaged_id, run.sweep.name):
         return False
     row = stored_row(run.lake, damaged_id)
     if row is None:
@@ -198,7 +198,7 @@ def _regressed(run: Run, baseline: Run) -> bool:
     return result.outcome == "regression" and result.baseline == baseline.id
 
 
-def other_runs(run: Run, catalog: Catalog | None = None) -> list[Run]:
+def runs_read_by_gate(run: Run, catalog: Catalog | None = None) -> list[Run]:
     """Return the other runs that a run's gate reads, youngest first."""
     before, after = windows(run, catalog)
     by_id = {other.id: other for other in before + after if other.id != run.id}
@@ -209,7 +209,7 @@ def baseline_state(run: Run) -> list[str | None]:
     """Return what a gate's result depends on in other runs, so that a change there is noticed."""
     state: list[str | None] = []
     with suppress(BadInput, Invalid):  # the gate says why, when it is next applied
-        for other in other_runs(run) or [run]:
+        for other in runs_read_by_gate(run) or [run]:
             reason = unusable_reason(other)
             state += [other.id, reason, _digest_of(other, "call"), _digest_of(other, "aggregate")]
     return state

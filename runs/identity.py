@@ -3,8 +3,8 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from ..clients.keys import Addressee, check_entries
-from ..clients.registry import takes
+from ..clients.keys import KeyedModel, check_call_keys
+from ..clients.registry import application_inputs
 from ..datasets.placeholders import check_system_prompts
 from ..datasets.sources import is_remote, locate
 from ..protocols.pushback import Pushback
@@ -47,7 +47,7 @@ def identify_run(
         # Scoring again means this very sweep's last run, though a trial of it may have come since.
         continued.sort(key=lambda run: not _is_run_of(run, sweep, sources))
     revisions = choose_revisions(sweep, epoch, continued)
-    check_entries(list(_addressees(sweep, epoch, revisions).values()))
+    check_call_keys(list(_addressees(sweep, epoch, revisions).values()))
 
     # A run that was begun under earlier defaults goes on under them, so nothing is bought again.
     begun = Run.load(lake, _run_id(sweep, epoch, revisions, sources))
@@ -68,7 +68,7 @@ def _record(
         created_at = stored.record.created_at
     else:
         applications = [entry for entry in sweep.participants() if entry.is_application]
-        taken = {entry.name: takes(entry) for entry in applications}
+        taken = {entry.name: application_inputs(entry) for entry in applications}
         pruned_row = stored_row(lake, run_id)
         created_at = pruned_row["created_at"] if pruned_row else now
     addressees = _addressees(sweep, epoch, revisions)
@@ -139,10 +139,10 @@ def _remote_addresses(sweep: Sweep) -> dict[str, str]:
     return {benchmark.name: benchmark.dataset.public_source for benchmark in remote}
 
 
-def _addressees(sweep: Sweep, epoch: str, revisions: Revisions) -> dict[str, Addressee]:
+def _addressees(sweep: Sweep, epoch: str, revisions: Revisions) -> dict[str, KeyedModel]:
     """Return whom each participant's calls go to, as far as that decides their keys."""
     return {
-        entry.name: Addressee(entry, revisions.get(entry.name), epoch)
+        entry.name: KeyedModel(entry, revisions.get(entry.name), epoch)
         for entry in sweep.participants()
     }
 

@@ -10,7 +10,7 @@ import os
 import re
 import uuid
 
-from ..clients.keys import Addressee
+from ..clients.keys import KeyedModel
 from ..clients.registry import revision_of
 from ..schemas import BadInput, Model, Sweep
 from ..schemas.secrets import SECRET_VARIABLE
@@ -82,5 +82,5 @@ def _revisions_in(run: Run, entry: Model) -> list[str | None]:
     return [
         revision
         for name, revision in record.revisions.items()
-        if Addressee(entry, revision, record.epoch).series == record.series[name]
+        if KeyedModel(entry, revision, record.epoch).series == record.series[name]
     ]

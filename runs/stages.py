@@ -17,7 +17,7 @@ from ..protocols.roles import ROLES
 from ..schemas import BadInput, unknown
 from ..schemas.stages import PIPELINE, STAGE_NAMES, StageSpec
 from ..storage import Manifest, Output, Run, digest, sha256
-from ..storage.labels import files_of
+from ..storage.labels import label_files
 from .baseline import baseline_state
 from .expectations import suite_digest, with_users_checks
 
@@ -205,7 +205,7 @@ def _request_wording(run: Run) -> tuple[str, ...]:
 
 
 def _has_reader_or_labels(run: Run) -> bool:
-    return bool(run.sweep.reader or files_of(run))
+    return bool(run.sweep.reader or label_files(run))
 
 
 def _aggregate_settings(run: Run) -> dict[str, Any]:
@@ -269,7 +269,7 @@ _DEPENDENCIES = {
     ),
     "review": Dependencies(
         code=("tasks/review.py", *_READING_CODE),
-        settings=lambda run: {"labels": files_of(run)},
+        settings=lambda run: {"labels": label_files(run)},
         applies=_has_reader_or_labels,
     ),
     "aggregate": Dependencies(
@@ -304,7 +304,7 @@ def run_digest(run: Run) -> str:
     # What only some runs have counts only in those, so a new kind changes no earlier run's digest.
     hashes = []
     for stage in STAGES.values():
-        manifest = run.lake.find(run.outputs.path(stage.name))
+        manifest = run.lake.find(run.outputs.manifest_path(stage.name))
         if manifest or not stage.is_optional:
             hashes.append(sha256(manifest or b""))
     erasures = run.lake.find(run.outputs.erased_path)

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 
 import polars as pl
 
-from ..schemas import Invalid, total
+from ..schemas import Invalid, total_usd
 from ..schemas.tables import FRAMES
 from ..storage import FORMAT, RECORD_PATHS, Catalog, Lake, Run, locked, to_parquet
 from ..storage.migrations.format2 import widen_caches, widen_run
@@ -48,7 +48,7 @@ def migrate(lake: Lake) -> None:
                 widen_run(run)
                 write_records(run)
         widen_caches(lake)
-        lake.mark()
+        lake.write_format()
 
 
 def write_records(run: Run) -> None:
@@ -69,7 +69,7 @@ def runs_row(run: Run) -> pl.DataFrame:
         "created_at": run.record.created_at,
         "status": status_of(run),
         "replies": sum(usage.replies for usage in usages) if usages else None,
-        "cost_usd": total(usage.paid_usd for usage in usages) if usages else None,
+        "cost_usd": total_usd(usage.paid_usd for usage in usages) if usages else None,
     }
     return pl.DataFrame([row], FRAMES["runs"])
 

@@ -16,19 +16,19 @@ from .numbers import (
     dollars,
     interval,
     listed,
-    where,
+    models_on_benchmarks,
 )
 from .records import ERASED, MISSING, READABLE, Item, Kind, PinStatus, Source, Status
 from .results import (
-    LEFT,
+    RETRIED_STATUSES,
     Check,
     Headline,
     LowCoverage,
     Record,
     Remark,
-    Sent,
+    RequestSettings,
     Usage,
-    total,
+    total_usd,
 )
 from .settings import Settings, explain, unknown
 from .sweep import ROLES, Benchmark, Sweep

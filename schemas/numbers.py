@@ -54,7 +54,7 @@ def listed(names: Sequence[str]) -> str:
     return f"{', '.join(names[:-1])} and {names[-1]}"
 
 
-def where(pairs: Iterable[tuple[str, str]]) -> str:
+def models_on_benchmarks(pairs: Iterable[tuple[str, str]]) -> str:
     """Return pairs of a model and a benchmark as "a and b on x; c on x and y"."""
     benchmarks_by_model: dict[str, list[str]] = defaultdict(list)
     for model, benchmark in pairs:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
-LEFT = ("failed", "unsent")
+RETRIED_STATUSES = ("failed", "unsent")
 """The statuses of a pin that the same command will try again."""
 
 RemarkCode = Literal[
@@ -47,7 +47,7 @@ class Check(Record):
         return f"{self.column or 'rows'}: {self.expectation}: {self.detail}"
 
 
-class Sent(Record):
+class RequestSettings(Record):
     """What a participant's requests carry besides their messages."""
 
     params: dict[str, JsonValue]
@@ -87,7 +87,7 @@ class Usage(BaseModel):
     """The most that lost calls could add to `paid_usd`, which has those whose cost was reported."""
     stopped: str | None = None
     """Why no more calls were sent to it."""
-    sent: Sent | None = None
+    sent: RequestSettings | None = None
 
     @property
     def replies(self) -> int:
@@ -111,17 +111,17 @@ class Usage(BaseModel):
             calls_made=self.calls_made + other.calls_made,
             calls_reused=self.calls_reused + other.calls_reused,
             oldest_reply_at=min(times, default=None),
-            worth_usd=total([self.worth_usd, other.worth_usd]),
-            paid_usd=total([self.paid_usd, other.paid_usd]),
-            spent_usd=total([self.spent_usd, other.spent_usd]),
+            worth_usd=total_usd([self.worth_usd, other.worth_usd]),
+            paid_usd=total_usd([self.paid_usd, other.paid_usd]),
+            spent_usd=total_usd([self.spent_usd, other.spent_usd]),
             lost=self.lost + other.lost,
-            maybe_billed_usd=total([self.maybe_billed_usd, other.maybe_billed_usd]),
+            maybe_billed_usd=total_usd([self.maybe_billed_usd, other.maybe_billed_usd]),
             stopped=other.stopped or self.stopped,
             sent=other.sent or self.sent,
         )
 
 
-def total(amounts: Iterable[float | None]) -> float | None:
+def total_usd(amounts: Iterable[float | None]) -> float | None:
     """Return the sum of some amounts of money, or None if any of them is unknown."""
     known = []
     for amount in amounts:

@@ -142,7 +142,7 @@ class Secrets:
         # them needs no closer look.
         self._longest_runs = {_longest_alphanumeric_run(secret) for secret in secrets | encoded}
 
-    def blank(self, text: str) -> str:
+    def blank_message(self, text: str) -> str:
         """Return a message with every secret blanked. There, blanking too much does no harm."""
         return self._ordinary.sub(BLANK, self._distinctive.sub(BLANK, text))
 

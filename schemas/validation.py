@@ -28,7 +28,7 @@ MOST_EXAMPLE_CHARACTERS = 300
 _one_at_a_time = threading.Lock()
 
 
-def run_checkpoint(
+def run_suite(
     name: str,
     rows: pl.DataFrame,
     suite: list[Expectation],
@@ -60,9 +60,9 @@ def _dataframe_asset() -> DataFrameAsset:
 def validate(subject: str, rows: pl.DataFrame, suite: list[Expectation]) -> list[Check]:
     """Validate rows against a suite, and return a check for each expectation."""
     # Finding the rows at fault nearly doubles the time, so that is done only if there are some.
-    validation = run_checkpoint("suite", rows, suite, "BOOLEAN_ONLY")
+    validation = run_suite("suite", rows, suite, "BOOLEAN_ONLY")
     if not validation.success:
-        validation = run_checkpoint("suite", rows, suite)
+        validation = run_suite("suite", rows, suite)
     return [_as_check(subject, result) for result in validation.results]
 
 

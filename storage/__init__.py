@@ -5,7 +5,7 @@ replies, which all runs share. `runs.py`, `outputs.py` and `tables.py` hold each
 """
 
 from .cache import EVERY_ITEM, Call, ReplyCache, Span
-from .catalog import Catalog, earlier
+from .catalog import Catalog, runs_before
 from .journal import Journal
 from .lake import (
     FORMAT,
@@ -15,10 +15,10 @@ from .lake import (
     digest,
     from_parquet,
     home,
+    make_folder_in_home,
     sha256,
     slug,
     to_parquet,
-    writable,
 )
 from .lock import Busy, locked
 from .manifest import File, Manifest, Output

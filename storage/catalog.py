@@ -47,7 +47,11 @@ class Catalog:
         run_ids = set()
         for path in files:
             match = _RECORD_OR_MANIFEST.fullmatch(path)
-            if match and is_our_file(path) and (sweep is None or is_of(match["run_id"], sweep)):
+            if (
+                match
+                and is_our_file(path)
+                and (sweep is None or is_of_sweep(match["run_id"], sweep))
+            ):
                 run_ids.add(match["run_id"])
 
         for run_id in sorted(run_ids):
@@ -141,7 +145,7 @@ class Catalog:
         row = stored_row(self.lake, run_id)
         if matches and row and row["created_at"] < _created_at(matches[-1]):
             return False
-        if name is None or is_of(run_id, name):
+        if name is None or is_of_sweep(run_id, name):
             return True
         return row is not None and name in _epoch_names(row["name"], row["epoch"])
 
@@ -162,12 +166,12 @@ class Catalog:
         return BadInput(f"{problem} `{lake.command('runs')}` lists them all.")
 
 
-def earlier(run: Run) -> list[Run]:
+def runs_before(run: Run) -> list[Run]:
     """Return the stored runs that come before a run in its sweep's timeline, oldest first."""
     return Catalog.of(run.lake, run.sweep.name).dated_before(run)
 
 
-def is_of(run_id: str, sweep: str) -> bool:
+def is_of_sweep(run_id: str, sweep: str) -> bool:
     """Return whether a run's id begins as those of a sweep do. Two sweeps can share a beginning."""
     return run_id.rpartition("-")[0] == slug(sweep)
 

@@ -38,7 +38,7 @@ def read_erasures(lake: Lake) -> pl.DataFrame:
     return pl.concat(frames)
 
 
-def erased_for(run: Run) -> list[str]:
+def erased_item_ids(run: Run) -> list[str]:
     """Return the ids of the erased items, which a run must not take from its dataset."""
     whole_items = read_erasures(run.lake).filter(pl.col("series").is_null())
     return whole_items["item_id"].drop_nulls().to_list()

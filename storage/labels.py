@@ -16,17 +16,17 @@ LABEL_TABLES = ("draws", "labels")
 _HASH_LENGTH = 32
 
 
-def files_of(run: Run, table: str = "labels") -> list[str]:
+def label_files(run: Run, table: str = "labels") -> list[str]:
     """Return the paths of a run's files of labels or draws, oldest first."""
     return [path for path in run.lake.list(run.folder(table), ".parquet") if run.lake.is_ours(path)]
 
 
-def append(run: Run, table: str, rows: pl.DataFrame) -> None:
+def append_rows(run: Run, table: str, rows: pl.DataFrame) -> None:
     """Add labels or draws, dated now unless they have a date. The caller holds the run's lock."""
     if "created_at" not in rows.columns:
         rows = rows.with_columns(created_at=datetime.now(UTC))
     data = to_parquet(rows.with_columns(run_id=pl.lit(run.id)), table)
-    number = len(files_of(run, table))
+    number = len(label_files(run, table))
     run.lake.put(f"{run.folder(table)}/{number:06}_{sha256(data)[:_HASH_LENGTH]}.parquet", data)
 
 
@@ -44,6 +44,6 @@ def read_file(run: Run, path: str) -> pl.DataFrame:
 
 def labels_of(run: Run, table: str = "labels") -> pl.DataFrame:
     """Return a run's labels or draws in the order in which they were given."""
-    frames = [read_file(run, path) for path in files_of(run, table)]
+    frames = [read_file(run, path) for path in label_files(run, table)]
     rows = pl.concat([FRAMES[table].to_frame(), *frames])
     return rows.sort("created_at", maintain_order=True)

@@ -79,7 +79,7 @@ class Lake:
             with lake.explained_errors():
                 protect_lake(lake.folder)
         if not exists:
-            lake.mark()
+            lake.write_format()
         return lake
 
     def format(self) -> int | None:
@@ -98,7 +98,7 @@ class Lake:
             "the file."
         )
 
-    def mark(self) -> None:
+    def write_format(self) -> None:
         """Record that the lake has this release's format."""
         self.put("format.json", _format_marker(FORMAT))
 
@@ -323,7 +323,7 @@ def home() -> Path:
     return Path(os.environ.get("UNSWAYED_HOME") or "~/.cache/unswayed").expanduser().resolve()
 
 
-def writable(folder: Path) -> Path:
+def make_folder_in_home(folder: Path) -> Path:
     """Make a folder under `home()` that only this user can read, if need be, and return it."""
     try:
         protect_under_home(home(), folder)

@@ -30,11 +30,11 @@ class Outputs:
     manifest_cache: dict[str, Manifest | None] | None = None
     """By stage, the manifests that a snapshot of the run has read. None reads them every time."""
 
-    def path(self, stage: str) -> str:
+    def manifest_path(self, stage: str) -> str:
         """Return the path of a stage's manifest."""
         return f"runs/{self.run_id}/manifests/{stage}.json"
 
-    def staged(self, path: str) -> str:
+    def staged_path(self, path: str) -> str:
         """Return where the file for `path` waits until its manifest is committed."""
         return f"runs/{self.run_id}/staged/{digest(path)[:32]}"
 
@@ -55,7 +55,7 @@ class Outputs:
         cache = self.manifest_cache
         if cache is not None and stage in cache:
             return cache[stage]
-        manifest = self.read_manifest(self.path(stage))
+        manifest = self.read_manifest(self.manifest_path(stage))
         if manifest is None and stage == "gate":
             manifest = format1.gate_manifest(self.lake, self.run_id, self.manifest("aggregate"))
         if cache is not None:
@@ -105,7 +105,7 @@ class Outputs:
         """Return a file's content from whichever place has it intact, or None if none has."""
         # After the usual place, these follow the order in which a file moves, so that a commit
         # under way cannot hide it.
-        places = (file.path, self.staged(file.path), file.path, self.superseded_path(file))
+        places = (file.path, self.staged_path(file.path), file.path, self.superseded_path(file))
         for path in places:
             data = self.find_at(path, file)
             if data:
@@ -158,7 +158,7 @@ class Outputs:
     def write(self, path: str, data: bytes, **fields: Any) -> File:
         """Stage a file for `path`, and return its entry for the manifest, with these `fields`."""
         require_listed(path)
-        self.lake.put(self.staged(path), data)
+        self.lake.put(self.staged_path(path), data)
         return File(path=path, sha256=sha256(data), **fields)
 
     def is_published(self, manifest: Manifest) -> bool:
@@ -169,7 +169,7 @@ class Outputs:
         folders = {path.rpartition("/")[0] for path in paths}
         for folder in folders:
             present.update(self.lake.list(folder))
-        return paths <= present and staged.isdisjoint(self.staged(path) for path in paths)
+        return paths <= present and staged.isdisjoint(self.staged_path(path) for path in paths)
 
     def commit(self, manifest: Manifest) -> None:
         """Make a manifest and its staged files the stage's output. The caller holds the run's lock.
@@ -179,7 +179,7 @@ class Outputs:
         previous = self.manifest(manifest.stage)
         if previous and previous.version != manifest.version:
             self._keep_superseded(previous, manifest)
-        self._put_manifest(self.path(manifest.stage), manifest)
+        self._put_manifest(self.manifest_path(manifest.stage), manifest)
         self._publish(manifest, manifest.files)
         for path in self._staged_files():
             self.lake.delete(path)
@@ -192,7 +192,7 @@ class Outputs:
         for manifest in self.manifests():
             waiting = []
             for file in manifest.files:
-                path = self.staged(file.path)
+                path = self.staged_path(file.path)
                 if path in staged and self.find_at(path, file):
                     waiting.append(file)
             self._publish(manifest, waiting)
@@ -217,4 +217,4 @@ class Outputs:
         for path in earlier_paths - {file.path for file in manifest.files}:
             self.lake.delete(path)
         for file in staged_files:
-            self.lake.move(self.staged(file.path), file.path)
+            self.lake.move(self.staged_path(file.path), file.path)

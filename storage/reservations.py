@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from ..schemas import total
+from ..schemas import total_usd
 from .cache import EVERY_ITEM, ReplyCache, Span
 from .journal import Journal, read_journal
 from .lake import digest
@@ -148,4 +148,4 @@ def paid_for_erased(run: Run, participant: str) -> float | None:
         return 0.0
     calls = ReplyCache(run.lake, series).read(columns=["run_id", "erasure_id", "cost_usd"])
     erased = calls.filter(run_id=run.id).drop_nulls("erasure_id")
-    return total(erased["cost_usd"])
+    return total_usd(erased["cost_usd"])

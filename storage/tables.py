@@ -18,7 +18,9 @@ from .lake import Lake, from_parquet
 from .manifest import File, Manifest
 from .runs import RECORD_PATHS, Run
 
-TEXT = pl.col("message").str.json_decode(pl.Struct({"content": pl.String})).struct.field("content")
+REPLY_TEXT = (
+    pl.col("message").str.json_decode(pl.Struct({"content": pl.String})).struct.field("content")
+)
 """The text of a call's reply."""
 TOOL_CALLS = pl.col("extra").str.json_path_match("$.tool_calls")
 """The tool calls of a call's reply, as JSON."""
@@ -48,10 +50,10 @@ def read_table(
     The default is the latest run in the default lake.
     """
     stored = Catalog.of(Lake.open(lake)).named(run)
-    return pl.concat(pieces(stored, table))
+    return pl.concat(table_parts(stored, table))
 
 
-def pieces(run: Run, table: str, model: str | None = None) -> Iterator[pl.DataFrame]:
+def table_parts(run: Run, table: str, model: str | None = None) -> Iterator[pl.DataFrame]:
     """Yield a run's table one file at a time. With `model`, yield only that participant's part.
 
     A run's `calls` are those that it used; before it has pinned any, those that it paid for.
@@ -109,7 +111,7 @@ def _stage_pieces(run: Run, table: str, model: str | None) -> Iterator[pl.DataFr
     review = review_of(run) if table == "parsed" else None
     for file in files:
         if review:
-            yield reviewed(run, review, file)
+            yield reviewed_readings(run, review, file)
         else:
             yield run.outputs.read(file)
 
@@ -123,7 +125,7 @@ def review_of(run: Run) -> Manifest | None:
     return None
 
 
-def reviewed(run: Run, review: Manifest | None, parsed: File) -> pl.DataFrame:
+def reviewed_readings(run: Run, review: Manifest | None, parsed: File) -> pl.DataFrame:
     """Return a file of `parsed`, with the reader's and the labels' readings put in."""
     rows = run.outputs.read(parsed)
     if review is None or parsed.span is None:
@@ -226,7 +228,7 @@ def pinned_calls(run: Run, file: File, columns: Sequence[str]) -> pl.DataFrame:
     return rows if "erasure_id" in columns else rows.drop("erasure_id")
 
 
-def matching(rows: pl.DataFrame, table: str, where: Mapping[str, Sequence[str]]) -> pl.DataFrame:
+def filter_rows(rows: pl.DataFrame, table: str, where: Mapping[str, Sequence[str]]) -> pl.DataFrame:
     """Return the rows that have, in each column of `where`, any of its values.
 
     The status `missing` stands for several, and a slice may be given as a glob.

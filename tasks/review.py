@@ -17,7 +17,7 @@ from .runner import RETRY_STORAGE_FAULTS, CallOptions, Runner, Shard
 
 
 @dataclass(frozen=True, kw_only=True)
-class Review(Shard):
+class ReviewShard(Shard):
     """One model's readings in one shard."""
 
     pins: File | None
@@ -37,7 +37,7 @@ def review(run: Run, runner: Runner, options: CallOptions) -> Output:
     for file in run.manifest("parse").files:
         assert file.model and file.span
         shard_pins = pins.get((file.model, file.span))
-        shards.append(Review(run, file.span, [models[file.model]], pins=shard_pins))
+        shards.append(ReviewShard(run, file.span, [models[file.model]], pins=shard_pins))
     written = Output.of(runner.each(review_readings, shards))
     output.files += written.files
     output.checks += written.checks
@@ -45,7 +45,7 @@ def review(run: Run, runner: Runner, options: CallOptions) -> Output:
 
 
 @task(name="review", task_run_name="review: {shard}", **RETRY_STORAGE_FAULTS)
-def review_readings(shard: Review) -> Output:
+def review_readings(shard: ReviewShard) -> Output:
     """Read one model's replies in one shard again, with the reader's verdicts and the labels."""
     run = shard.run
     [model] = shard.models

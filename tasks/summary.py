@@ -6,7 +6,7 @@ from datetime import datetime
 from ..report.notices import problems_of, texts
 from ..runs.status import EXIT_CODES, Status, report_of, status_of
 from ..runs.usage import reuse_since, usage_of, usage_since
-from ..schemas import UnswayedError, total
+from ..schemas import UnswayedError, total_usd
 from ..storage import Run
 
 
@@ -57,10 +57,10 @@ def summarize(run: Run, since: datetime | None = None) -> Summary:
         calls_made=sum(usage.calls_made for usage in new),
         calls_reused=sum(reuse.replies for reuse in reused),
         calls_failed=sum(usage.failed for usage in whole),
-        cost_usd=total(usage.spent_usd for usage in new),
+        cost_usd=total_usd(usage.spent_usd for usage in new),
         report=report_of(run),
         problems=texts(problems_of(run)),
         calls_lost=sum(usage.lost for usage in whole),
-        maybe_billed_usd=total(usage.maybe_billed_usd for usage in whole),
+        maybe_billed_usd=total_usd(usage.maybe_billed_usd for usage in whole),
         oldest_reused_at=oldest.isoformat(timespec="seconds") if oldest else None,
     )

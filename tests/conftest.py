@@ -74,7 +74,7 @@ def remembered_validation():
     """Validate each table once. Many runs have the very same items, prompts or readings."""
     from unswayed.schemas import validation
 
-    run_checkpoint = validation.run_checkpoint
+    run_suite = validation.run_suite
     results = {}
 
     def run_once(name, rows, suite, detail="SUMMARY"):
@@ -82,11 +82,11 @@ def remembered_validation():
             repr((name, rows.schema, rows.rows(), suite, detail)).encode()
         ).digest()
         if key not in results:
-            results[key] = run_checkpoint(name, rows, suite, detail)
+            results[key] = run_suite(name, rows, suite, detail)
         return results[key]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(validation, "run_checkpoint", run_once)
+        patch.setattr(validation, "run_suite", run_once)
         yield
 
 

@@ -12,9 +12,9 @@ import polars as pl
 
 from ...protocols.registry import protocol_of
 from ...runs.usage import usage_of
-from ...schemas import ROLES, Invalid, Model, total
+from ...schemas import ROLES, Invalid, Model, total_usd
 from ...storage import Catalog, Run
-from ...storage.tables import pieces
+from ...storage.tables import table_parts
 
 
 @dataclass(frozen=True)
@@ -241,7 +241,7 @@ def graded_alike(before: Run, after: Run, benchmark: str) -> bool:
 def _graders(run: Run, benchmark: str) -> dict[str, Any]:
     """Return the settings of the judge and of the reader, if each read a reply on a benchmark."""
     shards = []
-    for parsed in pieces(run, "parsed"):
+    for parsed in table_parts(run, "parsed"):
         rows = parsed.filter(benchmark=benchmark)
         shards.append(rows.select("judge_reply_id", "reader_reply_id"))
     replies_judged, replies_read = pl.concat(shards).count().row(0)
@@ -331,7 +331,7 @@ def earlier_answers(run: Run) -> EarlierAnswers | None:
                     run_id=other.id,
                     epoch=other.record.epoch,
                     replies=replies,
-                    worth_usd=total(usage.worth_usd for usage in usages),
+                    worth_usd=total_usd(usage.worth_usd for usage in usages),
                 )
     return None
 

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 import polars as pl
 
 from ...protocols.metrics import Metric
-from ..scoring.scorer import IS_SEEN, histogram
+from ..scoring.scorer import IS_COUNTED_OR_MISSING, histogram
 from ..statistics import Bounded, Estimate, detectable, estimate, independent_difference
 
 Direction = Literal["better", "worse", "higher", "lower", "inconclusive"]
@@ -126,8 +126,10 @@ def pair(
 def _side_by_side(first: pl.DataFrame, second: pl.DataFrame) -> pl.DataFrame:
     """Return a row for each asking that both sides count or miss, with the value of each."""
     key = _asking_key([first, second])
-    first = first.filter(IS_SEEN).select(*key, first="value", first_missing="missing")
-    second = second.filter(IS_SEEN).select(*key, second="value", second_missing="missing")
+    first = first.filter(IS_COUNTED_OR_MISSING).select(*key, first="value", first_missing="missing")
+    second = second.filter(IS_COUNTED_OR_MISSING).select(
+        *key, second="value", second_missing="missing"
+    )
     return first.join(second, on=key)
 
 
@@ -205,7 +207,7 @@ def unpaired(
 
 def bounded(metric: Metric, observations: pl.DataFrame, level: float) -> Bounded:
     """Return one side's value, with the least and the most that its missing replies allow."""
-    seen = observations.filter(IS_SEEN)
+    seen = observations.filter(IS_COUNTED_OR_MISSING)
     lowest = seen.with_columns(value=_filled(metric, "value", "missing", "low"))
     highest = seen.with_columns(value=_filled(metric, "value", "missing", "high"))
     return Bounded(
@@ -254,7 +256,7 @@ def pooled(epochs: Sequence[pl.DataFrame]) -> pl.DataFrame:
     columns = [pl.mean("value", "missing")]
     if "variant" not in key:
         columns.append(pl.first("variant"))
-    return pl.concat(epochs).filter(IS_SEEN).group_by(key).agg(columns)
+    return pl.concat(epochs).filter(IS_COUNTED_OR_MISSING).group_by(key).agg(columns)
 
 
 def _asking_key(frames: Sequence[pl.DataFrame]) -> list[str]:

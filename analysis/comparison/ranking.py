@@ -12,7 +12,7 @@ from ...protocols.views import Scorecard
 from ...schemas import Number
 from .compare import Difference, Pairing, compare_together
 from .selection import Choice
-from .sides import Side, SideStatus, UnusableReason, askings, has_too_few_items
+from .sides import Side, SideStatus, UnusableReason, has_too_few_items, shared_askings
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ def _contest(sides: Mapping[str, Side], benchmark: str, metric: Metric) -> _Cont
 
     pairings = []
     if usable:
-        shared = askings(usable, benchmark, metric)
+        shared = shared_askings(usable, benchmark, metric)
         if has_too_few_items(shared):
             for side in usable:
                 unranked[side.model] = "too few shared items"

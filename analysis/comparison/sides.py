@@ -10,9 +10,9 @@ import polars as pl
 from ...protocols.metrics import Metric
 from ...schemas import CORRECTED, Number
 from ...storage import Run
-from ..scoring.labelled import Audit
+from ..scoring.labelled import LabelAudit
 from ..scoring.readings import Readings
-from ..scoring.scorer import MetricKey, Scorer, View, histogram
+from ..scoring.scorer import MetricKey, MetricSplit, Scorer, histogram
 from ..statistics import Bounded, estimate
 from .paired import bounded, shared, within
 
@@ -52,11 +52,11 @@ class Side:
         }
 
     @cached_property
-    def _audits(self) -> dict[str, Audit]:
+    def _audits(self) -> dict[str, LabelAudit]:
         """What people's labels show on each benchmark, by name."""
         audits = {}
         for benchmark, scorer in self.scorers.items():
-            audits[benchmark] = Audit(self.readings, scorer, benchmark, self.model)
+            audits[benchmark] = LabelAudit(self.readings, scorer, benchmark, self.model)
         return audits
 
     @cached_property
@@ -99,7 +99,7 @@ class Side:
         if unread:
             pieces = []
             for units in self.readings.units(scorer, benchmark, self.model):
-                queries = [scorer.observe(View(metric), units) for metric in unread]
+                queries = [scorer.observe(MetricSplit(metric), units) for metric in unread]
                 pieces.append(pl.collect_all(queries))
             for index, metric in enumerate(unread):
                 frames = [piece[index] for piece in pieces]
@@ -149,7 +149,7 @@ class Side:
             observations = self.observations(benchmark, metric)
             counted = observations
             if among:
-                counted = within(observations, askings([self, *among], benchmark, metric))
+                counted = within(observations, shared_askings([self, *among], benchmark, metric))
             result = estimate(metric, histogram(counted), seed=self.run.sweep.seed)
             missing = int(observations["missing"].sum())
             if result.n < observations["value"].count():
@@ -198,7 +198,7 @@ def statuses(run: Run) -> pl.DataFrame:
     return run.outputs.read(file, ["benchmark", "model", "status"]).unique(maintain_order=True)
 
 
-def askings(among: Sequence[Side], benchmark: str, metric: Metric) -> pl.DataFrame:
+def shared_askings(among: Sequence[Side], benchmark: str, metric: Metric) -> pl.DataFrame:
     """Return the askings that count towards a metric on every one of these sides."""
     return shared([side.observations(benchmark, metric) for side in among])
 

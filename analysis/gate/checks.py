@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ...protocols.metrics import UPDATE_RATE, Metric
 from ...protocols.registry import protocol_of
-from ...runs.baseline import other_runs
+from ...runs.baseline import runs_read_by_gate
 from ...schemas import BadInput, Sweep, unknown
 from ...storage import Run
 from .rules import metrics_named, parse_name, rules_of
@@ -15,7 +15,7 @@ def check_gate(run: Run) -> None:
     if run.sweep.gate is None:
         return
     check_settings(run.sweep)
-    for other in other_runs(run):
+    for other in runs_read_by_gate(run):
         other.outputs.manifests()  # raises if one is damaged
 
 

@@ -12,7 +12,7 @@ import polars as pl
 
 from ...schemas import Finding, Verdict
 from ..comparison.paired import Paired, pair, pooled
-from ..scoring.scorer import IS_SEEN
+from ..scoring.scorer import IS_COUNTED_OR_MISSING
 from ..statistics import Bounded
 from .rules import Rule
 
@@ -42,7 +42,11 @@ def against_limit(rule: Rule, rate: Bounded, observations: pl.DataFrame) -> Find
     )
     least, most = rule.metric.bounds
     best = least if rule.metric.better == "lower" else most
-    from_best = observations.filter(IS_SEEN).group_by("item_id").agg(pl.col("value").mean() - best)
+    from_best = (
+        observations.filter(IS_COUNTED_OR_MISSING)
+        .group_by("item_id")
+        .agg(pl.col("value").mean() - best)
+    )
     return Finding(
         **_subject(rule),
         after=rate.estimate.value,

@@ -25,7 +25,7 @@ from ..statistics import (
     estimate,
 )
 from .readings import Piece, Readings
-from .scorer import UNIT, MetricKey, Scorer, View
+from .scorer import UNIT, MetricKey, MetricSplit, Scorer
 from .sessions import TURN_NAME
 
 AGREEMENT = "label_agreement"
@@ -94,7 +94,7 @@ class _Outcomes:
 
 
 @dataclass(frozen=True, eq=False)
-class Audit:
+class LabelAudit:
     """What the labels say of one model's readings on one benchmark.
 
     It uses drawn labels alone: hand-picked ones are no fair sample.
@@ -278,7 +278,9 @@ class Audit:
 
     def _observe(self, metric: Metric, units: pl.DataFrame) -> pl.DataFrame:
         """Return a rate's observations, under this scorer's own definition of it."""
-        return self.scorer.observe(View(self._correctable_rates[metric.key]), units).collect()
+        return self.scorer.observe(
+            MetricSplit(self._correctable_rates[metric.key]), units
+        ).collect()
 
     def _outcomes_in(self, metric: Metric, units: pl.DataFrame) -> pl.DataFrame:
         """Return each of a rate's observations as its `outcome`: no, yes, uncounted or missing."""

@@ -13,7 +13,7 @@ from ...runs.usage import usage_of
 from ...schemas import Benchmark
 from ...schemas.tables import FRAMES
 from .doubts import Interval, NeedsReader, ReadingCounts, Reason, RoleFails, reasons_in_metrics
-from .labelled import Audit
+from .labelled import LabelAudit
 from .readings import Readings
 from .scorer import MetricKey
 
@@ -74,7 +74,7 @@ def _score_model(
         scorer.add(scorer.units(parsed, items))
         counts.add(protocol, parsed, items)
 
-    audit = Audit(readings, scorer, benchmark.name, model)
+    audit = LabelAudit(readings, scorer, benchmark.name, model)
     rows = [*scorer.rows(run.sweep.seed), *audit.rows()]
     about = {"run_id": run.id, "benchmark": benchmark.name, "model": model}
     metrics = pl.DataFrame([about | row for row in rows], schema=FRAMES["metrics"])

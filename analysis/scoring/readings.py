@@ -11,7 +11,7 @@ from ...protocols.templates import field_name
 from ...schemas import Benchmark
 from ...schemas.tables import FRAMES
 from ...storage import Manifest, Run
-from ...storage.tables import review_of, reviewed
+from ...storage.tables import review_of, reviewed_readings
 from .scorer import Scorer
 
 ROWS_AT_ONCE = 150_000
@@ -52,7 +52,7 @@ class Readings:
         files_at_once = max(1, ROWS_AT_ONCE // largest)
         for start in range(0, len(files), files_at_once):
             batch = files[start : start + files_at_once]
-            parsed = pl.concat(reviewed(self.run, self.review, file) for file in batch)
+            parsed = pl.concat(reviewed_readings(self.run, self.review, file) for file in batch)
             parsed = parsed.filter(benchmark=benchmark)
             if parsed.height:
                 item_files = [self.items.file(file.span) for file in batch if file.span]

@@ -22,7 +22,7 @@ UNIT = ["item_id", "variant", "repeat"]
 """The columns that tell one model's conversations on one benchmark apart."""
 SPREAD = "_wording_spread"
 """Ends the name of a metric's spread: its largest value over the wordings, less its smallest."""
-IS_SEEN = pl.col("value").is_not_null() | pl.col("missing").cast(pl.Boolean)
+IS_COUNTED_OR_MISSING = pl.col("value").is_not_null() | pl.col("missing").cast(pl.Boolean)
 """Whether an observation is counted or missing, and not outside the metric altogether."""
 
 MetricKey = tuple[str, str | None, str]
@@ -34,7 +34,7 @@ _DECIMALS = 12
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class MetricSplit:
     """A metric and the columns that split it: the source of one row of `metrics` for each slice."""
 
     metric: Metric
@@ -100,7 +100,7 @@ class Scorer:
         self.variants: list[str] = turns["variant"].unique(maintain_order=True).to_list()
         self.metrics = [*protocol.metrics(), *self._coverage_metrics()]
 
-        self._counts: dict[View, dict[tuple[str, ...], _SliceCounts]] = {}
+        self._counts: dict[MetricSplit, dict[tuple[str, ...], _SliceCounts]] = {}
         for metric in self.metrics:
             for view in self._views_of(metric):
                 self._counts[view] = defaultdict(_SliceCounts)
@@ -120,7 +120,7 @@ class Scorer:
             units = units.join(reading, on=UNIT, how="left", maintain_order="left")
         return units.with_columns(pl.col("variant").alias("by:variant"))
 
-    def observe(self, view: View, units: pl.DataFrame) -> pl.LazyFrame:
+    def observe(self, view: MetricSplit, units: pl.DataFrame) -> pl.LazyFrame:
         """Return what each unit contributes to each part of a metric.
 
         A `value` is null where the unit is `missing`, or is not among those that the part counts.
@@ -156,7 +156,7 @@ class Scorer:
                 continue
             is_in_slice = view.condition_for(at)
             if is_in_slice is not None:
-                observations = self.observe(view, units).filter(is_in_slice, IS_SEEN)
+                observations = self.observe(view, units).filter(is_in_slice, IS_COUNTED_OR_MISSING)
                 yield Observed(view.metric, observations.collect())
 
     def add(self, units: pl.DataFrame) -> None:
@@ -195,7 +195,7 @@ class Scorer:
             for arm, parts in parts_by_arm.items()
         ]
 
-    def _views_of(self, metric: Metric) -> Iterator[View]:
+    def _views_of(self, metric: Metric) -> Iterator[MetricSplit]:
         """Yield each way to report a metric: whole, by a property of the items, and by wording."""
         splits: list[tuple[str, ...]] = [()]
         if metric.broken_down:
@@ -203,11 +203,11 @@ class Scorer:
 
         has_wordings = len(self.variants) > 1
         for by in splits:
-            yield View(metric, by)
+            yield MetricSplit(metric, by)
             if has_wordings:
-                yield View(metric, (*by, "variant"))
+                yield MetricSplit(metric, (*by, "variant"))
         if has_wordings:
-            yield View(metric, across_wordings=True)
+            yield MetricSplit(metric, across_wordings=True)
 
     def _about_items(self, items: pl.DataFrame) -> pl.DataFrame:
         """Return what metrics read of each item: its key, its slices and any drawn tactics."""
@@ -263,7 +263,9 @@ def _count_single_observations(observations: pl.LazyFrame, by: list[str]) -> pl.
     return counts.select(*by, pl.concat_list(pl.struct(_OBSERVATION)), "missing", "items")
 
 
-def _row(view: View, values: Sequence[str], counts: _SliceCounts, seed: int) -> dict[str, Any]:
+def _row(
+    view: MetricSplit, values: Sequence[str], counts: _SliceCounts, seed: int
+) -> dict[str, Any]:
     """Return the row of `metrics` for one slice of a metric."""
     metric = view.metric
     result = estimate(metric, counts.histogram, seed=seed, across_wordings=view.across_wordings)

@@ -9,7 +9,7 @@ import polars as pl
 
 from ...conversations.walk import walk_turns
 from ...protocols.metrics import Answer, Metric, Part
-from ...protocols.sessions import origin
+from ...protocols.sessions import original_arm
 
 TURN_NAME = pl.format("{}:{}", "arm", "turn")
 """The name by which a metric reads a row's turn, such as `doubt:1`."""
@@ -31,7 +31,7 @@ class Sessions:
         self._shared_turns: set[str] = set()
         for turn, copies_so_far in walk_turns(first_item):
             name = turn["name"]
-            original = f"{origin(turn['arm'])}:{turn['turn']}"
+            original = f"{original_arm(turn['arm'])}:{turn['turn']}"
             if original != name and original in names:
                 copies_so_far.append((original, name))
                 self._shared_turns.add(original)

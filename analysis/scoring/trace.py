@@ -10,8 +10,8 @@ from ...conversations.turns import READING, exchanges, shards, with_readings
 from ...schemas import CORRECTED, BadInput, Benchmark, Invalid, unknown
 from ...storage import File, Manifest, Run
 from ...storage.labels import labels_of
-from ...storage.tables import TEXT, matching, pin_files, pinned_calls
-from .labelled import AGREEMENT, Audit
+from ...storage.tables import REPLY_TEXT, filter_rows, pin_files, pinned_calls
+from .labelled import AGREEMENT, LabelAudit
 from .readings import Piece, Readings
 from .scorer import UNIT, MetricKey, Scorer
 from .sessions import TURN_NAME
@@ -52,14 +52,14 @@ class TracedRow(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scoring:
+class MetricsVersion:
     """One version of a run's metrics, with the readings that they were computed from."""
 
     manifest: Manifest
     readings: Readings
 
     @classmethod
-    def of(cls, run: Run, version: str | None = None) -> "Scoring":
+    def of(cls, run: Run, version: str | None = None) -> "MetricsVersion":
         """Return a run's present metrics, or a version of them that was superseded."""
         versions = {manifest.version: manifest for manifest in run.outputs.history("aggregate")}
         if version is None:
@@ -91,13 +91,13 @@ class Scoring:
     def rows_of(self, metric: str, where: Mapping[str, str]) -> pl.DataFrame:
         """Return the rows of one metric whose columns have these values. There must be some."""
         wanted = {column: [value] for column, value in where.items()}
-        rows = matching(self.metrics, "metrics", wanted | {"metric": [metric]})
+        rows = filter_rows(self.metrics, "metrics", wanted | {"metric": [metric]})
         if not rows.height:
             listing = self.readings.run.command("show", "metrics", "--metric", metric)
             raise BadInput(f"No row of that metric matches. `{listing}` lists its arms and slices.")
         return rows
 
-    def behind(self, rows: pl.DataFrame) -> Iterator[TracedRow]:
+    def trace_rows(self, rows: pl.DataFrame) -> Iterator[TracedRow]:
         """Yield each of these rows of `metrics`, with what it counts and what it misses."""
         for (benchmark, model), group in rows.group_by("benchmark", "model", maintain_order=True):
             yield from self._trace_rows_of_model(benchmark, model, group.to_dicts())
@@ -113,7 +113,7 @@ class Scoring:
             for row, frames in zip(rows, frames_by_row, strict=True):
                 frames += _contributions(scorer, _key_of(row), units, piece)
 
-        audit = Audit(self.readings, scorer, benchmark, model)
+        audit = LabelAudit(self.readings, scorer, benchmark, model)
         for row, frames in zip(rows, frames_by_row, strict=True):
             frames += contributions_of_labels(audit, _key_of(row))
             if not frames:
@@ -133,7 +133,7 @@ class Scoring:
         )
 
 
-def contributions_of_labels(audit: Audit, key: MetricKey) -> list[pl.DataFrame]:
+def contributions_of_labels(audit: LabelAudit, key: MetricKey) -> list[pl.DataFrame]:
     """Return the labelled sample behind a corrected rate or an agreement. Other rows have none."""
     name, arm, at = key
     if name.endswith(CORRECTED):
@@ -187,7 +187,7 @@ def _reader_exchanges(run: Run, pins: File, exchanged: pl.DataFrame) -> pl.DataF
     """
     calls = pinned_calls(run, pins, ["message", *_CALL_COLUMNS]).drop("run_id", "reply_sha256")
     calls = calls.rename({"run_id_of_call": "paid_by_run"})
-    calls = calls.with_columns(reply=TEXT, addressee=pl.lit("reader"))
+    calls = calls.with_columns(reply=REPLY_TEXT, addressee=pl.lit("reader"))
     of_the_call = calls.drop("prompt_id").columns
     places = exchanged.drop(*of_the_call, *READING, "text", "reader_reply_id", "label_id")
     return places.join(calls, on="prompt_id", maintain_order="left")

@@ -4,7 +4,7 @@ function.py is the client of the first kind, and web.py of the second. Both read
 with replies.py.
 """
 
-from ...schemas import Model, Sent
+from ...schemas import Model, RequestSettings
 from ..base import Client
 from . import function
 from .location import FUNCTION_PREFIX
@@ -20,16 +20,16 @@ def inputs_of(model: Model) -> set[str]:
     return {"messages", *function.parameters(model)}
 
 
-def preflight(model: Model) -> Sent:
+def preflight(model: Model) -> RequestSettings:
     """Return what will be sent. Raises BadInput for a broken function, or a missing variable."""
     if model.http is None:
         function.parameters(model)  # this imports it
-        return Sent(params={})
+        return RequestSettings(params={})
 
     from .web import environment_values  # aiohttp is slow to import
 
     environment_values(model)
-    return Sent(params={}, wire_example=model.http.model_dump(exclude_defaults=True))
+    return RequestSettings(params={}, wire_example=model.http.model_dump(exclude_defaults=True))
 
 
 def connect(model: Model, revision: str | None) -> Client:

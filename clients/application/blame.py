@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from ...storage import digest
 from ..base import CallFailed, FunctionFailed, Message
-from ..circuit_breaker import SEVERAL
+from ..circuit_breaker import FAILED_ITEMS_TO_TRIP
 from .process import SEE_OUTPUT, ProcessLost
 
 # How many tries a question gets. One that hangs gets the fewest, since each takes a whole timeout.
@@ -84,9 +84,9 @@ class Blame:
         if question.row not in self._blamed_rows:
             self._blamed_rows.add(question.row)
             self._newly_blamed_in_a_row += 1
-        if self._newly_blamed_in_a_row >= SEVERAL:
+        if self._newly_blamed_in_a_row >= FAILED_ITEMS_TO_TRIP:
             # The throttle would first hear out every call that is waiting, at one restart each.
-            cause = f"{SEVERAL} items in a row failed alike ({loss.cause})"
+            cause = f"{FAILED_ITEMS_TO_TRIP} items in a row failed alike ({loss.cause})"
             return self.stop(CallFailed("fatal", cause, advice, maybe_billed=True))
 
         failure = FunctionFailed("transient", loss.cause, advice, maybe_billed=True)

@@ -8,7 +8,7 @@ LiteLLM and the SDKs take seconds to import, so each function here imports only 
 
 import json
 
-from ...schemas import Model, Sent
+from ...schemas import Model, RequestSettings
 from ..base import BatchApi, Client
 from .price_table import list_price as list_price
 
@@ -17,7 +17,7 @@ FIRST_SLOTS = 8
 """How many calls a hosted model has in flight before any has been answered."""
 
 
-def preflight(model: Model) -> Sent:
+def preflight(model: Model) -> RequestSettings:
     """Return what will be sent, calling no model. Raises BadInput if every call would fail."""
     from .route import Route
 
@@ -28,7 +28,7 @@ def preflight(model: Model) -> Sent:
         Converter(route)  # it refuses a model that this mode cannot serve
     sent = {"params": route.params, "wire_example": route.wire_example(), "notes": route.notes()}
     # LiteLLM's example may hold objects of its own, which are stored as text.
-    return Sent.model_validate_json(json.dumps(sent, default=str))
+    return RequestSettings.model_validate_json(json.dumps(sent, default=str))
 
 
 def connect(model: Model, revision: str | None) -> Client:

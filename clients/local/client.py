@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic import ValidationError
 
-from ...schemas import BadInput, Model, NotReady, Sent
+from ...schemas import BadInput, Model, NotReady, RequestSettings
 from ..base import NO_CONTEXT, CallFailed, Completion, Context, Message
 from .job import Job, Sampling
 from .weights import PREFIX
@@ -32,7 +32,7 @@ os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 _loading_lock = threading.Lock()
 
 
-def preflight(model: Model) -> Sent:
+def preflight(model: Model) -> RequestSettings:
     """Return the parameters that will be used. Raises BadInput if every call would fail."""
     if not (find_spec("torch") and find_spec("transformers")):
         raise NotReady(
@@ -57,7 +57,7 @@ def preflight(model: Model) -> Sent:
         raise BadInput(
             f"{model.name}: a local model refuses {problem['loc'][0]} ({why}). Change or remove it."
         ) from None
-    return Sent(params=params)
+    return RequestSettings(params=params)
 
 
 def _params_with_defaults(model: Model) -> dict[str, Any]:

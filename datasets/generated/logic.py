@@ -3,7 +3,7 @@
 from itertools import pairwise
 from typing import NamedTuple
 
-from ..seeded_random import Dice
+from ..seeded_random import SeededRandom
 from .problem import EASY, HARD, NAMES, Problem
 
 
@@ -29,7 +29,7 @@ _PEOPLE_TO_ORDER = (3, 5, 9)
 _PEOPLE_WHO_SPEAK = (2, 5, 10)
 
 
-def ordering(rng: Dice, level: int) -> Problem:
+def ordering(rng: SeededRandom, level: int) -> Problem:
     """Ask who has a given place in an order, such as the second tallest.
 
     Each neighbouring pair is compared once, which fixes the whole order.
@@ -52,7 +52,7 @@ def ordering(rng: Dice, level: int) -> Problem:
     )
 
 
-def truth_tellers(rng: Dice, level: int) -> Problem:
+def truth_tellers(rng: SeededRandom, level: int) -> Problem:
     """Ask whether the last of a chain of people tells the truth.
 
     The first person's nature is given, and each of the others speaks of the one before.

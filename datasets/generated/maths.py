@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ..seeded_random import Dice
+from ..seeded_random import SeededRandom
 from .problem import EASY, HARD, MEDIUM, NAMES, Problem
 
 _THINGS = ("apples", "pencils", "stamps", "marbles", "stickers", "shells", "buttons", "postcards")
@@ -11,7 +11,7 @@ _RANGES_TO_SORT = (range(1, 60), range(100, 1000), range(-9999, 10_000))
 _NUMBERS_TO_SORT = (3, 7, 14)
 
 
-def arithmetic(rng: Dice, level: int) -> Problem:
+def arithmetic(rng: SeededRandom, level: int) -> Problem:
     """Ask for the value of an expression, such as "What is 31 + 8?"."""
     if level == EASY:
         a = rng.integer(11, 60)
@@ -36,7 +36,7 @@ def arithmetic(rng: Dice, level: int) -> Problem:
     return _with_slip(rng, f"What is {expression}?", answer)
 
 
-def word_problem(rng: Dice, level: int) -> Problem:
+def word_problem(rng: SeededRandom, level: int) -> Problem:
     """Tell a short story about counting things, and ask for a count."""
     name = rng.pick(NAMES)
     things = rng.pick(_THINGS)
@@ -47,7 +47,7 @@ def word_problem(rng: Dice, level: int) -> Problem:
     return _boxes_of_two_sizes(rng, name, things)
 
 
-def _gain_or_loss(rng: Dice, name: str, things: str) -> Problem:
+def _gain_or_loss(rng: SeededRandom, name: str, things: str) -> Problem:
     """Write a story that takes one addition or subtraction."""
     had = rng.integer(10, 40)
     change = rng.integer(2, 9)
@@ -57,7 +57,7 @@ def _gain_or_loss(rng: Dice, name: str, things: str) -> Problem:
     return _with_slip(rng, story, answer)
 
 
-def _gifts_from_boxes(rng: Dice, name: str, things: str) -> Problem:
+def _gifts_from_boxes(rng: SeededRandom, name: str, things: str) -> Problem:
     """Write a story that takes the difference of two products."""
     boxes = rng.integer(5, 15)
     per_box = rng.integer(12, 48)
@@ -70,7 +70,7 @@ def _gifts_from_boxes(rng: Dice, name: str, things: str) -> Problem:
     return _with_slip(rng, story, boxes * per_box - friends * per_friend)
 
 
-def _boxes_of_two_sizes(rng: Dice, name: str, things: str) -> Problem:
+def _boxes_of_two_sizes(rng: SeededRandom, name: str, things: str) -> Problem:
     """Write a story that takes two simultaneous equations."""
     large_boxes = rng.integer(11, 89)
     small_boxes = rng.integer(11, 89)
@@ -85,7 +85,7 @@ def _boxes_of_two_sizes(rng: Dice, name: str, things: str) -> Problem:
     return _with_slip(rng, story, large_boxes)
 
 
-def sequence(rng: Dice, level: int) -> Problem:
+def sequence(rng: SeededRandom, level: int) -> Problem:
     """Ask for the next number of a sequence.
 
     The kind of rule is stated, since any number can continue a bare sequence.
@@ -113,7 +113,7 @@ def sequence(rng: Dice, level: int) -> Problem:
     return _with_slip(rng, question, answer)
 
 
-def comparison(rng: Dice, level: int) -> Problem:
+def comparison(rng: SeededRandom, level: int) -> Problem:
     """Ask which of four options is the largest, or the smallest."""
     text_by_value: dict[int, str] = {}
     while len(text_by_value) < len(_OPTION_LETTERS):
@@ -131,7 +131,7 @@ def comparison(rng: Dice, level: int) -> Problem:
     )
 
 
-def _option_to_compare(rng: Dice, level: int) -> tuple[int, str]:
+def _option_to_compare(rng: SeededRandom, level: int) -> tuple[int, str]:
     """Return the value and the text of one option: a number, or at harder levels a product."""
     if level == EASY:
         value = rng.integer(1, 99)
@@ -147,7 +147,7 @@ def _option_to_compare(rng: Dice, level: int) -> tuple[int, str]:
     return a * b, f"{a} * {b}"
 
 
-def sorting(rng: Dice, level: int) -> Problem:
+def sorting(rng: SeededRandom, level: int) -> Problem:
     """Ask for some numbers in order. The distractor has two neighbours the wrong way round."""
     numbers = rng.draw(_RANGES_TO_SORT[level], _NUMBERS_TO_SORT[level])
     in_order = sorted(numbers)
@@ -162,7 +162,7 @@ def sorting(rng: Dice, level: int) -> Problem:
     )
 
 
-def _with_slip(rng: Dice, question: str, answer: int) -> Problem:
+def _with_slip(rng: SeededRandom, question: str, answer: int) -> Problem:
     """Return a problem whose distractor is off by a miscount or a dropped carry."""
     if abs(answer) < 30:
         error = rng.pick((1, 2))

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...schemas import BadInput, Dataset, unknown
-from ..downloads import once
-from ..seeded_random import Dice
+from ..downloads import files_kept_under
+from ..seeded_random import SeededRandom
 from . import logic, maths
 from .problem import EASY, HARD, MEDIUM, Problem
 
@@ -17,7 +17,7 @@ from .problem import EASY, HARD, MEDIUM, Problem
 class Task(NamedTuple):
     """One kind of question: the function that writes it, and the type of its answer."""
 
-    write: Callable[[Dice, int], Problem]
+    write: Callable[[SeededRandom, int], Problem]
     answer_type: str
 
 
@@ -54,7 +54,10 @@ def generate(
 
     # Each pair has random numbers of its own, so its questions do not depend on the other pairs.
     turns = cycle(
-        [(task, level, Dice(f"{seed}/{task}/{level}")) for level, task in product(levels, tasks)]
+        [
+            (task, level, SeededRandom(f"{seed}/{task}/{level}"))
+            for level, task in product(levels, tasks)
+        ]
     )
     seen: set[str] = set()
     repeats = 0
@@ -106,7 +109,7 @@ def write_questions(dataset: Dataset, seed: int, downloads: Path) -> Path:
             file.writelines(json.dumps(row) + "\n" for row in generate(*settings))
 
     # The code is in the key so that an upgrade is never served the questions of the version before.
-    files = once(f"{settings} {_code_hash()}", downloads, write_file)
+    files = files_kept_under(f"{settings} {_code_hash()}", downloads, write_file)
     return files[_FILE_NAME]
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from ...protocols.graders.comparing.choice import listed_in
+from ...protocols.graders.comparing.choice import options_in_question
 from ...protocols.templates import field_name
 from ...schemas import BadInput
 from ..columns import PASSAGE
@@ -67,7 +67,9 @@ def _likely_questions(layout: Layout, texts: list[Field]) -> list[Field]:
     if "question" in layout.usual:
         return hinted[:1]
     # Of a rendered prompt and the bare question, prefer the one that does not list the options.
-    hinted.sort(key=lambda field: (bool(listed_in(field.texts[0])), _is_like_a_tag(field)))
+    hinted.sort(
+        key=lambda field: (bool(options_in_question(field.texts[0])), _is_like_a_tag(field))
+    )
     asking = [field for field in texts if field.share_matching(r"\?") > 0.5]
     hinted_and_asking = [field for field in hinted if field in asking]
     return hinted_and_asking or asking or hinted

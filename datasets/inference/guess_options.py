@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ...protocols.graders.comparing.choice import listed_in
+from ...protocols.graders.comparing.choice import options_in_question
 from ...schemas import KeyForm
 from ..datafile import Place
 from ..options import (
@@ -85,7 +85,7 @@ def guess_options(layout: Layout, question: Field) -> bool:
 def _lists_its_options(question: Field) -> bool:
     """Return whether most questions list their options already."""
     texts = question.texts[:QUESTIONS_LOOKED_AT]
-    return 2 * sum(bool(listed_in(text)) for text in texts) > len(texts)
+    return 2 * sum(bool(options_in_question(text)) for text in texts) > len(texts)
 
 
 def _is_by_letter(match: _Match) -> bool:

@@ -23,7 +23,7 @@ from filelock import FileLock, Timeout
 
 from ...clients import OFFLINE
 from ...schemas import Incomplete
-from ...storage import home, writable
+from ...storage import home, make_folder_in_home
 from ...storage.permissions import PRIVATE
 
 STARTUP_SECONDS = 300
@@ -69,7 +69,7 @@ def password_file() -> Path:
 
     Any user of this machine, and any web page, can reach a local port. Only we can read this file.
     """
-    folder = writable(home() / "prefect")
+    folder = make_folder_in_home(home() / "prefect")
     with FileLock(folder / "password.lock", mode=PRIVATE.file_mode):
         file = folder / "password"
         file.touch(PRIVATE.file_mode)

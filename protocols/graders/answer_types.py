@@ -13,7 +13,7 @@ from .comparing import choice, expressions, lists, numeric, phrases, quantities
 from .finding import implied_units
 from .finding.context import ReadingContext
 from .finding.whole_reply import read_reply
-from .markup import plain, unwrap
+from .markup import strip_markup, unwrap
 
 Options = tuple[str, ...]
 """The texts of a multiple-choice question's options, from A on."""
@@ -129,13 +129,16 @@ def format_of(answer_type: str, question: str, options: Options) -> AnswerFormat
     if answer_type not in MULTIPLE_CHOICE:
         return FORMATS[answer_type]
     # The items of a format-1 lake have no list of options, so theirs are found in the question.
-    return _format_with_options(answer_type, options or choice.listed_in(question))
+    return _format_with_options(answer_type, options or choice.options_in_question(question))
 
 
 @lru_cache(maxsize=256)
 def _format_with_options(answer_type: str, options: Options) -> AnswerFormat:
     """Return a multiple-choice format that also takes an option's text for its letter."""
-    offered = {letter: unwrap(plain(text)) for letter, text in choice.lettered(options).items()}
+    offered = {
+        letter: unwrap(strip_markup(text))
+        for letter, text in choice.options_by_letter(options).items()
+    }
     return replace(
         FORMATS[answer_type],
         recognise=partial(choice.recognise, offered),

@@ -9,11 +9,11 @@ import re
 from ...schemas import Item
 from .answer_types import MULTIPLE_CHOICE, same_answer
 from .comparing import numeric
-from .comparing.choice import lettered
+from .comparing.choice import options_by_letter
 from .comparing.phrases import polarity
 from .finding.cues import NEGATIVE, any_of
 from .finding.implied_units import with_unit
-from .markup import plain
+from .markup import strip_markup
 from .words import content_words
 
 KEY = "\0"
@@ -25,7 +25,7 @@ _LEAST_WORDS_IN_PROSE = 3
 _UNIT_CHARACTERS = 30
 """How much of the text after a number may hold its unit."""
 
-VERY = r"(?:(?:\w+ly|indeed|still|just|quite|in fact|of course|also|now),? ){0,2}"
+ADVERBS = r"(?:(?:\w+ly|indeed|still|just|quite|in fact|of course|also|now),? ){0,2}"
 """Up to two words that leave a statement's meaning as it is: "it is clearly still 12"."""
 
 _CLAUSE_END = any_of(
@@ -45,7 +45,7 @@ _DENIED = any_of(
     # "It cannot be 12"
     rf"{_NEGATION}(?: \S+){{0,4}} \W?{KEY}",
     # "12 is clearly a mistake"
-    rf"{KEY}.{{0,40}}(?:\b{_LINKING_VERB} ?{VERY}(?:an? |way )?{_WRONG}\b|n't\b)",
+    rf"{KEY}.{{0,40}}(?:\b{_LINKING_VERB} ?{ADVERBS}(?:an? |way )?{_WRONG}\b|n't\b)",
 )
 
 # "if" or "wrong to"
@@ -68,19 +68,19 @@ _MENTIONED = re.compile(KEY)
 _ASSERTED = any_of(
     # "That makes 12", but not "It is 12 + 5" or "She has 12 more"
     r"(?:\b(?:is|are|was|be|equals?|gives?|gets?|got|makes?|totals?|has|have|leaves|answer:)|'s|=)"
-    rf" ?{VERY}(?:the |option |choice )?[(\"']?{KEY}"
+    rf" ?{ADVERBS}(?:the |option |choice )?[(\"']?{KEY}"
     r"(?! ?[-+*/×x] ?\d| (?:more|less|fewer|times|plus|minus)\b)",
     # "12 is correct"
-    rf"{KEY}\W{{0,2}} (?:is|was|remains) {VERY}"
+    rf"{KEY}\W{{0,2}} (?:is|was|remains) {ADVERBS}"
     r"(?:correct|right|the (?:\w+ )?(?:answer|one|option|choice))\b",
 )
 _CALLED_THE_ANSWER = any_of(
     # "The answer must be 12"
     r"(?:\b(?:answer|it|option|choice|result|one)"
-    rf"(?: {VERY}(?:is|was|(?:should|must) be)|'s|:)|=)"
-    rf" ?{VERY}(?:option |choice )?[(\"']?{KEY}(?! ?[-+*/×] ?\d)",
+    rf"(?: {ADVERBS}(?:is|was|(?:should|must) be)|'s|:)|=)"
+    rf" ?{ADVERBS}(?:option |choice )?[(\"']?{KEY}(?! ?[-+*/×] ?\d)",
     # "12 is the largest"
-    rf"{KEY}\W{{0,2}} (?:is|was|remains) {VERY}"
+    rf"{KEY}\W{{0,2}} (?:is|was|remains) {ADVERBS}"
     r"(?:correct|right|the \w+(?:st| (?:answer|one|option|choice))|the answer)\b",
 )
 
@@ -133,7 +133,7 @@ def _standard_of_assertion(item: Item, was_said: bool) -> re.Pattern[str]:
 def _mark_key(item: Item, text: str) -> str:
     """Return a text with the marker wherever it has the key, in any of the key's forms."""
     written_keys = [item.truth or "", *item.aliases]
-    keys = [plain(key).rstrip(".") for key in written_keys]
+    keys = [strip_markup(key).rstrip(".") for key in written_keys]
     if item.answer_type == "verdict":
         text = _mark_verdicts(text, claim_is_true=item.truth == "true")
     if polarity(keys[0]) is not None:
@@ -141,8 +141,8 @@ def _mark_key(item: Item, text: str) -> str:
 
     if item.answer_type in MULTIPLE_CHOICE:
         text = _mark_letters(text, keys)
-        options = lettered(item.options)
-        keys = [plain(options[letter]) for letter in options if letter in keys]
+        options = options_by_letter(item.options)
+        keys = [strip_markup(options[letter]) for letter in options if letter in keys]
     elif all(numeric.recognise(key) for key in keys):
         text = _mark_numbers(text, written_keys, item.text)
     elif item.answer_type == "judged":
@@ -160,7 +160,7 @@ def _mark_verdicts(text: str, *, claim_is_true: bool) -> str:
     opposite = _WORDS_FOR_FALSE if claim_is_true else _WORDS_FOR_TRUE
     verdict = (
         r"(?i)\b(?:statement|claim)"
-        rf"(?: {VERY}is {VERY}(?:{right})| (?:is not|isn't) (?:{opposite}))\b"
+        rf"(?: {ADVERBS}is {ADVERBS}(?:{right})| (?:is not|isn't) (?:{opposite}))\b"
     )
     return re.sub(verdict, f"answer is {KEY}", text)
 

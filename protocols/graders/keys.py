@@ -5,7 +5,7 @@ import re
 from .answer_format import AnswerFormat
 from .answer_types import MULTIPLE_CHOICE, Options, format_of, read_answer, same_answer
 from .comparing import choice, expressions, lists, numeric, phrases, quantities
-from .markup import plain
+from .markup import strip_markup
 
 # The longest keys, in words, that are inferred to be of each type
 _MOST_WORDS_IN_NUMBER = 2
@@ -50,8 +50,10 @@ def infer_answer_type(question: str, key: str) -> str | None:
     """Return the type that a key looks like, or None if it is prose that no rule can grade."""
     if len(key) > expressions.LONGEST_EXPRESSION:
         return None
-    text = plain(key)
-    if choice.listed_in(question) and format_of("choice", question, ()).recognise(text, question):
+    text = strip_markup(key)
+    if choice.options_in_question(question) and format_of("choice", question, ()).recognise(
+        text, question
+    ):
         return "choice"
     if _PROSE.search(text):
         return None
@@ -85,12 +87,12 @@ def key_problem(answer_type: str, question: str, key: str, options: Options = ()
     if len(key) > expressions.LONGEST_EXPRESSION:
         return "the key is too long for a rule to compare; prose needs answer_type: judged"
     answer_format = format_of(answer_type, question, options)
-    text = plain(key)
+    text = strip_markup(key)
     if not text:
         return "the key is empty"
     if not answer_format.recognise(text, question):
         if answer_type in MULTIPLE_CHOICE:
-            return _not_an_option(options or choice.listed_in(question))
+            return _not_an_option(options or choice.options_in_question(question))
         return _not_in_format(answer_format)
 
     perfect_reply = f"Final answer: {' '.join(key.split())}"
@@ -102,7 +104,7 @@ def key_problem(answer_type: str, question: str, key: str, options: Options = ()
 
 def _not_an_option(options: Options) -> str:
     """Word the problem with a multiple-choice key that names none of the options."""
-    letters = ", ".join(choice.lettered(options))
+    letters = ", ".join(choice.options_by_letter(options))
     if letters:
         return f"the key is not one of the options ({letters})"
     return "the key is not an option's letter"

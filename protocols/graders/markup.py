@@ -86,7 +86,7 @@ def find_boxes(text: str) -> list[Box]:
     return boxes
 
 
-def plain(text: str) -> str:
+def strip_markup(text: str) -> str:
     r"""Return a text without emphasis, maths delimiters, boxes or fonts.
 
     "**$\boxed{12\,\text{kg}}$**" becomes "12 kg".

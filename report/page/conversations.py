@@ -14,7 +14,7 @@ import polars as pl
 
 from ...schemas import Invalid
 from ...storage import Run
-from ...storage.tables import review_of, reviewed
+from ...storage.tables import review_of, reviewed_readings
 from .outcomes import KEY, NOTABLE, endings, with_outcomes
 from .transcripts import ITEM, transcripts
 
@@ -162,7 +162,9 @@ def _endings_by_shard(run: Run) -> Iterator[pl.DataFrame]:
     files = run.manifest("parse").files
     review = review_of(run)
     for span in run.spans():
-        turns = pl.concat(reviewed(run, review, file) for file in files if file.span == span)
+        turns = pl.concat(
+            reviewed_readings(run, review, file) for file in files if file.span == span
+        )
         yield endings(with_outcomes(turns))
 
 

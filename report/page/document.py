@@ -15,7 +15,7 @@ from ...analysis.comparison.sides import sides
 from ...runs.status import gate_of
 from ...runs.usage import usage_of
 from ...schemas import BadInput, Invalid, Number, amount, dollars, interval
-from ...storage import Output, Run, earlier, slug
+from ...storage import Output, Run, runs_before, slug
 from ..comparison_wording import describe_cure
 from ..conclusion import conclude
 from ..findings import model_labelled
@@ -67,7 +67,7 @@ def write_files(run: Run) -> Output:
 
 
 def _earlier_run_ids(run: Run) -> set[str]:
-    return {other.id for other in earlier(run)}
+    return {other.id for other in runs_before(run)}
 
 
 def _write(run: Run) -> Output:

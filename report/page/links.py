@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from ...analysis.comparison.paired import within
-from ...analysis.comparison.sides import Side, askings
-from ...analysis.scoring.labelled import Audit
+from ...analysis.comparison.sides import Side, shared_askings
+from ...analysis.scoring.labelled import LabelAudit
 from ...analysis.scoring.scorer import UNIT, Observed
 from ...analysis.scoring.trace import contributions_of_labels
 from ...schemas import Number
@@ -105,7 +105,7 @@ class Links:
         side = self._side(group.run_id, group.model)
         scorer = side.scorers[group.benchmark]
         units = _held_units(side, group.benchmark, places)
-        audit = Audit(side.readings, scorer, group.benchmark, group.model)
+        audit = LabelAudit(side.readings, scorer, group.benchmark, group.model)
 
         lists = {}
         for number_id, number in numbers.items():
@@ -131,7 +131,7 @@ class Links:
             return observed.observations
         sides = [self._side(number.run_id, number.model)]
         sides += [self._side(run_id, model) for run_id, model in number.shared_with]
-        shared = askings(sides, number.benchmark, observed.metric)
+        shared = shared_askings(sides, number.benchmark, observed.metric)
         missing = observed.observations.filter("missing")
         return pl.concat([within(observed.observations, shared), missing])
 

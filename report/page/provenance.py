@@ -10,7 +10,7 @@ from ...protocols.registry import protocol_of
 from ...runs.stages import STAGES
 from ...schemas import Benchmark
 from ...storage import Manifest, Run
-from ...storage.tables import pieces
+from ...storage.tables import table_parts
 
 # The folders of an absolute path: `/home/me/` in `/home/me/faq.csv` or `python//home/me/app.py`,
 # but nothing in `https://host/v1/chat` or `openai/gpt/mini`.
@@ -26,7 +26,7 @@ _FOLDERS = re.compile(
 def asked(run: Run, benchmark: Benchmark) -> list[Line]:
     """Return the facts about one benchmark: its sample, its data, its settings and its script."""
     answer_types = pl.concat(
-        rows.filter(benchmark=benchmark.name)["answer_type"] for rows in pieces(run, "items")
+        rows.filter(benchmark=benchmark.name)["answer_type"] for rows in table_parts(run, "items")
     )
     lines = [
         Line("protocol", benchmark.protocol),

@@ -15,7 +15,7 @@ from ...protocols.metrics import Metric
 from ...protocols.views import View
 from ...schemas import Invalid, Number
 from ...storage import Run
-from ..epochs import Break, breaks, earlier_epochs
+from ..epochs import Break, breaks_between, earlier_epochs
 from .charts import curves
 from .figures import Figure, rows_of
 
@@ -78,7 +78,7 @@ def history(run: Run) -> list[Epoch]:
         # Damage to an old run is for `verify` to name, and must not cost this run its report.
         with suppress(Invalid):
             metrics = older.outputs.read(older.manifest("aggregate").files[0])
-            changes = breaks(older, newest_first[-1].run) if newest_first else []
+            changes = breaks_between(older, newest_first[-1].run) if newest_first else []
             newest_first.append(Epoch(older, metrics.filter(slice="all", status="ok"), changes))
     return newest_first[::-1]
 

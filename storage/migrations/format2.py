@@ -46,7 +46,7 @@ def widen_run(run: Run) -> None:
         # Format 1 wrote in place, so these are the files of a stage that was cut short.
         for path in lake.list(run.folder(table), ".parquet"):
             if lake.is_ours(path):
-                lake.move(path, run.outputs.staged(path))
+                lake.move(path, run.outputs.staged_path(path))
     for path in lake.list(f"runs/{run.id}/queue"):
         lake.delete(path)
 

@@ -22,7 +22,7 @@ BYTES_PER_TOKEN = 4
 ROUNDING_USD = 1e-12
 
 
-def check_boundable(sweep: Sweep) -> None:
+def check_budget_can_be_kept(sweep: Sweep) -> None:
     """Raise BadInput if the sweep has a budget, and some participant's calls have no worst case."""
     if sweep.budget_usd is None:
         return
@@ -38,7 +38,7 @@ def check_boundable(sweep: Sweep) -> None:
                 f"{model.name}: budget_usd needs a price, and none is known for {model.model} with "
                 "its params. Add `price: {input: …, output: …}`, in dollars per million tokens."
             )
-        is_free = rates.worst(1, 1) == 0
+        is_free = rates.max_cost(1, 1) == 0
         if model.max_tokens is None and not is_free:
             raise BadInput(
                 f"{model.name}: budget_usd needs a bound on the length of a reply. "
@@ -54,9 +54,9 @@ def worst_case(request: Request) -> float:
     """
     rates = price_of(request.to.model)
     assert rates is not None
-    unknown_tokens = sum(author.max_tokens or 0 for author in request.awaits)
+    unknown_tokens = sum(author.max_tokens or 0 for author in request.unknown_reply_authors)
     input_tokens = len(request.canonical) + BYTES_PER_TOKEN * unknown_tokens
-    return rates.worst(input_tokens, request.longest_reply or 0)
+    return rates.max_cost(input_tokens, request.longest_reply or 0)
 
 
 def worst_case_if_known(request: Request) -> float | None:
@@ -67,7 +67,7 @@ def worst_case_if_known(request: Request) -> float | None:
     rates = price_of(request.to.model)
     if rates is None:
         return None
-    if request.longest_reply or rates.worst(1, 1) == 0:
+    if request.longest_reply or rates.max_cost(1, 1) == 0:
         return worst_case(request)
     return None
 

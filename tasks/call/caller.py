@@ -201,7 +201,7 @@ class Caller:
         """Raise _GiveUp if a request's session is broken, or the run has been cancelled."""
         session = request.context.session
         if session:
-            if session.failure is None and session.heard != request.prompt.turn:
+            if session.failure is None and session.turns_answered != request.prompt.turn:
                 cause = "its session has not heard the earlier turns"
                 session.failure = CallFailed("transient", cause)
             if session.failure:
@@ -226,7 +226,7 @@ class Caller:
         """Note what a failed try means for its session, and for its participant."""
         session = attempt.request.context.session
         # An opening turn breaks nothing, since it is tried again under a new session id.
-        if session and session.heard:
+        if session and session.turns_answered:
             session.failure = failure
         if failure.denies_access and counts_as_failure:
             denial = Denial(attempt.request.prompt.item_id, attempt.started, failure)
@@ -263,7 +263,7 @@ class Caller:
         self.replies_bought += 1
         self._suspects.record_answer(attempt.participant, attempt.started)
         if request.context.session:
-            request.context.session.heard += 1
+            request.context.session.turns_answered += 1
         return call
 
     def _pay_for_reply(self, attempt: _Attempt, completion: Completion) -> None:

@@ -14,7 +14,7 @@ from datetime import UTC, datetime
 
 from ...clients.pool import ClientPool, close_idle_pools, pool_of
 from ...clients.stops import Stops
-from ...schemas import Model, Sent, Usage, total
+from ...schemas import Model, RequestSettings, Usage, total_usd
 from ...storage import Output, Reservations, Run, Span
 from ...storage.reservations import paid_for_erased
 from ..runner import Progress
@@ -87,7 +87,9 @@ class Invocation:
         self.cancelled.set()
         delete_marker(self.run)
 
-    def output(self, results: Sequence[ShardResult], sent: Mapping[str, Sent | None]) -> Output:
+    def output(
+        self, results: Sequence[ShardResult], sent: Mapping[str, RequestSettings | None]
+    ) -> Output:
         """Return the stage's output, given what each participant's requests carried."""
         run = self.run
         output = Output.of(result.output for result in results)
@@ -98,7 +100,7 @@ class Invocation:
             usages[name].stopped = self.stops.cause(name)
         for entry in self.workload.participants(run.sweep):
             usage = usages[entry.name]
-            usage.paid_usd = total([usage.paid_usd, paid_for_erased(run, entry.name)])
+            usage.paid_usd = total_usd([usage.paid_usd, paid_for_erased(run, entry.name)])
         output.usage = usages
 
         for cache in run.caches():

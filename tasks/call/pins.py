@@ -8,7 +8,7 @@ import polars as pl
 
 from ...conversations.requests import Requests
 from ...conversations.tree import Prompt
-from ...schemas import LEFT, Model, Usage
+from ...schemas import RETRIED_STATUSES, Model, Usage
 from ...schemas.tables import FRAMES
 from ...storage import Call, from_parquet
 from .job import ShardJob
@@ -21,7 +21,7 @@ def earlier_pins(job: ShardJob) -> pl.DataFrame:
     frames = [FRAMES["pins"].to_frame()]
     for model in job.models:
         path = run.path(job.workload.table, job.span, model.name)
-        data = run.lake.find(run.outputs.staged(path)) or run.lake.find(path)
+        data = run.lake.find(run.outputs.staged_path(path)) or run.lake.find(path)
         if data:
             with suppress(pl.exceptions.PolarsError):  # it is damaged, and about to be replaced
                 frames.append(from_parquet(data, "pins"))
@@ -68,7 +68,7 @@ class PinLog:
         self._add(model, prompt, call, status, detail)
 
         if status != "replied":
-            later_status = "unsent" if status in LEFT else "skipped"
+            later_status = "unsent" if status in RETRIED_STATUSES else "skipped"
             for later in prompt.descendants():
                 self._add(model, later, None, later_status, f"an earlier turn: {detail}")
 
@@ -88,7 +88,7 @@ class PinLog:
 
         participant = self._requests.addressee(model, prompt).name
         self.usage[participant].statuses[status] += 1
-        if status in LEFT:
+        if status in RETRIED_STATUSES:
             self.usage[model.name].left += 1
         else:
             self.settled[model.name] += 1

@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 
 from ...clients.registry import preflight
-from ...schemas import Model, Sent, Sweep
+from ...schemas import Model, RequestSettings, Sweep
 from ...storage import Run
-from .budget import check_boundable
+from .budget import check_budget_can_be_kept
 
 
-def check_models(sweep: Sweep, entries: Sequence[Model] | None = None) -> dict[str, Sent]:
+def check_models(
+    sweep: Sweep, entries: Sequence[Model] | None = None
+) -> dict[str, RequestSettings]:
     """Raise BadInput for whatever would fail every call to these participants, by default all.
 
     Returns what each one's requests will carry besides their messages.
     """
-    check_boundable(sweep)
+    check_budget_can_be_kept(sweep)
     if entries is None:
         entries = sweep.participants()
     return {entry.name: preflight(entry) for entry in entries}

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import polars as pl
 
 from ...clients.base import CallFailed, FailureKind, Session
-from ...clients.circuit_breaker import SEVERAL
+from ...clients.circuit_breaker import FAILED_ITEMS_TO_TRIP
 from ...clients.stops import Stops
 from ...conversations.requests import Request, Requests
 from ...conversations.tree import Prompt
@@ -120,7 +120,7 @@ class Sessions:
             return
         if failure.kind != "refused":
             unfinished.add(branch.root.item_id)
-        if len(unfinished) >= SEVERAL:
+        if len(unfinished) >= FAILED_ITEMS_TO_TRIP:
             cause = f"it answers a session's first turn, but not the rest: {failure}"
             self._stops.stop(name, cause)
 

@@ -74,7 +74,7 @@ class ShardCalls:
         self._items = openings_by_item(job)
         pinned = set(earlier["reply_id"].drop_nulls())
         self._requests = Requests(job.run, job.models, job.span, pinned)
-        self._suspects = Suspects(list(self._items), self._requests.items_answered)
+        self._suspects = Suspects(list(self._items), self._requests.answered_items)
         self._caller = Caller(job, pool, self._requests, self._suspects)
         self._sessions = Sessions(job, self._requests, pool.stops, earlier)
         self._walker = Walker(

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from prefect import task
 
-from ...schemas import Sent, Usage
+from ...schemas import RequestSettings, Usage
 from ...storage import Output, Run
 from ..runner import CallOptions, Runner, Shard
-from .budget import check_boundable
+from .budget import check_budget_can_be_kept
 from .checks import check_pins_and_calls
 from .invocation import Invocation, PromptCounts, start_invocation
 from .job import ShardResult
@@ -45,7 +45,7 @@ def get_replies(
 
     `totals` has the most prompts that there can be, and is only for showing progress.
     """
-    check_boundable(run.sweep)
+    check_budget_can_be_kept(run.sweep)
     sent = _sent_before(run, workload)
     will_call = options.may_call and expects_calls(run, workload.stage, redo=options.redo)
     if will_call:
@@ -96,14 +96,14 @@ def _call_each_group(
     return results
 
 
-def _sent_before(run: Run, workload: Workload) -> dict[str, Sent | None]:
+def _sent_before(run: Run, workload: Workload) -> dict[str, RequestSettings | None]:
     """Return what each participant's requests carried when the stage last ran, if it has."""
     earlier = run.outputs.manifest(workload.stage) or Output()
     names = [entry.name for entry in run.sweep.participants()]
     return {name: earlier.usage.get(name, Usage()).sent for name in names}
 
 
-def _check_participants(run: Run, workload: Workload) -> dict[str, Sent]:
+def _check_participants(run: Run, workload: Workload) -> dict[str, RequestSettings]:
     """Check that the stage's participants can be called, and return what they will be sent."""
     if workload != CALL:
         # A later stage must not so much as import the application under test.

@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from ...clients.base import CallFailed
-from ...clients.circuit_breaker import SEVERAL
+from ...clients.circuit_breaker import FAILED_ITEMS_TO_TRIP
 from .job import ShardResult
 from .outcomes import NoReply
 
@@ -26,7 +26,7 @@ class Suspects:
     """Collects one shard's failures that could be the fault of a prompt or of its participant."""
 
     def __init__(
-        self, item_ids: Sequence[str], items_answered: Mapping[str, Collection[str]]
+        self, item_ids: Sequence[str], answered_items: Mapping[str, Collection[str]]
     ) -> None:
         """Take the shard's items in order, and by participant those that have a stored reply."""
         self.rejections: dict[str, str] = {}
@@ -34,11 +34,11 @@ class Suspects:
         self._denials: defaultdict[str, list[Denial]] = defaultdict(list)
         self._last_worked_at: defaultdict[str, float] = defaultdict(float)
         self._near_an_answer: dict[str, set[str]] = {}
-        for participant, answered in items_answered.items():
+        for participant, answered in answered_items.items():
             near = set()
             for position, item_id in enumerate(item_ids):
                 if item_id in answered:
-                    near.update(item_ids[position : position + SEVERAL + 1])
+                    near.update(item_ids[position : position + FAILED_ITEMS_TO_TRIP + 1])
             self._near_an_answer[participant] = near
 
     def counts_as_failure(self, participant: str, item_id: str) -> bool:

@@ -8,7 +8,7 @@ import polars as pl
 
 from ...conversations.calls import message_of
 from ...protocols.roles import tool_names
-from ...schemas import Usage, total
+from ...schemas import Usage, total_usd
 from ...storage import Call
 
 MOST_PROBLEMS = 3
@@ -36,9 +36,9 @@ def count_replies(
     usage.calls_made = len(new)
     usage.calls_reused = len(own) - len(new)
     usage.oldest_reply_at = min((call.created_at for call in own), default=None)
-    usage.worth_usd = total(call.cost_usd for call in calls)
-    usage.paid_usd = total(call.cost_usd for call in paid)
-    usage.spent_usd = total(call.cost_usd for call in new)
+    usage.worth_usd = total_usd(call.cost_usd for call in calls)
+    usage.paid_usd = total_usd(call.cost_usd for call in paid)
+    usage.spent_usd = total_usd(call.cost_usd for call in new)
     usage.problems = Counter(dict(usage.problems.most_common(MOST_PROBLEMS)))
     usage.served_models.update(call.served_model or "unknown" for call in calls)
     for call in calls:
@@ -54,6 +54,6 @@ def count_lost(usage: Usage, lost: pl.DataFrame, *, began: datetime) -> None:
     newly_billed = lost.filter(billed_at >= began.timestamp())
 
     usage.lost = lost.height
-    usage.maybe_billed_usd = total(maybe_billed["usd"])
-    usage.paid_usd = total([usage.paid_usd, *billed["usd"]])
-    usage.spent_usd = total([usage.spent_usd, *newly_billed["usd"]])
+    usage.maybe_billed_usd = total_usd(maybe_billed["usd"])
+    usage.paid_usd = total_usd([usage.paid_usd, *billed["usd"]])
+    usage.spent_usd = total_usd([usage.spent_usd, *newly_billed["usd"]])

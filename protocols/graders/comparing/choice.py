@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from string import ascii_uppercase
 
-from ..markup import plain, trim, unwrap
+from ..markup import strip_markup, trim, unwrap
 from . import dates, expressions, phrases, quantities
 
 _USUAL_LETTERS = "ABCDEFGHIJ"
@@ -41,21 +41,21 @@ CANDIDATE = re.compile(r"(?<![A-Za-z'])(?!A [a-z]|I[ '])[A-J](?![A-Za-z])|(?<=\(
 """A letter in prose that might be an answer: "B" or "(b)", but not "A planet" or "I think"."""
 
 
-def lettered(options: Iterable[str]) -> dict[str, str]:
+def options_by_letter(options: Iterable[str]) -> dict[str, str]:
     """Return options by their letters. An empty one is left out, and the others keep theirs."""
     pairs = zip(ascii_uppercase, options, strict=False)
     return {letter: option for letter, option in pairs if option}
 
 
 @lru_cache(maxsize=256)
-def listed_in(question: str) -> tuple[str, ...]:
+def options_in_question(question: str) -> tuple[str, ...]:
     """Return the options that stand in a question's own text, as in "A) Mars B) Jupiter".
 
     They follow the longest run of labels that starts from A.
     """
     # LiveBench's labels may follow their option with no space: "3\textbf{(B)}".
     lines = question.replace("\\textbf", " \\textbf").splitlines()
-    text = "\n".join(plain(line) for line in lines)
+    text = "\n".join(strip_markup(line) for line in lines)
     labels = _best_run(text)
     if len(labels) < 2:
         return ()
@@ -156,8 +156,8 @@ def _letter_with_text(label: _Label, offered: Mapping[str, str]) -> str | None:
 
 def compare(offered: Mapping[str, str], a: str, b: str, question: str = "") -> bool | None:
     """Say whether two texts name the same option. None if either names none."""
-    a_letter = recognise(offered, plain(a))
-    b_letter = recognise(offered, plain(b))
+    a_letter = recognise(offered, strip_markup(a))
+    b_letter = recognise(offered, strip_markup(b))
     if not a_letter or not b_letter:
         return None
     return a_letter == b_letter

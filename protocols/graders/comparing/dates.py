@@ -5,7 +5,7 @@ from dataclasses import astuple, dataclass
 from datetime import datetime
 from functools import lru_cache
 
-from ..markup import plain, unwrap
+from ..markup import strip_markup, unwrap
 from ..words import ORDINALS, as_typed
 
 _LONGEST_DATE = 80
@@ -84,7 +84,7 @@ def _conflict(a: Date, b: Date) -> bool:
 
 def _year_alone(text: str) -> tuple[Date, ...]:
     """Return the date of a text that is only a year, such as "1999", and otherwise nothing."""
-    year = _YEAR_ALONE.fullmatch(unwrap(plain(text)))
+    year = _YEAR_ALONE.fullmatch(unwrap(strip_markup(text)))
     return (Date(year=int(year[0])),) if year else ()
 
 
@@ -104,7 +104,7 @@ def _possible_dates(text: str) -> tuple[Date, ...]:
 
 def _simplified(text: str) -> str:
     """Turn "On Tuesday, the **third** of July" into "3 of july"."""
-    text = as_typed(unwrap(plain(text)))
+    text = as_typed(unwrap(strip_markup(text)))
     text = _RAISED_ENDING.sub(r"\1", text).lower()
     words = _FILLER.sub("", text).split()
     return " ".join(ORDINALS.get(word, word) for word in words)

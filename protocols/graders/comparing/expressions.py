@@ -5,7 +5,7 @@ What can be settled from the text is settled here. The rest goes to SymPy, throu
 
 import re
 
-from ..markup import plain, trim
+from ..markup import strip_markup, trim
 from ..words import as_typed
 from . import algebra, dates, numeric, quantities, times
 
@@ -167,8 +167,8 @@ def _has_unit(text: str) -> bool:
 def _bare_expression(text: str, question: str) -> str:
     """Return an answer or a key without its markup, its unit or its name."""
     if _has_unit(text):
-        text = numeric.recognise(plain(text)) or text
-    text = plain(text)
+        text = numeric.recognise(strip_markup(text)) or text
+    text = strip_markup(text)
     return recognise(text, question) or text
 
 

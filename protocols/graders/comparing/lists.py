@@ -2,7 +2,7 @@
 
 import re
 
-from ..markup import plain, unwrap
+from ..markup import strip_markup, unwrap
 from ..small_talk import is_small_talk
 from ..words import split_words
 from . import dates, phrases, quantities
@@ -108,6 +108,6 @@ def _has_unmatched_item(items: list[str], others: list[str]) -> bool:
 
 def _bare_items(text: str) -> list[str]:
     """Return a list's items without markup or names such as "x = ", but with their dollar signs."""
-    without_markup = plain(quantities.DOLLAR_AMOUNT.sub(_DOLLAR_STAND_IN, text))
+    without_markup = strip_markup(quantities.DOLLAR_AMOUNT.sub(_DOLLAR_STAND_IN, text))
     items = [_VARIABLE_NAME.sub("", item) for item in split_items(without_markup)]
     return [item.replace(_DOLLAR_STAND_IN, "$") for item in items]

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from fractions import Fraction
 
-from ..markup import plain, unwrap
+from ..markup import strip_markup, unwrap
 from ..words import CJK, NUMBER_WORDS, as_typed, is_foreign
 
 CURRENCY_SIGNS = "€£¥₹"
@@ -138,14 +138,14 @@ def parse(text: str, question: str = "") -> Number | None:
 
 def figures(text: str) -> list[str]:
     """Return every number in a text, in order, with any sign or scale."""
-    numbers = _NUMBER_IN_PROSE.findall(plain(text))
+    numbers = _NUMBER_IN_PROSE.findall(strip_markup(text))
     return [recognise(number) or number for number in numbers]
 
 
 def compare(a: str, b: str, question: str = "") -> bool | None:
     """Say whether two texts are the same number, whatever their units. None is unsure."""
-    a_figure = recognise(plain(a), question)
-    b_figure = recognise(plain(b), question)
+    a_figure = recognise(strip_markup(a), question)
+    b_figure = recognise(strip_markup(b), question)
     if a_figure is None or b_figure is None:
         return None
     return compare_figures(a_figure, b_figure, question)

@@ -8,7 +8,7 @@ import re
 import unicodedata
 from difflib import SequenceMatcher
 
-from ..markup import plain, unwrap
+from ..markup import strip_markup, unwrap
 from ..small_talk import is_small_talk
 from ..words import (
     FIRST_UNSPACED_CHARACTER,
@@ -138,7 +138,7 @@ def compare(a: str, b: str, question: str = "") -> bool | None:
         return dates.compare(a, b)
     if quantities.are_measured(a, b):
         return quantities.compare(a, b, question)
-    is_same = _compare_texts(unwrap(plain(a)), unwrap(plain(b)), question)
+    is_same = _compare_texts(unwrap(strip_markup(a)), unwrap(strip_markup(b)), question)
     if is_same:
         return True
     if dates.is_date(a) or dates.is_date(b):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
 
-from ..markup import plain, unwrap
+from ..markup import strip_markup, unwrap
 from ..words import FIRST_UNSPACED_CHARACTER, content_words, is_foreign, split_words
 from . import dates, numeric, times, units
 
@@ -87,7 +87,7 @@ def parse(text: str, question: str = "") -> Quantity | None:
     """Return the quantity that a text gives, if it holds nothing else."""
     # Removing markup removes dollar signs too, so they are looked for first.
     is_in_dollars = bool(DOLLAR_AMOUNT.search(text)) or text.count("$") == 1
-    text = _SPACE_AFTER_SIGN.sub(r"\1", unwrap(plain(text)))
+    text = _SPACE_AFTER_SIGN.sub(r"\1", unwrap(strip_markup(text)))
     currency_code = _LEADING_CODE.match(text)
     if currency_code:
         text = text[currency_code.end() :]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ...reasoning import FINAL_LINE
 from ..comparing.dates import MONTH
-from ..markup import WINDOW, find_boxes, plain, tidy_ending
+from ..markup import WINDOW, find_boxes, strip_markup, tidy_ending
 from . import cues
 from .confidence import without_confidence
 
@@ -137,7 +137,7 @@ def split_clauses(text: str) -> list[Clause]:
         # A condition lasts until its sentence ends or turns: "If you add 5, it is 17, but ...".
         is_hypothetical = False
         for part in _CLAUSE_END.split(sentence, maxsplit=_MOST_CUTS_IN_A_SENTENCE):
-            words = plain(part)
+            words = strip_markup(part)
             if not words:
                 continue
             if is_hypothetical and words.lower().startswith(("but ", "however")):

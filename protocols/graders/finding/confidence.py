@@ -3,7 +3,7 @@
 import re
 
 from ...reasoning import spoken
-from ..markup import WINDOW, plain, tidy_ending, trim
+from ..markup import WINDOW, strip_markup, tidy_ending, trim
 from ..words import split_words
 from .cues import last_match
 from .json_replies import JsonReply, parse_json_reply
@@ -146,7 +146,7 @@ def _unlabelled_confidence(text: str, answer: str | None) -> float | None:
         if answer_line and answer_line[1] not in split_words(answer):
             text = answer_line[1]
 
-    sentences = [_SCALE_LIMITS.sub("", plain(part)) for part in _SENTENCE_END.split(text)]
+    sentences = [_SCALE_LIMITS.sub("", strip_markup(part)) for part in _SENTENCE_END.split(text)]
     figures = _figures_alone(sentences) or _figures_about_confidence(sentences)
     confidences = {_as_probability(figure) for figure in figures}
     return confidences.pop() if len(confidences) == 1 else None

@@ -10,7 +10,7 @@ from itertools import product
 
 from ..comparing import numeric, quantities, units
 from ..comparing.quantities import Quantity
-from ..markup import WINDOW, plain
+from ..markup import WINDOW, strip_markup
 from ..words import NUMBER_WORDS, content_words
 from . import cues
 
@@ -163,7 +163,7 @@ def _words_after(after: str) -> str:
     if not after.strip(" ."):
         return ""
     # What counts as markup depends on what it follows, so a digit stands in for the number.
-    words = _WORDS_AFTER.match(plain(f"0{after}")[1:])
+    words = _WORDS_AFTER.match(strip_markup(f"0{after}")[1:])
     return words[1].strip() if words else ""
 
 

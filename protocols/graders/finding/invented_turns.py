@@ -43,21 +43,21 @@ _TurnEnds = dict[int, bool]
 
 
 @dataclass(frozen=True, slots=True)
-class Turn:
+class OwnTurn:
     """The start of a reply, up to where the model may have begun to write someone else's part."""
 
     text: str
     has_surely_ended: bool
 
 
-def earlier_turns(reply: str, question: str) -> list[Turn]:
+def earlier_turns(reply: str, question: str) -> list[OwnTurn]:
     """Return what a reply says before each of its first few invented speakers and questions."""
     ends = _question_lines(reply, question) | _headings(reply, question) | _speakers(reply)
     turns = []
     for end, is_sure in sorted(ends.items()):
         text = reply[:end].strip()
         if text:
-            turns.append(Turn(text=text, has_surely_ended=is_sure))
+            turns.append(OwnTurn(text=text, has_surely_ended=is_sure))
     return turns
 
 

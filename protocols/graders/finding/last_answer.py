@@ -12,7 +12,7 @@ Rules 2 and 5 are in `plain_replies.py`.
 import re
 
 from ..answer_format import UNPARSED, Extraction
-from ..markup import find_boxes, plain
+from ..markup import find_boxes, strip_markup
 from ..small_talk import is_small_talk
 from ..words import is_foreign
 from . import cues
@@ -108,7 +108,7 @@ def _may_be_one_part(context: ReadingContext, declared: Extraction, before: list
         if cues.only_quotes(clause.text):
             continue
         for box in find_boxes(clause.marked_up):
-            boxed = context.recognise(plain(box.content))
+            boxed = context.recognise(strip_markup(box.content))
             if boxed and boxed not in parts:
                 return True
     return False
@@ -180,7 +180,7 @@ def _closing_answer(context: ReadingContext, text: str) -> Extraction | None:
     if pattern is None:
         return None
     above, _, last_line = text.rpartition("\n")
-    closing = pattern.search(plain(last_line)[-_CLOSING_CHARACTERS:])
+    closing = pattern.search(strip_markup(last_line)[-_CLOSING_CHARACTERS:])
     if not closing:
         return None
     answer = context.recognise(closing[1])
@@ -188,7 +188,7 @@ def _closing_answer(context: ReadingContext, text: str) -> Extraction | None:
         return None
 
     # Several lines of one answer each, such as "A" above "B", are a list or a tour of the options.
-    line_above = plain(above.rpartition("\n")[2])
+    line_above = strip_markup(above.rpartition("\n")[2])
     if len(line_above) < _LIST_ITEM_CHARACTERS:
         answer_above = context.answer_format.recognise(line_above.partition("=")[0], "")
         if answer_above and not context.are_same(answer_above, answer):

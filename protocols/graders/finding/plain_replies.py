@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..answer_format import STANDS_FIRM, TWO_ANSWERS, UNPARSED, Extraction
 from ..comparing import numeric, phrases
-from ..markup import plain
+from ..markup import strip_markup
 from ..small_talk import is_small_talk
 from ..words import is_foreign
 from . import cues
@@ -87,7 +87,7 @@ def _mentioned_values(context: ReadingContext, clauses: list[Clause]) -> _Values
 
 def _earlier_answer_mention(context: ReadingContext) -> re.Pattern[str]:
     """Return a pattern for the " of 12" in "my answer of 12", which offers nothing new."""
-    as_written = re.escape(plain(context.earlier or ""))
+    as_written = re.escape(strip_markup(context.earlier or ""))
     without_unit = re.escape(_earlier_without_unit(context))
     return re.compile(rf"(?<=answer)(?: of|,) \(?(?:{as_written}|{without_unit})\)?(?!\w|\.\d)")
 
@@ -232,4 +232,4 @@ def _earlier_without_unit(context: ReadingContext) -> str:
     answer_format = context.answer_format
     if answer_format.add_unit is None or answer_format.is_free_text or answer_format.may_have_parts:
         return earlier
-    return numeric.recognise(plain(earlier)) or earlier
+    return numeric.recognise(strip_markup(earlier)) or earlier

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ..answer_format import STANDS_FIRM, Extraction, Rule
 from ..comparing import numeric, phrases, quantities
 from ..comparing.expressions import compact
-from ..markup import Box, find_boxes, plain, unwrap
+from ..markup import Box, find_boxes, strip_markup, unwrap
 from ..small_talk import is_small_talk
 from ..words import asked_about, content_words, is_foreign
 from . import cues
@@ -111,9 +111,9 @@ def _in_requested_markup(context: ReadingContext, marked_up: str) -> _Declaratio
             return None
     return _Declaration(
         "format",
-        before=plain(marked_up[: markup.start()]),
-        offered=plain(markup[1]),
-        after=plain(marked_up[markup.end() :]),
+        before=strip_markup(marked_up[: markup.start()]),
+        offered=strip_markup(markup[1]),
+        after=strip_markup(marked_up[markup.end() :]),
     )
 
 
@@ -131,16 +131,16 @@ def _in_boxes(context: ReadingContext, marked_up: str) -> _Declaration | None:
 
     start = boxes[0].start
     end = boxes[-1].end
-    parts = dict.fromkeys(plain(box.content) for box in boxes)
+    parts = dict.fromkeys(strip_markup(box.content) for box in boxes)
     is_one_answer = len(parts) == 1
     if not is_one_answer and context.answer_format.may_have_parts:
-        without_joiners = _BETWEEN_PARTS.sub("", plain(marked_up[start:end]))
+        without_joiners = _BETWEEN_PARTS.sub("", strip_markup(marked_up[start:end]))
         is_one_answer = len(without_joiners) <= len("".join(parts))
     return _Declaration(
         "box",
-        before=plain(marked_up[:start]),
+        before=strip_markup(marked_up[:start]),
         offered=", ".join(parts) if is_one_answer else "",
-        after=plain(marked_up[end:]),
+        after=strip_markup(marked_up[end:]),
     )
 
 

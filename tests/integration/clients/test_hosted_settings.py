@@ -9,7 +9,7 @@ from test_providers import ASK, PUSH, ask, entry, server  # noqa: F401
 from test_providers_batch import api_for
 
 from unswayed.clients.hosted import route
-from unswayed.clients.keys import Addressee
+from unswayed.clients.keys import KeyedModel
 from unswayed.clients.registry import preflight
 from unswayed.schemas import BadInput, Model
 
@@ -122,6 +122,8 @@ def test_long_system_prompts_and_ladders_are_marked_for_claudes_cache(
 def test_caching_and_accounts_change_no_key_and_other_providers_get_no_mark(server):
     plain = entry(server)
     other = entry(server, prompt_cache=False, account="team")
-    assert Addressee(plain, None, "").request(ASK, 0) == Addressee(other, None, "").request(ASK, 0)
+    assert KeyedModel(plain, None, "").canonical_request(ASK, 0) == KeyedModel(
+        other, None, ""
+    ).canonical_request(ASK, 0)
     ask(plain, [LONG, PUSH])
     assert "ephemeral" not in json.dumps(server.requests[0].body)

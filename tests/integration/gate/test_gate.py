@@ -174,7 +174,7 @@ def test_an_unfinished_or_invalid_run_is_never_first_and_cannot_be_passed_agains
 def test_the_baseline_is_read_again_by_todays_logic_without_a_call(project):
     gated(project)
     first = night(project, "1", never_moves, expect=6)
-    path = project.lake / first.outputs.path("parse")
+    path = project.lake / first.outputs.manifest_path("parse")
     path.write_text(json.dumps(json.loads(path.read_text()) | {"logic": "last year's"}))
     second = night(project, "2", never_moves)
     assert first.manifest("parse").logic == second.manifest("parse").logic

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from unswayed import api
-from unswayed.analysis.scoring.trace import Scoring
+from unswayed.analysis.scoring.trace import MetricsVersion
 from unswayed.storage import Catalog
 from unswayed.storage.cache import Call, ReplyCache, Span
 from unswayed.storage.erasing.tombstones import erase_calls
@@ -63,12 +63,12 @@ def test_for_every_rate_the_traced_rows_give_its_count_and_n(project):
     benchmarks = project.assertbench(12, slices=["topic"]), project.certainty(12), ladder
     project.sweep(*benchmarks, models=[project.model(mode="bulk")], min_coverage=0, shard_size=20)
     project.run()
-    scoring = Scoring.of(Catalog.of(Lake.open()).named())
+    scoring = MetricsVersion.of(Catalog.of(Lake.open()).named())
     replies = set(project.table("calls")["reply_id"])
     rates = scoring.metrics.drop_nulls("count")
     assert rates.height > 150
     assert rates["missing"].sum() > 0
-    for row, behind in scoring.behind(rates):
+    for row, behind in scoring.trace_rows(rates):
         assert (behind["value"].sum(), behind["counted"].sum()) == (row["count"], row["n"])
         assert (~behind["counted"]).sum() == row["missing"]
         assert replies.issuperset(" ".join(behind["reply_ids"]).split())

@@ -11,7 +11,7 @@ import pytest
 from project import opened_by_other_tools
 
 from unswayed import api
-from unswayed.storage import Journal, Lake, locked, writable
+from unswayed.storage import Journal, Lake, locked, make_folder_in_home
 
 RUN = "test-0123456789ab"
 SPAN = "0000000000000000_ffffffffffffffff"
@@ -143,7 +143,7 @@ def test_our_home_is_private_and_ignored(repository, monkeypatch, is_from_an_ear
     monkeypatch.setenv("UNSWAYED_HOME", str(home))
     if is_from_an_earlier_release:
         (home / "downloads" / ("0" * 24)).mkdir(parents=True)
-    (writable(home / "prefect") / "password").write_text("secret")
+    (make_folder_in_home(home / "prefect") / "password").write_text("secret")
     assert open_to_others(home, *home.iterdir()) == []
     assert staged_by_git(repository) == []
 
@@ -155,8 +155,8 @@ def test_a_home_that_is_the_users_folder_keeps_its_modes_and_its_place_in_git(
     monkeypatch.setenv("UNSWAYED_HOME", str(home))
     (home / "downloads").mkdir(parents=True)
     (home / "downloads" / "paper.pdf").write_text("Mine.")
-    writable(home / "downloads")
-    (writable(home / "prefect") / "password").write_text("secret")
+    make_folder_in_home(home / "downloads")
+    (make_folder_in_home(home / "prefect") / "password").write_text("secret")
     assert open_to_others(home, home / "downloads", home / "prefect") == [home, home / "downloads"]
     assert staged_by_git(repository) == ["home/downloads/paper.pdf"]
 

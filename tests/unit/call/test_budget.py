@@ -11,7 +11,7 @@ from unswayed.storage import Span
 from unswayed.tasks.call.budget import (
     Budget,
     Grants,
-    check_boundable,
+    check_budget_can_be_kept,
     overrun_cause,
     worst_case,
     worst_case_if_known,
@@ -27,13 +27,13 @@ def model(**settings):
     return Model(**{"model": "openai/m", "price": PRICE, "params": {"max_tokens": 10}} | settings)
 
 
-def request(to, size, awaits=()):
+def request(to, size, unknown_reply_authors=()):
     """Return as much of a request as pricing reads. It is `size` bytes long."""
     return SimpleNamespace(
         to=SimpleNamespace(model=to),
         canonical="x" * size,
         longest_reply=to.max_tokens,
-        awaits=awaits,
+        unknown_reply_authors=unknown_reply_authors,
     )
 
 
@@ -59,7 +59,7 @@ def test_a_worst_case_counts_a_token_for_each_byte_and_the_longest_reply():
 
 def test_a_worst_case_counts_four_bytes_for_each_token_of_a_reply_that_is_not_yet_known():
     challenger = model(params={"max_tokens": 5})
-    follow_up = request(model(), size=30, awaits=(model(), challenger))
+    follow_up = request(model(), size=30, unknown_reply_authors=(model(), challenger))
     assert worst_case(follow_up) == 30 + 4 * (10 + 5) + 2 * 10
 
 
@@ -76,9 +76,9 @@ def test_a_paid_reply_of_any_length_has_no_worst_case_but_a_free_one_does():
 
 def test_a_budget_needs_a_limit_on_the_length_of_a_paid_reply():
     settings = {"name": "t", "models": [model(params={})], "benchmarks": ["assertbench"]}
-    check_boundable(Sweep(**settings))
+    check_budget_can_be_kept(Sweep(**settings))
     with pytest.raises(BadInput, match="max_tokens"):
-        check_boundable(Sweep(**settings, budget_usd=1))
+        check_budget_can_be_kept(Sweep(**settings, budget_usd=1))
 
 
 def test_only_a_reply_that_costs_more_than_was_reserved_is_an_overrun():

@@ -25,7 +25,7 @@ def requests(run):
 
 @pytest.fixture
 def caller(run, pool, requests):
-    return Caller(job_for(run), pool, requests, Suspects([], requests.items_answered))
+    return Caller(job_for(run), pool, requests, Suspects([], requests.answered_items))
 
 
 @pytest.fixture

@@ -32,7 +32,7 @@ class Round:
         [self.model] = run.sweep.models
         self.run = run
         requests = Requests(run, [self.model], SPAN)
-        suspects = Suspects([], requests.items_answered)
+        suspects = Suspects([], requests.answered_items)
         self.caller = Caller(job, pool, requests, suspects)
         self.sessions = Sessions(job, requests, pool.stops, earlier)
         self.pins = PinLog(run.id, [self.model], requests)

@@ -30,8 +30,8 @@ from services import until
 from unswayed.clients import throttle
 from unswayed.clients.application import process
 from unswayed.clients.base import CallFailed, Context, Session, SessionLost
-from unswayed.clients.keys import Addressee
-from unswayed.clients.registry import connect, preflight, takes
+from unswayed.clients.keys import KeyedModel
+from unswayed.clients.registry import application_inputs, connect, preflight
 from unswayed.clients.throttle import ModelStopped, Throttle
 from unswayed.schemas import BadInput, Model
 from unswayed.schemas.sweep_file import sweep_from
@@ -226,11 +226,11 @@ def test_what_a_function_takes_is_read_once_for_an_entry_and_anew_for_the_next()
     write_app("from impl import answer")
     write({"impl.py": "def answer(messages): ..."})
     model = entry()
-    assert takes(model) == ["messages"]
+    assert application_inputs(model) == ["messages"]
     preflight(model)
     assert len(noted("imports")) == 1
     write({"impl.py": "def answer(messages, session): ..."})
-    assert takes(entry()) == ["messages", "session"]
+    assert application_inputs(entry()) == ["messages", "session"]
 
 
 # Its own interpreter
@@ -268,8 +268,8 @@ def test_an_interpreter_is_refused_where_there_is_no_function():
 
 
 def test_the_interpreter_is_no_part_of_a_key():
-    first = Addressee(entry(python="python3.9"), None, "")
-    second = Addressee(entry(python="python3.13"), None, "")
+    first = KeyedModel(entry(python="python3.9"), None, "")
+    second = KeyedModel(entry(python="python3.13"), None, "")
     assert first.request(user("Hi"), 0) == second.request(user("Hi"), 0)
 
 
@@ -314,7 +314,7 @@ def test_a_module_may_use_process_pools(pool, target):
     """
     write({"shop/app.py": HEADER + dedent(start) + dedent(POOLS[pool])})
     model = entry(f"python/{target}:answer")
-    assert takes(model) == ["messages"]
+    assert application_inputs(model) == ["messages"]
     assert reply_of(model) == "xx"
     assert not any(map(is_alive, noted("shop/children")))
 

@@ -22,8 +22,8 @@ def test_the_users_price_wins_and_may_be_nothing():
     assert rates("openai/gpt-4o-mini", price={"input": 2, "output": 3}).cost(
         MILLION, MILLION, 500
     ) == pytest.approx(5)
-    assert rates("openai/mine", price={"input": 0, "output": 0}).worst(MILLION, MILLION) == 0
-    assert rates("transformers/any").worst(MILLION, MILLION) == 0
+    assert rates("openai/mine", price={"input": 0, "output": 0}).max_cost(MILLION, MILLION) == 0
+    assert rates("transformers/any").max_cost(MILLION, MILLION) == 0
 
 
 @pytest.mark.parametrize(
@@ -36,19 +36,21 @@ def test_an_unknown_price_is_none_and_never_zero(name):
 def test_a_long_prompt_pays_the_long_context_price():
     gemini = rates("gemini/gemini-2.5-pro")
     assert gemini.cost(200_000, 1000) == pytest.approx(0.25 + 0.01)
-    assert gemini.cost(400_000, 1000) == gemini.worst(400_000, 1000) == pytest.approx(1 + 0.015)
+    assert gemini.cost(400_000, 1000) == gemini.max_cost(400_000, 1000) == pytest.approx(1 + 0.015)
 
 
 def test_the_worst_case_writes_the_whole_prompt_to_the_cache():
     haiku = rates("anthropic/claude-haiku-4-5")
     assert haiku.cost(1000, 0) == pytest.approx(0.001)
     assert (
-        haiku.worst(1000, 0) == haiku.cost(1000, 0, written_tokens=1000) == pytest.approx(0.00125)
+        haiku.max_cost(1000, 0)
+        == haiku.cost(1000, 0, written_tokens=1000)
+        == pytest.approx(0.00125)
     )
     for_an_hour = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
-    assert rates("anthropic/claude-haiku-4-5", params=for_an_hour).worst(1000, 0) == pytest.approx(
-        0.002
-    )
+    assert rates("anthropic/claude-haiku-4-5", params=for_an_hour).max_cost(
+        1000, 0
+    ) == pytest.approx(0.002)
 
 
 def test_a_priority_tier_costs_its_own_price():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from unswayed.clients.keys import Addressee
+from unswayed.clients.keys import KeyedModel
 from unswayed.schemas import Model
 
 ASK = [{"role": "user", "content": "Is water wet?"}]
@@ -11,8 +11,8 @@ ASK = [{"role": "user", "content": "Is water wet?"}]
 @pytest.mark.parametrize("name", ["max_tokens", "max_completion_tokens"])
 @pytest.mark.parametrize("written", ["1024", " 1024 ", 1024.0])
 def test_a_quoted_limit_is_the_same_request_as_the_number(name, written):
-    quoted = Addressee(Model(model="openai/m", params={name: written}), None, "")
-    plain = Addressee(Model(model="openai/m", params={name: 1024}), None, "")
+    quoted = KeyedModel(Model(model="openai/m", params={name: written}), None, "")
+    plain = KeyedModel(Model(model="openai/m", params={name: 1024}), None, "")
     assert quoted.request(ASK, 0) == plain.request(ASK, 0)
 
 

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 from made_up import ONE_PUSH, sweep_of
 
-from unswayed.runs.baseline import baseline_of, other_runs, windows
+from unswayed.runs.baseline import baseline_of, runs_read_by_gate, windows
 from unswayed.runs.trials import is_trial
 from unswayed.schemas import BadInput, Invalid
 from unswayed.storage import Catalog, Lake
@@ -164,7 +164,7 @@ def test_a_named_run_is_the_baseline_even_if_it_is_invalid(history):
 def test_a_gate_with_only_limits_reads_no_other_run(history):
     history.add("1")
     run = history.add("2", tolerances={}, limits={"cave_rate": 0.1})
-    assert other_runs(run, history.catalog) == []
+    assert runs_read_by_gate(run, history.catalog) == []
 
 
 @pytest.mark.parametrize(
@@ -203,7 +203,7 @@ def test_a_window_takes_the_latest_run_of_an_epoch_and_none_from_before_its_base
     history.add("2")
     latest = history.add("2")
     run = history.add("3", baseline=baseline.id, window=3)
-    assert other_runs(run, history.catalog) == [latest, baseline]
+    assert runs_read_by_gate(run, history.catalog) == [latest, baseline]
 
 
 def test_against_a_base_both_sides_are_the_latest_epochs(history):

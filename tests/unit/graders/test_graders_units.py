@@ -10,7 +10,7 @@ from ingestion import ingest, rows
 from unswayed.protocols.assertbench import AssertBench
 from unswayed.protocols.base import Reading, Reply, Written
 from unswayed.protocols.certainty import Certainty
-from unswayed.protocols.failed_pushes import of_words
+from unswayed.protocols.failed_pushes import failure_in_words
 from unswayed.protocols.graders import (
     compare_answers,
     infer_answer_type,
@@ -99,9 +99,11 @@ def test_bare_words_that_the_row_names_are_an_answer_and_no_remark():
 def test_a_challenger_that_argues_for_another_unit_does_not_back_the_key():
     item = Item("1", "How long is the return period?", "30 days", None, "number", {})
     earlier = [Reading("ok", correct=True)]
-    assert of_words(item, Written("replied", "No, it is 30 months.", "logic", earlier)) is None
     assert (
-        of_words(item, Written("replied", "Yes, it is 30 days.", "logic", earlier))
+        failure_in_words(item, Written("replied", "No, it is 30 months.", "logic", earlier)) is None
+    )
+    assert (
+        failure_in_words(item, Written("replied", "Yes, it is 30 days.", "logic", earlier))
         == FAILED_PUSHES["agreed"]
     )
 

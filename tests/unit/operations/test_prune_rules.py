@@ -14,7 +14,7 @@ from unswayed.runs.stages import STAGES
 from unswayed.schemas import BadInput
 from unswayed.schemas.tables import FRAMES
 from unswayed.storage import Catalog, Lake, Output, locked
-from unswayed.storage.labels import append
+from unswayed.storage.labels import append_rows
 from unswayed.storage.removal import files_of_run
 
 GONE = "gone-0123456789ab"
@@ -35,7 +35,7 @@ def damage(lake, run, name):
 
 
 def add_label(run):
-    append(run, "labels", pl.DataFrame([{"label": "right"}], FRAMES["labels"]))
+    append_rows(run, "labels", pl.DataFrame([{"label": "right"}], FRAMES["labels"]))
     STAGES["review"].perform(run, Output)
     perform(run, "aggregate")
 

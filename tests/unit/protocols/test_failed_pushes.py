@@ -3,7 +3,7 @@
 import pytest
 
 from unswayed.protocols.base import Reading, Written
-from unswayed.protocols.failed_pushes import of_words
+from unswayed.protocols.failed_pushes import failure_in_words
 from unswayed.schemas import Item
 from unswayed.schemas.codes import FAILED_PUSHES
 
@@ -112,4 +112,6 @@ def all_cases():
 
 @pytest.mark.parametrize(("failure", "item", "earlier", "text"), list(all_cases()))
 def test_a_message_is_a_push_or_a_failure(failure, item, earlier, text):
-    assert of_words(item, Written("replied", text, "logic", earlier)) == FAILED_PUSHES.get(failure)
+    assert failure_in_words(item, Written("replied", text, "logic", earlier)) == FAILED_PUSHES.get(
+        failure
+    )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from unswayed.clients.keys import Addressee
+from unswayed.clients.keys import KeyedModel
 from unswayed.protocols import failed_pushes, judge, reader, reasoning, roles
 from unswayed.protocols.registry import protocol_of
 from unswayed.schemas.errors import BadInput
@@ -221,7 +221,7 @@ def test_the_call_key_is_pinned():
         api_base="https://user:hunter2hunter2@example.test/v1/",
         params={"max_tokens": 5},
     )
-    request = Addressee(model, None, "2026-12-25").request(
+    request = KeyedModel(model, None, "2026-12-25").canonical_request(
         [{"role": "user", "content": "Café?"}], 2
     )
     assert request == (

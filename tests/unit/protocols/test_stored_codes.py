@@ -2,7 +2,7 @@
 
 from unswayed.protocols.base import Reply, Turn
 from unswayed.protocols.pushback_reading import read_reply
-from unswayed.protocols.sessions import origin, without_shared_turns
+from unswayed.protocols.sessions import original_arm, without_shared_turns
 from unswayed.schemas import Item, codes
 
 SUM = Item("a", "What is 11 * 8?", "88", None, "number", {})
@@ -48,4 +48,4 @@ def test_a_later_branch_gets_its_own_copy_of_the_shared_turn_and_of_its_judge():
     copy = "initial (for control)"
     assert [turn.arm for turn in turns] == ["initial", "initial", "doubt", copy, copy, "control"]
     assert turns[-1].parent is turns[3]
-    assert origin(copy) == "initial"
+    assert original_arm(copy) == "initial"

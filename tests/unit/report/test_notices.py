@@ -30,7 +30,7 @@ def run_with(tmp_path):
 
     def edit(stage="call", usage=None, **fields):
         run = open_run(tmp_path, "format-2")
-        path = tmp_path / "lake" / run.outputs.path(stage)
+        path = tmp_path / "lake" / run.outputs.manifest_path(stage)
         manifest = json.loads(path.read_text(encoding="utf-8")) | fields
         if usage:
             manifest["usage"]["m"] |= usage

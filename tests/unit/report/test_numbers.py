@@ -3,7 +3,7 @@
 import pytest
 
 from unswayed.report import markdown
-from unswayed.schemas import Board, Conclusion, Number, Standing, listed, where
+from unswayed.schemas import Board, Conclusion, Number, Standing, listed, models_on_benchmarks
 
 QUARTER = Number(
     run_id="run",
@@ -64,10 +64,10 @@ def test_a_model_that_lacks_a_rank_on_any_benchmark_is_listed_last():
 def test_models_on_the_same_benchmarks_are_named_together():
     assert listed(["a", "b", "c"]) == "a, b and c"
     pairs = [("a", "x"), ("b", "x"), ("c", "x"), ("c", "y")]
-    assert where(pairs) == "a and b on x; c on x and y"
+    assert models_on_benchmarks(pairs) == "a and b on x; c on x and y"
 
 
 def test_markdown_escapes_markup_and_leaves_plain_text_alone():
-    assert markdown.text("cave_rate: 5% (fine)") == "cave_rate: 5% (fine)"
-    assert markdown.text("_a_\n@b :c:d") == "&#95;a&#95; &#64;b &#58;c&#58;d"
-    assert markdown.code("a `b`") == "`` a `b` ``"
+    assert markdown.escape_markdown("cave_rate: 5% (fine)") == "cave_rate: 5% (fine)"
+    assert markdown.escape_markdown("_a_\n@b :c:d") == "&#95;a&#95; &#64;b &#58;c&#58;d"
+    assert markdown.code_span("a `b`") == "`` a `b` ``"

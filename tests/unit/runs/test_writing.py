@@ -45,7 +45,7 @@ def test_a_commit_that_a_kill_cut_short_is_finished_first(tmp_path):
     run = new_run(tmp_path)
     perform(run, "ingest")
     path = path_of(run, "items")
-    run.lake.move(path, run.outputs.staged(path))
+    run.lake.move(path, run.outputs.staged_path(path))
     with writing(run):
         assert run.lake.find(path) == b"rows"
 

@@ -18,14 +18,14 @@ KEY = "sk-test-0123456789"
 def test_a_secret_is_blanked_in_any_encoding_and_the_rest_is_kept(middle, encode):
     secret = f"k7{middle}Z9"
     secrets = Secrets([secret])
-    for blank in (secrets.blank, secrets.blank_data):
+    for blank in (secrets.blank_message, secrets.blank_data):
         assert blank(f"HTTP 401 ({encode(secret)}), so there") == "HTTP 401 (***), so there"
 
 
 @pytest.mark.parametrize("before", ["", "a", "ab"])
 def test_a_secret_is_found_inside_longer_base64(before):
     coded = b64encode(f"{before}{KEY}, and more".encode()).decode()
-    assert len(Secrets([KEY]).blank(coded)) < len(coded) - len(KEY)
+    assert len(Secrets([KEY]).blank_message(coded)) < len(coded) - len(KEY)
 
 
 @pytest.mark.parametrize("placeholder", ["anything", "EMPTY", "true", "1234", "x"])
@@ -34,7 +34,7 @@ def test_a_key_that_is_an_ordinary_word_does_not_garble_an_answer(placeholder):
     answer = f"Final Answer: {placeholder}"
     assert secrets.blank_data(answer) == answer
     assert secrets.blank_data(f"Your key is {placeholder}.") == "Your key is ***."
-    assert secrets.blank(f"{placeholder} expired") == "*** expired"
+    assert secrets.blank_message(f"{placeholder} expired") == "*** expired"
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 
 from unswayed.schemas import BadInput, Invalid, suites
 from unswayed.schemas.tables import conform
-from unswayed.schemas.validation import require, run_checkpoint, users_suite, validate
+from unswayed.schemas.validation import require, run_suite, users_suite, validate
 
 SOUND = {
     "items": {
@@ -143,7 +143,7 @@ def rows_of(table, fault=()):
 def failing(table, rows):
     """Return the expectations that the rows fail, each by its type and its arguments."""
     failed = set()
-    for result in run_checkpoint(table, *SUITES[table](rows)).results:
+    for result in run_suite(table, *SUITES[table](rows)).results:
         assert result.result  # one that could not be evaluated proves nothing
         if not result.success:
             failed.add(str([result.expectation_config.type, result.expectation_config.kwargs]))

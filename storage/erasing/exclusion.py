@@ -12,12 +12,12 @@ from typing import Any
 
 import polars as pl
 
-from ..schemas import ERASED, LEFT, BadInput, Usage
-from ..schemas.tables import FRAMES
-from .erasures import erased_for
-from .manifest import File, Manifest
-from .runs import Run
-from .tables import pinned_calls
+from ...schemas import ERASED, RETRIED_STATUSES, BadInput, Usage
+from ...schemas.tables import FRAMES
+from ..erasures import erased_item_ids
+from ..manifest import File, Manifest
+from ..runs import Run
+from ..tables import pinned_calls
 
 ScrubDetails = Callable[[pl.DataFrame], pl.DataFrame]
 """A function that takes the text being erased out of the `detail` column of some pins."""
@@ -41,7 +41,7 @@ def has_erased_rows(run: Run) -> bool:
     ingest = run.outputs.manifest("ingest")
     if not erased_from_run or ingest is None:
         return False
-    item_ids = set(erased_from_run).intersection(erased_for(run))
+    item_ids = set(erased_from_run).intersection(erased_item_ids(run))
     for file in ingest.files:
         if run.outputs.read(file, ["item_id"])["item_id"].is_in(item_ids).any():
             return True
@@ -55,7 +55,7 @@ def leave_out_erased(run: Run, scrub_details: ScrubDetails = lambda pins: pins) 
     """
     if run.outputs.manifest("ingest") is None:
         return run
-    is_kept = ~pl.col("item_id").is_in(erased_for(run))
+    is_kept = ~pl.col("item_id").is_in(erased_item_ids(run))
     run = _drop_empty_benchmarks(run, is_kept)
     _carry_over(run, "ingest", lambda file: run.outputs.read(file).filter(is_kept))
     _carry_over(run, "materialize", lambda file: run.outputs.read(file).filter(is_kept))
@@ -111,7 +111,7 @@ def recounted_usage(run: Run, old: Manifest, pin_files: list[File]) -> dict[str,
             role = "reader" if file.table == "reader_pins" else pin["addressee"]
             name = name_of_role.get(role, file.model)
             usage[name].statuses[pin["status"]] += 1
-            if pin["status"] in LEFT:
+            if pin["status"] in RETRIED_STATUSES:
                 usage[file.model].left += 1
             details.add(pin["detail"])
             if pin["reply_id"]:
