@@ -270,7 +270,7 @@ def test_an_interpreter_is_refused_where_there_is_no_function():
 def test_the_interpreter_is_no_part_of_a_key():
     first = KeyedModel(entry(python="python3.9"), None, "")
     second = KeyedModel(entry(python="python3.13"), None, "")
-    assert first.request(user("Hi"), 0) == second.request(user("Hi"), 0)
+    assert first.canonical_request(user("Hi"), 0) == second.canonical_request(user("Hi"), 0)
 
 
 # Importing as Python does

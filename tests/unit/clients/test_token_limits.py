@@ -13,7 +13,7 @@ ASK = [{"role": "user", "content": "Is water wet?"}]
 def test_a_quoted_limit_is_the_same_request_as_the_number(name, written):
     quoted = KeyedModel(Model(model="openai/m", params={name: written}), None, "")
     plain = KeyedModel(Model(model="openai/m", params={name: 1024}), None, "")
-    assert quoted.request(ASK, 0) == plain.request(ASK, 0)
+    assert quoted.canonical_request(ASK, 0) == plain.canonical_request(ASK, 0)
 
 
 @pytest.mark.parametrize("written", ["many", "0", "10.5", "", True])
