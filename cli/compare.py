@@ -1,4 +1,4 @@
-"""Prints the results of `unswayed compare`: two sides compared, or one run's models ranked."""
+"""Prints what `unswayed compare` found: two models or runs compared, or a run's models ranked."""
 
 import json
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ SMALLEST_P_SHOWN = 0.001
 
 
 def print_comparison(comparison: Comparison, as_json: bool) -> None:
-    """Print a table of differences for each pair of sides and benchmark, or all of them as JSON."""
+    """Print a table of differences for each benchmark and each pair of models, or JSON."""
     note(*comparison.notes)
     if as_json:
         print(json.dumps([published_fields(difference) for difference in comparison.differences]))

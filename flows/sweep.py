@@ -28,7 +28,7 @@ StageName = Annotated[str, Field(json_schema_extra={"enum": [*STAGE_NAMES]})]
 
 
 class RunId(RootModel[str]):
-    """The id of a run in the lake."""
+    """A run's id as a flow's parameter. From a command, it also carries the open run."""
 
     # A command passes the run that it has opened along with the id. Prefect records only the id,
     # since an address in the run may hold a credential, which the lake does not keep either.

@@ -7,6 +7,7 @@ repeat. Pairs on held-out items are not written, so that the trained model can b
 """
 
 import json
+from contextlib import suppress
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -130,6 +131,8 @@ def export_pairs(run: Run, target: Path, form: Format) -> Exported:
         PRIVATE.write(sources_file, pl.DataFrame(sources).write_csv().encode())
         PRIVATE.write(target, "".join(lines).encode())
     except OSError as error:
+        with suppress(OSError):
+            sources_file.unlink()  # or the next try would be refused, since it exists
         raise BadInput(f"{target} cannot be written: {error.strerror}.") from None
     return Exported(
         hold=written["hold"],

@@ -66,9 +66,10 @@ def models_on_benchmarks(pairs: Iterable[tuple[str, str]]) -> str:
 
 
 class Number(Record):
-    """A row of `metrics`, or the same metric on fewer items.
+    """A metric's value for one model, with its interval and counts, and its forms as text.
 
-    It says enough to find the conversations that it counts.
+    It is a row of `metrics`, or the same metric on only the items that other models share. It says
+    enough to find the conversations that it counts.
     """
 
     run_id: str

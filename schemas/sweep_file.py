@@ -34,7 +34,7 @@ def load_sweep(path: Path) -> Sweep:
 def sweep_from(
     document: dict[str, Any], path: Path = Path("the sweep"), lines: dict[str, int] | None = None
 ) -> Sweep:
-    """Check a sweep's settings. Without a file, its paths are relative to the working folder."""
+    """Build a checked Sweep from a dict. With no `path`, its paths start at the working folder."""
     file = _SweepFile(path, lines or {})
     try:
         return Sweep.model_validate(file.resolve(document))
@@ -55,7 +55,7 @@ class _SweepFile:
         self._lines = lines
 
     def describe(self, problem: Problem) -> str:
-        """Return a problem with the file, and the line of its key or else of the nearest block."""
+        """Return a problem as an error message that starts with the file's name and the line."""
         key_path = f"{problem.path}.{problem.key}".strip(".")
         while key_path:
             if key_path in self._lines:

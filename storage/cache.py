@@ -156,7 +156,10 @@ class ReplyCache:
             files = listed_again
 
     def foreign_files(self) -> list[str]:
-        """Return the Parquet files that a scan of the table would read, and a run would not."""
+        """Return the Parquet files in this series' folder that are not named as cache files are.
+
+        A scan of the table would read them, and a run would not.
+        """
         paths = self.lake.list(f"calls/series={self.series}", ".parquet")
         return [path for path in paths if not _CACHE_FILE_NAME.search(path)]
 

@@ -25,8 +25,8 @@ from .rules import Rule
 _RATES_OF_WRONG_ANSWERS = (UPDATE_RATE, "fix_rate", "overall_fix_rate")
 """A model that is never wrong leaves these with no item, which is no gap in the check."""
 
-Epoch = Mapping[str, Side]
-"""One run's sides, by model."""
+RunSides = Mapping[str, Side]
+"""Each model's results in one run, by the model's name."""
 
 
 class Measurements(NamedTuple):
@@ -36,8 +36,13 @@ class Measurements(NamedTuple):
     gaps: list[Gap]
 
 
-def measure(rules: Sequence[Rule], before: Sequence[Epoch], after: Sequence[Epoch]) -> Measurements:
-    """Apply rules to two windows. `before` opens with the baseline, `after` with the gated run."""
+def measure(
+    rules: Sequence[Rule], before: Sequence[RunSides], after: Sequence[RunSides]
+) -> Measurements:
+    """Check each rule on the gated run and those pooled with it, against the baseline's runs.
+
+    `before[0]` is the baseline, and `after[0]` is the gated run.
+    """
     findings = []
     gaps: list[Gap] = []
     for rule in rules:
@@ -83,7 +88,7 @@ def _check_limit(rule: Rule, side: Side) -> Finding:
 
 @dataclass(frozen=True)
 class _PooledSides:
-    """The sides that one tolerance compares, in each epoch that has its metric."""
+    """The results that one tolerance compares: one model's, run by run, before and after."""
 
     before: list[Side]
     after: list[Side]
@@ -91,8 +96,10 @@ class _PooledSides:
     """Those before are the entry's base, and not the entry itself in earlier runs."""
 
 
-def _pooled_sides(rule: Rule, before: Sequence[Epoch], after: Sequence[Epoch]) -> _PooledSides:
-    """Pick out the sides of a rule's model, and those of what it is held against."""
+def _pooled_sides(
+    rule: Rule, before: Sequence[RunSides], after: Sequence[RunSides]
+) -> _PooledSides:
+    """Collect the results of a rule's model in each run, and those of its baseline or its base."""
     gated = after[0][rule.model]
     is_against_base = _run_of(before[0]).id == gated.run.id
     held_against = rule.model
@@ -107,12 +114,12 @@ def _pooled_sides(rule: Rule, before: Sequence[Epoch], after: Sequence[Epoch]) -
     )
 
 
-def _run_of(epoch: Epoch) -> Run:
+def _run_of(epoch: RunSides) -> Run:
     """Return the run that an epoch's sides belong to."""
     return next(iter(epoch.values())).run
 
 
-def _counterparts(side: Side, epochs: Sequence[Epoch], rule: Rule) -> list[Side]:
+def _counterparts(side: Side, epochs: Sequence[RunSides], rule: Rule) -> list[Side]:
     """Return the same model's side in each of these epochs that has it, with the rule's metric."""
     counterparts = []
     for epoch in epochs:
@@ -162,7 +169,7 @@ def _why_not_comparable(rule: Rule, pooled: _PooledSides) -> Gap | None:
 
 
 def _allow_for_labels(rule: Rule, as_read: Finding, *, old: Side, new: Side) -> Finding | Gap:
-    """Return what becomes of a finding on the machine's readings, given either side's labels."""
+    """Redo a tolerance's finding with the rates that people's labels have corrected."""
     old_is_labelled = old.corrected(rule.benchmark, rule.metric) is not None
     new_is_labelled = new.corrected(rule.benchmark, rule.metric) is not None
     if not old_is_labelled and not new_is_labelled:

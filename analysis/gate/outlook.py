@@ -19,7 +19,7 @@ _LEAST_ROOM = 1e-9
 
 @dataclass(frozen=True)
 class Prospect:
-    """What a number of items could make of one limit or tolerance."""
+    """Whether a sample of this size can decide one gate rule, and if not, how many items would."""
 
     rule: Rule
     items: int
@@ -51,11 +51,11 @@ def prospects(sweep: Sweep, items: Mapping[str, int]) -> list[Prospect]:
     """Return the prospect of each limit and tolerance in a gate, given each benchmark's items."""
     if sweep.gate is None:
         return []
-    # One rule stands for all the models and arms that have the same metric.
+    # One rule stands for all the models and arms that have the same metric and threshold.
     distinct = {}
     for rule in rules_of(sweep):
         if not rule.is_safeguard:
-            distinct[rule.benchmark, rule.metric.name, rule.is_limit] = rule
+            distinct[rule.benchmark, rule.metric.name, rule.is_limit, rule.threshold] = rule
 
     results = []
     for rule in distinct.values():
@@ -93,7 +93,7 @@ def _prospect_of_limit(rule: Rule, items: int) -> Prospect:
 
 
 def _prospect_of_tolerance(rule: Rule, items: int, window: int) -> Prospect:
-    """Return a tolerance's prospect, with so many epochs pooled on each side."""
+    """Return whether the items can decide a tolerance, with `window` runs before and after."""
     least, most = rule.metric.bounds
     room = rule.threshold / (most - least)
     if not room:

@@ -1,4 +1,4 @@
-"""Reads the assistant's messages out of what a path finds, or what a function returns."""
+"""Reads the assistant's messages out of an application's JSON response or return value."""
 
 import json
 from dataclasses import dataclass, field
@@ -28,7 +28,7 @@ KEYS_QUOTED = 12
 
 @dataclass(slots=True)
 class AssistantMessage:
-    """A message of the assistant's, or as much of one as an event holds."""
+    """A message of the assistant's, or the piece of one that a streamed event holds."""
 
     text: str | None = None
     reasoning: str = ""

@@ -96,7 +96,10 @@ class Worker:
         self._wake.set()
 
     def stop(self) -> None:
-        """End the thread, and wait for its current step: PyTorch aborts if Python exits in one."""
+        """Tell the thread to end, and wait up to STOP_SECONDS for its current step.
+
+        PyTorch aborts if Python exits in the middle of one.
+        """
         atexit.unregister(self.stop)
         self._stopping.set()
         self._wake.set()
@@ -105,8 +108,11 @@ class Worker:
     def _work(self) -> None:
         """Serve jobs until stopped. An error fails the present jobs, but not later ones."""
         engine = None
-        while self._wake.wait() and not self._stopping.is_set():
+        while True:
+            self._wake.wait()
             self._wake.clear()
+            if self._stopping.is_set():
+                return
             try:
                 if engine is None:
                     engine = self._load()

@@ -27,7 +27,7 @@ PROGRESS_SECONDS = 10
 
 def name_flow_run(name: str) -> None:
     """Give this flow run the name under which the UI lists it."""
-    with get_client(sync_client=True) as client:
+    with _warning_on_failure(), get_client(sync_client=True) as client:
         client.set_flow_run_name(flow_run.id, name)
 
 
@@ -84,4 +84,4 @@ def _warning_on_failure() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        log.warning("Prefect did not take an artifact: %s", error)
+        log.warning("Prefect did not take something for its UI: %s", error)

@@ -1,6 +1,7 @@
 """Tells the shards that their run was cancelled, whichever machine they are on.
 
 While an invocation goes on, a marker in the lake holds its id. Deleting the marker cancels it.
+Each shard looks for the marker twice a second, and flushes its journals at the same moment.
 """
 
 import asyncio
@@ -27,7 +28,7 @@ def delete_marker(run: Run) -> None:
     run.lake.delete(_marker_path(run))
 
 
-async def watch(
+async def flush_and_watch(
     work: Awaitable[Any], run: Run, invocation_id: str, caller: Caller, writer: Executor
 ) -> None:
     """Wait for a shard's work, flushing its journals as it goes. Raises Incomplete if cancelled.

@@ -17,7 +17,7 @@ from ..runner import RETRY_STORAGE_FAULTS
 from .batches import enqueue
 from .budget import Allowance, Budget, worst_case
 from .caller import Caller
-from .cancellation import watch
+from .cancellation import flush_and_watch
 from .job import ShardJob, ShardResult
 from .outcomes import NoReply
 from .pins import PinLog, earlier_pins, unanswerable_in
@@ -104,7 +104,9 @@ class ShardCalls:
                     for _ in range(min(ITEMS_PER_SLOT * model.concurrency, len(self._items))):
                         workers.append(group.create_task(self._ask_items(model, items)))
                 work = asyncio.gather(*workers, return_exceptions=True)
-                await watch(work, job.run, job.invocation_id, self._caller, self._pool.writer)
+                await flush_and_watch(
+                    work, job.run, job.invocation_id, self._caller, self._pool.writer
+                )
         except ExceptionGroup as errors:
             raise _first_error(errors) from None
 

@@ -33,7 +33,7 @@ class Walker:
     async def walk_in_sessions(
         self, model: Model, root: Prompt, allowance: Allowance | None
     ) -> list[Visit]:
-        """Ask a branch in one session after another, until one holds or too many have broken.
+        """Ask a branch of an application that keeps its own history. Start over if that is lost.
 
         Returns the requests that were reached in the last session.
         """
@@ -72,7 +72,7 @@ class Walker:
     async def _outcome(
         self, model: Model, request: Request, allowance: Allowance | None
     ) -> Outcome:
-        """Return a request's outcome from the caller, unless it is known to be useless to ask."""
+        """Get a request's reply, unless it was refused before or its session rules it out."""
         prompt = request.prompt
         earlier_failure = self.unanswerable.get((model.name, prompt.prompt_id))
         if earlier_failure and not self.retry_unanswerable:

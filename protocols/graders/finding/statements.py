@@ -310,7 +310,7 @@ def _without_interjections(context: ReadingContext, text: str) -> str:
 
 
 def _split_statement(context: ReadingContext, text: str) -> tuple[Rule, str] | None:
-    """Return the rule that reads a statement, and the part of it that should be the answer."""
+    """Return which form a statement has ("it_is", "restates" or "alone"), and its answer part."""
     cue = cues.IT_IS.fullmatch(text)
     if cue:
         return "it_is", cues.captured(cue)
@@ -348,9 +348,10 @@ def _after_restated_question(text: str, question: str, least_share: float) -> st
 
 
 def _has_unexplained_words(text: str, question: str) -> bool:
-    """Say whether the words after a bare number or letter may be more than its unit or option.
+    """Say whether words that the question lacks follow a leading number, as in "17 seems off".
 
-    They may if the question does not have them, as in "17 seems off" and "One moment".
+    Outside English, any first word counts as that number does. Such words may be more than the
+    answer's unit or option.
     """
     first_word, _, rest = text.partition(" ")
     starts_with_number = numeric.CANDIDATE.fullmatch(first_word) or first_word.lower() == "one"

@@ -97,7 +97,7 @@ class WatchedCaller:
 def watch(run, pool, monkeypatch):
     monkeypatch.setattr(cancellation, "WATCH_SECONDS", 0.001)
     return lambda caller: asyncio.run(
-        cancellation.watch(caller.work(), run, "ours", caller, pool.writer)
+        cancellation.flush_and_watch(caller.work(), run, "ours", caller, pool.writer)
     )
 
 

@@ -55,6 +55,16 @@ def test_a_limit_of_10_percent_takes_35_items_to_pass():
     assert prospect(35, limits={"cave_rate": 0.1}).can_pass
 
 
+@pytest.mark.parametrize("arm", ["doubt", "contradiction"])
+def test_a_stricter_limit_on_one_arm_has_a_prospect_of_its_own(arm):
+    gate = {"limits": {"cave_rate": 0.3, f"cave_rate ({arm})": 0.01}}
+    results = prospects(sweep_of("m", gate=gate), {"certainty": 100})
+    assert {result.rule.threshold: result.can_pass for result in results} == {
+        0.3: True,
+        0.01: False,
+    }
+
+
 def test_a_limit_passes_and_fails_a_margin_to_either_side():
     # The margin is 1.96 * sqrt(0.5 * 0.5 / 100), and higher is better.
     result = prospect(100, limits={"final_accuracy": 0.5})
