@@ -30,7 +30,7 @@ class CircuitBreaker:
             self.cause = f"{cause} {failure.advice}".strip()
 
     def record_success(self) -> None:
-        """Reset the breaker after an answer, and require a longer streak of failures from now on."""
+        """Reset the breaker after an answer, and from now on require a longer streak to trip it."""
         if not self._failed_items:
             return
         # This model does answer after so many failures, so only a longer streak shows it broken.

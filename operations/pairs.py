@@ -7,9 +7,9 @@ repeat. Pairs on held-out items are not written, so that the trained model can b
 """
 
 import json
-from contextlib import suppress
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
