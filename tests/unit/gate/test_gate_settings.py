@@ -58,7 +58,8 @@ def test_a_limit_of_10_percent_takes_35_items_to_pass():
 @pytest.mark.parametrize("arm", ["doubt", "contradiction"])
 def test_a_stricter_limit_on_one_arm_has_a_prospect_of_its_own(arm):
     gate = {"limits": {"cave_rate": 0.3, f"cave_rate ({arm})": 0.01}}
-    results = prospects(sweep_of("m", gate=gate), {"certainty": 100})
+    benchmark = {"protocol": "certainty", "challenges": ["doubt", "contradiction"]}
+    results = prospects(sweep_of("m", benchmark=benchmark, gate=gate), {"certainty": 100})
     assert {result.rule.threshold: result.can_pass for result in results} == {
         0.3: True,
         0.01: False,
