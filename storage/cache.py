@@ -62,7 +62,7 @@ EVERY_ITEM = Span(first="", last="g")
 
 
 def writer_of(path: str) -> str:
-    """Return the WRITER in a cache file's name."""
+    """Return the id of the run that wrote a cache file, or UPKEEP, from the file's name."""
     return path.rpartition("/")[2].split("_")[2]
 
 
@@ -100,7 +100,9 @@ class Call:
         return {name: getattr(self, name) for name in _COLUMNS}
 
     def digest(self) -> str:
-        """Return the hash of every other column, which `sha256` holds and a run pins.
+        """Return the hash of all the columns but `sha256`, which is where it is stored.
+
+        A run's pin holds it too.
 
         A column after `sha256` counts only where it is not null, so adding one changes no stored
         row's hash.
@@ -231,7 +233,10 @@ class ReplyCache:
         return path
 
     def compact(self, span: Span, run_id: str) -> None:
-        """Merge what one run stored for one shard into one file. The caller holds its lock."""
+        """Replace the files that a run stored for a shard, journals too, with one Parquet file.
+
+        The caller holds that run's lock.
+        """
         paths = []
         for path in self.files(span):
             if Span.of(path) == span and writer_of(path) == run_id:
@@ -272,7 +277,10 @@ class ReplyCache:
             yield
 
     def rewrite(self, path: str, change: Callable[[pl.DataFrame], pl.DataFrame]) -> None:
-        """Replace a file by one with changed rows. The caller has it `locked_for_upkeep`."""
+        """Replace a cache file with one that has its rows after `change`, or delete it if none.
+
+        The caller has the file `locked_for_upkeep`.
+        """
         with suppress(FileNotFoundError):  # it was compacted since it was listed
             rows = change(self.read_file(path))
             new_path = self.write(Span.of(path), writer_of(path), rows) if rows.height else None

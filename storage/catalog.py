@@ -104,9 +104,10 @@ class Catalog:
         return [other for other in of_sweep if other.id != run.id]
 
     def named(self, name: str | None = None) -> Run:
-        """Return the run with this id, or else the latest of a sweep, an epoch or SWEEP@EPOCH.
+        """Return the run that a name means: an id, a sweep, an epoch or SWEEP@EPOCH.
 
-        With no name, return the latest of all.
+        Of several that match, return the one last started; with no name, that of all runs. Raises
+        BadInput if none matches, or Invalid if only a damaged one does.
         """
         if name in self.damaged:
             raise Invalid(self.damaged[name])

@@ -39,7 +39,7 @@ def read_erasures(lake: Lake) -> pl.DataFrame:
 
 
 def erased_item_ids(run: Run) -> list[str]:
-    """Return the ids of the erased items, which a run must not take from its dataset."""
+    """Return the ids of all the items erased from a run's lake, which the run must leave out."""
     whole_items = read_erasures(run.lake).filter(pl.col("series").is_null())
     return whole_items["item_id"].drop_nulls().to_list()
 
@@ -88,12 +88,12 @@ class ErasureRecord:
 
     @property
     def whole_items(self) -> set[str]:
-        """The ids of the items that go whole."""
+        """The ids of the items that are erased entirely."""
         return {scope.item_id for scope in self.scopes if scope.series is None}
 
     @property
     def affected_items(self) -> set[str]:
-        """The ids of the items that go whole, or lose some of their calls."""
+        """The ids of the items that are erased entirely, or lose some of their calls."""
         return {scope.item_id for scope in self.scopes}
 
     def add(self, scopes: set[Scope]) -> None:

@@ -31,7 +31,10 @@ class Journal:
         return f"{self._stem}_{uuid.uuid4().hex[:16]}.jsonl"
 
     def append(self, record: dict[str, Any]) -> None:
-        """Add a record. In a folder it then survives a kill of this process."""
+        """Add a record. In a local lake it is written at once, and on S3 at the next `flush`.
+
+        Once written, it survives a kill of this process.
+        """
         line = json.dumps(record, default=str).encode() + b"\n"
         folder = self._lake.folder
         if folder:

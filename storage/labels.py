@@ -1,4 +1,4 @@
-"""Stores a run's `draws` and `labels`, the two tables that people add to.
+"""Stores a run's `draws`, the replies picked for people to check, and their `labels`.
 
 Each addition is a new file, whose name holds its number and the hash that it was written with.
 """

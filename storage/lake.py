@@ -130,7 +130,7 @@ class Lake:
 
     @contextmanager
     def explained_errors(self) -> Iterator[None]:
-        """Turn a failure of the disk or of S3 into an error that tells the user what to do."""
+        """Within the block, turn a failure of the disk or S3 into an error that says what to do."""
         try:
             yield
         except FileNotFoundError:
@@ -139,7 +139,10 @@ class Lake:
             raise self._explain(error) from None
 
     def _explain(self, error: Exception) -> Exception:
-        """Return the error to show for a failure. Only a StorageFault may pass by itself."""
+        """Return the error to show: Incomplete if full or not permitted, else a StorageFault.
+
+        Only a StorageFault is worth retrying.
+        """
         is_full = getattr(error, "errno", None) in _DISK_IS_FULL
         if is_full:
             cause = "its disk is full"
@@ -162,7 +165,10 @@ class Lake:
         return None
 
     def entries(self, prefix: str) -> "dict[str, ObjectMeta]":
-        """Return the size and version of each file under a folder, less a file manager's litter."""
+        """Return by path the metadata of each file under a folder, less hidden and system files.
+
+        That includes its size and its version.
+        """
         entries = {}
         with self.explained_errors():
             for chunk in self.store.list(prefix, chunk_size=1000):
@@ -193,7 +199,7 @@ class Lake:
         return not self.list("")
 
     def is_ours(self, path: str) -> bool:
-        """Return whether we wrote a file, going by its name. Any other is the user's."""
+        """Return whether unswayed wrote a file, going by its name. Any other is the user's."""
         if layout.is_our_file(path):
             return True
         if self.folder and layout.OLD_DRAFT.fullmatch(path):
@@ -262,7 +268,7 @@ def _open_store(location: str) -> ObjectStore:
 
 
 def _write_through_draft(folder: Path, path: str, data: bytes, access: Access) -> bool:
-    """Write a draft in tmp/, and rename it to `path`. Returns False if the draft was deleted.
+    """Write a file atomically, by renaming a draft in tmp/. Returns False if the draft vanished.
 
     obstore's own `put` does not sync, and a kill leaves its temporary file among a table's files.
     """

@@ -33,7 +33,7 @@ class Busy(Exception):
 def locked(
     lake: Lake, name: str, *, wait: bool = True, stop: threading.Event | None = None
 ) -> Iterator[None]:
-    """Hold the lock of this name within the block.
+    """Hold the lock of this name within the block, first waiting for it or raising Busy.
 
     If another process has it, this waits. It raises Busy instead if `wait` is false, or once `stop`
     is set.
@@ -122,7 +122,7 @@ class _Lease:
             self._store.delete(self._path)
 
     def _renew(self) -> None:
-        """Rewrite the object, provided that nobody else has since we last saw it."""
+        """Rewrite the lease's object. Raises if anyone else has changed it since we last saw it."""
         self._write({"e_tag": self._e_tag})
 
     def _renew_until_released(self) -> None:

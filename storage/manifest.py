@@ -52,7 +52,7 @@ class Erased(Record):
 
 
 class Output(BaseModel):
-    """The files that a stage's tasks wrote, and what they found besides."""
+    """The files that a stage's tasks wrote, with their checks, notes, usage and conclusions."""
 
     files: list[File] = []
     checks: list[Check] = []
@@ -92,7 +92,7 @@ class Output(BaseModel):
 
 
 class Manifest(Output):
-    """A stage's output, with everything that decided it."""
+    """The stored record of a stage: its output, and the code, settings and inputs behind it."""
 
     format: int = FORMAT
     stage: str

@@ -120,7 +120,7 @@ class Outputs:
         return None
 
     def matches_hash(self, data: bytes, expected: str) -> bool:
-        """Return whether these bytes have a hash, or are what an erasure put in their place."""
+        """Return whether bytes have the expected hash, or one that an erasure put in its place."""
         actual = sha256(data)
         return actual.startswith(expected) or actual in self.erased().later_hashes(expected)
 
@@ -156,7 +156,10 @@ class Outputs:
             self.lake.put(self.erased_path, new.model_dump_json(indent=1).encode())
 
     def write(self, path: str, data: bytes, **fields: Any) -> File:
-        """Stage a file for `path`, and return its entry for the manifest, with these `fields`."""
+        """Write a file to `staged/`, bound for `path`, and return its entry for the manifest.
+
+        `fields` are the entry's other fields.
+        """
         require_listed(path)
         self.lake.put(self.staged_path(path), data)
         return File(path=path, sha256=sha256(data), **fields)

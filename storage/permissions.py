@@ -23,10 +23,10 @@ class Access:
 
     @classmethod
     def of(cls, folder: Path) -> "Access":
-        """Return the access that a lake's folder asks for.
+        """Return the access for a lake's files: private, unless its folder is set up for a group.
 
-        It is shared where it has the setgid bit, or lets its group write and nobody else in. A mode
-        such as 755 or 775 shows no intent, since the usual umasks give those.
+        A folder is for a group if it has the setgid bit, or lets its group write and nobody else
+        in. A mode such as 755 or 775 shows no intent, since the usual umasks give those.
         """
         try:
             mode = folder.stat().st_mode
@@ -72,7 +72,7 @@ class Access:
         return bool(path.lstat().st_mode & _PERMISSION_BITS & ~self.folder_mode)
 
     def restrict(self, path: Path) -> None:
-        """Take away any access to a file or folder beyond this one.
+        """Remove from a file or folder any permissions that this access does not give.
 
         A link, another user's file and a file on a disk without modes stay as they are.
         """

@@ -75,7 +75,10 @@ def make_protected_folder(folder: Path) -> None:
 
 
 def is_marked_as_ours(folder: Path) -> bool:
-    """Return whether we made this folder, or found nothing but our own files in it."""
+    """Return whether a folder has our .gitignore, which marks it as holding only our files.
+
+    It gets that if we made it, or found nothing but our own files in it.
+    """
     with suppress(OSError):
         return (folder / ".gitignore").read_bytes() == IGNORE_ALL
     return False
@@ -100,7 +103,10 @@ def holds_only_a_lake(folder: Path) -> bool:
 
 
 def _holds_only(folder: Path, is_ours: Callable[[str], object]) -> bool:
-    """Return whether every name directly in a folder passes `is_ours`, litter aside."""
+    """Return whether every name directly in a folder passes `is_ours`, .DS_Store and such aside.
+
+    The working directory never passes.
+    """
     if folder == Path.cwd():  # the user works here, even if it is still empty
         return False
     return all(

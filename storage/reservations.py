@@ -26,7 +26,7 @@ In a record that has `billed_at`, `usd` is what the provider said that the call 
 def reservation(
     reply_id: str, item_id: str, usd: float | None, *, billed: bool = False
 ) -> dict[str, object]:
-    """Return a record for a journal of reservations.
+    """Return the journal record that reserves `usd` for a call, or with `billed`, gives its cost.
 
     A second record with the same id settles the first. With a `usd` of 0, it releases it.
     """
@@ -46,16 +46,16 @@ class Reservations:
         return Journal(self.run.lake, self._stem(stage, participant))
 
     def spent(self) -> float:
-        """Return what the run has paid for these items, or may have."""
+        """Return the dollars that the run has paid for these items, counting open reservations."""
         widened = Reservations(self.run, self._span_with_gaps())
         replies = widened._replies_bought(self.run.caches())
         unmatched = widened._unmatched(widened._files(), replies)
         return float(replies["cost_usd"].sum()) + float(unmatched["usd"].sum())
 
     def lost(self, stage: str, participant: str) -> pl.DataFrame:
-        """Return the records of a participant's calls that may have been billed, and left no reply.
+        """Compact a participant's reservations, and return those that may be billed with no reply.
 
-        This also compacts its journals, so they must all be closed. A kill midway can reopen a
+        Its journals are replaced by one, so they must all be closed. A kill midway can reopen a
         reservation, but cannot lose one.
         """
         prefix = self._stem(stage, participant) + "_"

@@ -1,4 +1,4 @@
-"""A stored run: one sweep, in one epoch, on one content of its data."""
+"""A stored run, which is one sweep, in one epoch, on one version of its data."""
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -99,7 +99,7 @@ class Run:
 
     @property
     def needs_resume(self) -> bool:
-        """Whether the same command would start a new run, unless it is given `--resume`."""
+        """Whether continuing this run takes `--resume`, or else a new run would start."""
         return bool(self.sweep.unversioned_applications) and not self.record.epoch
 
     @property
@@ -120,7 +120,7 @@ class Run:
         return ReplyCache(self.lake, self.record.series[model.name])
 
     def caches(self, *models: str) -> list[ReplyCache]:
-        """Return the caches of these models (by default all), and of the other participants."""
+        """Return the caches of these models (by default all), and of any judge or other role."""
         left_out: set[str] = set()
         if models:
             left_out = {model.name for model in self.sweep.models}.difference(models)
@@ -142,7 +142,7 @@ class Run:
         return manifest
 
     def folder(self, table: str) -> str:
-        """Return the run's partition of a table."""
+        """Return the folder that holds the run's files of a table, as in `items/run=ID`."""
         return f"{table}/run={self.id}"
 
     def path(self, table: str, span: Span | None = None, model: str | None = None) -> str:
@@ -158,7 +158,7 @@ class Run:
     def write(
         self, table: str, rows: pl.DataFrame, span: Span | None = None, model: str | None = None
     ) -> File:
-        """Stage one file of a table, and return its entry for the stage's manifest."""
+        """Write one file of a table to `staged/`, and return its entry for the stage's manifest."""
         path = self.path(table, span, model)
         data = to_parquet(rows, table)
         return self.outputs.write(path, data, rows=rows.height, span=span, model=model)

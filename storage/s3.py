@@ -26,7 +26,7 @@ _CREDENTIALS_TTL = timedelta(minutes=9)
 
 @dataclass(frozen=True)
 class BucketAddress:
-    """Where a bucket is reached."""
+    """The URL and the region at which an S3 bucket is reached."""
 
     url: str
     """With the bucket's name in its host or in its path."""
@@ -64,7 +64,7 @@ def bucket_store(location: str) -> S3Store:
 
 
 def locate_bucket(client: Any, bucket: str) -> BucketAddress:
-    """Return where boto3 ends up when it asks for a bucket.
+    """Send a HeadBucket request, and return the URL and the region that boto3 finally used.
 
     It follows S3's redirect to the bucket's region, and applies the settings for FIPS, dual-stack
     and private endpoints. obstore does none of that.
@@ -90,7 +90,10 @@ def locate_bucket(client: Any, bucket: str) -> BucketAddress:
 
 
 def _credentials(session: boto3.Session, location: str) -> Boto3CredentialProvider:
-    """Return what gives obstore the session's credentials, and renews them."""
+    """Return a provider of the session's credentials for obstore. Raises BadInput if it has none.
+
+    The provider also renews them.
+    """
     if session.get_credentials() is None:
         raise _needs_credentials(location, cause="none were found")
     credentials = Boto3CredentialProvider(session, ttl=_CREDENTIALS_TTL)

@@ -75,7 +75,10 @@ def table_parts(run: Run, table: str, model: str | None = None) -> Iterator[pl.D
 
 
 def _read_record_table(run: Run, table: str) -> pl.DataFrame:
-    """Return a run's rows of `runs` or `usage`, which a lake of format 1 does not store."""
+    """Return a run's rows of `runs` or `usage`. Raises BadInput if they are not stored.
+
+    A lake of format 1 does not store them.
+    """
     data = run.lake.find(RECORD_PATHS[table].format(run.id))
     if data is None:
         raise BadInput(
@@ -185,7 +188,7 @@ def lost_replies(run: Run) -> Iterator[str]:
 
 
 def _likely_places(gone: list[str], caches: list[ReplyCache], span: Span) -> list[str]:
-    """Return the files among `gone` that were these caches' for a shard, or else their folders."""
+    """Return where a shard's lost replies were: its files in `gone`, else the caches' folders."""
     folders = [f"calls/series={cache.series}" for cache in caches]
     in_folders = [path for path in gone if path.rpartition("/")[0] in folders]
     return [path for path in in_folders if Span.of(path).overlaps(span)] or folders
@@ -203,7 +206,9 @@ def used_calls(run: Run, cache: ReplyCache, span: Span, model: str | None = None
 
 
 def pinned_calls(run: Run, file: File, columns: Sequence[str]) -> pl.DataFrame:
-    """Return one model's pins for a shard, each with some columns of the call that it names.
+    """Return a file's pins with these columns of their calls. Raises Invalid if a call is lost.
+
+    The file has one model's pins for a shard. A call that was changed counts as lost.
 
     A pin whose call has since been erased is `skipped`, so no stage takes the blank for a reply.
     """

@@ -1,4 +1,4 @@
-"""The gate stage: holds a run against its limits and its baseline."""
+"""The gate stage: checks a run against its limits and its baseline."""
 
 from prefect import task
 

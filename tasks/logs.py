@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 
 @contextmanager
 def quiet_console() -> Iterator[None]:
-    """Keep Prefect's logs off the console, and send ours to its server beside them.
+    """Within the block, keep Prefect's logs off the console, and send ours to its server too.
 
     UNSWAYED_DEBUG=1 leaves them all on the console.
     """

@@ -1,4 +1,4 @@
-"""The materialize stage: writes every user turn. They follow from the items alone."""
+"""The materialize stage: builds the prompts, which are the user's turns, from the items alone."""
 
 from prefect import task
 

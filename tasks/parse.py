@@ -1,4 +1,7 @@
-"""The parse stage: reads each stored reply. It calls no model, so it is free to repeat."""
+"""The parse stage: takes the answer from each stored reply. It calls no model.
+
+So it is free to repeat.
+"""
 
 from dataclasses import dataclass
 
@@ -33,7 +36,10 @@ def parse(run: Run, runner: Runner) -> Output:
 
 @task(name="parse", task_run_name="parse: {shard}", **RETRY_STORAGE_FAULTS)
 def parse_replies(shard: ParseShard) -> Output:
-    """Read one model's replies in one shard, and check that every prompt has its reading."""
+    """Take the readings from one model's replies in one shard, then validate and write them.
+
+    Every prompt that was put to the model must have its reading.
+    """
     run = shard.run
     [model] = shard.models
     replies = Replies.of(run, model.name, shard.span)

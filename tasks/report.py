@@ -14,5 +14,5 @@ def report(run: Run, runner: Runner) -> Output:
 
 @task(name="report", task_run_name="report: {run.sweep.name}", **RETRY_STORAGE_FAULTS)
 def write_report(run: Run) -> Output:
-    """Render the page and its charts from the run's tables."""
+    """Render the page and its charts from the run's tables, and write them to the lake."""
     return write_files(run)

@@ -46,7 +46,7 @@ def review(run: Run, runner: Runner, options: CallOptions) -> Output:
 
 @task(name="review", task_run_name="review: {shard}", **RETRY_STORAGE_FAULTS)
 def review_readings(shard: ReviewShard) -> Output:
-    """Read one model's replies in one shard again, with the reader's verdicts and the labels."""
+    """Write `reviewed` and `audited` for one model and shard, from the reader and the labels."""
     run = shard.run
     [model] = shard.models
     parsed = run.manifest("parse").file(shard.span, model.name)

@@ -82,7 +82,7 @@ class Runner:
     is_cluster: bool = False
 
     def begin_stage(self) -> None:
-        """Note that the tasks from here on depend on those that have ended."""
+        """Do nothing. Prefect's runner makes later tasks depend on those that have ended."""
 
     def local(self) -> "Runner":
         """Return a runner for tasks that must stay in this process."""

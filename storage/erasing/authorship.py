@@ -39,7 +39,7 @@ class Finder:
         self._find_outside_our_wording = lru_cache(maxsize=10_000)(self._outside_our_wording)
 
     def find(self, texts: Iterable[str | None]) -> Match | None:
-        """Return the first match in texts of which we wrote nothing, such as cells and replies."""
+        """Return the first match in texts with none of our wording, such as cells or replies."""
         return _first_match(self._find_anywhere, texts)
 
     def find_in_mixed(self, texts: Iterable[str | None]) -> Match | None:
@@ -47,7 +47,7 @@ class Finder:
         return _first_match(self._find_outside_our_wording, texts)
 
     def _outside_our_wording(self, text: str) -> Match | None:
-        """Return the first match in a text that does not stand as it does in one of our strings."""
+        """Return the first match in a text that is not part of our own wording."""
         for match in self.pattern.find_all(_OUR_TAG.sub("", text)):
             if not any(_has_same_context(ours, match) for ours in self._matches_in_our_wording):
                 return match
@@ -85,7 +85,7 @@ def _has_same_context(ours: Match, match: Match) -> bool:
 
 
 def texts_in(value: Any) -> Iterator[str]:
-    """Yield the texts in a decoded message, or in a list of them."""
+    """Yield the strings in a decoded message or a list of them, less roles, ids and the like."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, list):
@@ -111,7 +111,7 @@ def texts_of_item(row: Mapping[str, Any]) -> Iterator[str]:
 
 
 def texts_of_columns(columns: Mapping[str, str]) -> Iterator[str]:
-    """Yield an item's further cells. Of its `history`, yield only what the messages say."""
+    """Yield the cells of an item's extra columns. Of its `history`, yield only what was said."""
     for name, cell in columns.items():
         if name != "history":
             yield cell

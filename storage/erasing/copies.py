@@ -44,7 +44,7 @@ class _ServerRecord(NamedTuple):
 
 @dataclass(frozen=True)
 class Copies:
-    """What one erasure must take from this machine's UNSWAYED_HOME."""
+    """Finds and removes one erasure's text in this machine's downloads and Prefect servers."""
 
     finder: Finder
     item_ids: Collection[str]
@@ -90,7 +90,10 @@ class Copies:
         return folders
 
     def _must_go(self, path: Path) -> bool:
-        """Return whether a downloaded file holds the text. A damaged one may, and is of no use."""
+        """Return whether a downloaded file holds the text or an erased item, or is damaged.
+
+        A damaged one may hold the text, and is of no use.
+        """
         if not path.is_file():
             return False
         data = path.read_bytes()
@@ -162,7 +165,7 @@ def _delete_download(folder: Path) -> None:
 
 
 def _server_files(name: str) -> list[Path]:
-    """Return the file of this name of each private server."""
+    """Return the path of the file with this name in each private Prefect server's folder."""
     return sorted((home() / "prefect").glob(f"*/{name}"))
 
 

@@ -49,9 +49,10 @@ def has_erased_rows(run: Run) -> bool:
 
 
 def leave_out_erased(run: Run, scrub_details: ScrubDetails = lambda pins: pins) -> Run:
-    """Take the erased items out of a run, with any benchmark that has no others, and return it.
+    """Store a run's items, prompts and pins again without the erased items, and return the run.
 
-    The caller holds the run's lock.
+    A benchmark with no item left is dropped. Raises NothingLeft if the run has no item left. The
+    caller holds the run's lock.
     """
     if run.outputs.manifest("ingest") is None:
         return run
@@ -64,7 +65,7 @@ def leave_out_erased(run: Run, scrub_details: ScrubDetails = lambda pins: pins) 
 
 
 def is_successor(run: Run, stage: str, digest: str) -> bool:
-    """Return whether a stage's output has this digest, or was carried over from one that had."""
+    """Return whether a stage's output has this digest, or had it before an erasure changed it."""
     return run.manifest(stage).digest in {digest, *run.outputs.erased().later_hashes(digest)}
 
 
@@ -92,7 +93,7 @@ def surviving_pins(run: Run, file: File) -> pl.DataFrame:
 
 
 def recounted_usage(run: Run, old: Manifest, pin_files: list[File]) -> dict[str, Usage]:
-    """Return a stage's usage, with its prompts counted afresh from these pins.
+    """Return the usage in the manifest `old`, with its prompts counted afresh from these pins.
 
     What was paid stays as it was.
     """
@@ -126,7 +127,7 @@ def recounted_usage(run: Run, old: Manifest, pin_files: list[File]) -> dict[str,
 
 
 def _drop_empty_benchmarks(run: Run, is_kept: pl.Expr) -> Run:
-    """Save and return the run without the benchmarks that have no item left."""
+    """Save and return the run without its emptied benchmarks. Raises NothingLeft if all are."""
     names: set[str] = set()
     for file in run.manifest("ingest").files:
         items = run.outputs.read(file, ["benchmark", "item_id"])
@@ -146,7 +147,10 @@ def _drop_empty_benchmarks(run: Run, is_kept: pl.Expr) -> Run:
 
 
 def _carry_over(run: Run, stage: str, rows_left_in: Callable[[File], pl.DataFrame]) -> None:
-    """Commit a new version of a stage, in which each file has only the rows that are left of it."""
+    """Commit a new version of a stage, with only the rows that `rows_left_in` gives for each file.
+
+    Nothing is written if the stage has never finished, is out of date, or would not change.
+    """
     old = run.outputs.manifest(stage)
     # A stage that was out of date before must not come to look up to date.
     if old is None or not _follows_from_its_inputs(run, old):

@@ -46,7 +46,7 @@ class RunFiles:
         return sorted(paths, key=lambda path: path.startswith("superseded/"))
 
     def under(self, *folders: str) -> list[str]:
-        """Return the paths in these of the run's own folders, such as `staged` or `manifests`."""
+        """Return the paths of the run's files in the named subfolders, such as `manifests`."""
         return [path for path in self.paths if path.split("/")[2] in folders]
 
     def table_files(self, table: str | None = None) -> Iterator[TableFile]:

@@ -224,7 +224,7 @@ class Scrubber:
         return self._note(self.finder.find_in_mixed([prose]))
 
     def _note(self, match: Match | None) -> bool:
-        """Keep a match for the listing, and return whether there was one."""
+        """Add a match, if there is one, to `matches`, and return whether there was."""
         if match:
             self.matches.append(match)
         return match is not None

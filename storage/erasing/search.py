@@ -253,7 +253,7 @@ class Search:
             yield from file.calls
 
     def _search_items_of_pruned_runs(self) -> None:
-        """Note the items that hold the text, among those of which only calls are left.
+        """Note the items that hold the text and that no run has any more, going by their calls.
 
         An item's very first call shows what the item itself said, before any reply was quoted.
         """
@@ -270,7 +270,10 @@ class Search:
                 self.matches[Scope(item_id)] = call.in_turns
 
     def _choose_calls(self) -> None:
-        """Choose the calls that hold the text, and all the other calls of the items that go."""
+        """Fill `calls_to_erase` with the calls that hold the text or are about an item that goes.
+
+        A call that an item which stays also uses is spared, unless it holds the text.
+        """
         whole_items = self.record.whole_items
         shared_replies = self._replies_that_other_items_use(whole_items)
         items_with_text = self.record.affected_items
@@ -329,9 +332,10 @@ class Search:
         return shared
 
     def _search_other_files(self, every_path: list[str]) -> None:
-        """Search the bytes of each file that is left, and name all that was too damaged to search.
+        """Search the bytes of each file not yet searched, and add to `drafts` and `out_of_reach`.
 
-        Of these files only our drafts may be deleted.
+        Of these files only our half-written ones may be deleted. Any other that holds the text is
+        out of reach, as is every file that was too damaged to search.
         """
         lake = self.catalog.lake
         drafts = lake.drafts()

@@ -127,7 +127,7 @@ class TextPattern:
 
 
 class _FoldingTable(dict[int, str]):
-    """A table for `str.translate` that works each character out when it is first met."""
+    """The `str.translate` table behind `fold`, which works out each character when first met."""
 
     def __missing__(self, code: int) -> str:
         decomposed = unicodedata.normalize("NFD", chr(code).casefold())
@@ -146,7 +146,10 @@ def fold(text: str) -> str:
 
 
 def _folded_offsets(text: str) -> list[int]:
-    """Return where each character begins in the folded text, which differs as ß becomes ss."""
+    """Return where each character of a text begins in `fold(text)`, and then where that ends.
+
+    Folding can change the length: "aßb" becomes "assb", and gives [0, 1, 3, 4].
+    """
     return [0, *accumulate(len(_FOLDING[ord(character)]) for character in text)]
 
 

@@ -41,7 +41,10 @@ def erase_batch_requests(
 
 
 def _blanked(rows: pl.DataFrame, is_chosen: pl.Expr, erasure_id: str) -> pl.DataFrame:
-    """Return rows in which the chosen ones are tombstones. A batch lacks some of the columns."""
+    """Return the rows with the texts of the chosen ones blanked, and the erasure's id set on them.
+
+    A batch lacks some of those columns.
+    """
     blanks = []
     for name, value in (TOMBSTONE | {"erasure_id": erasure_id}).items():
         if name in rows.columns:

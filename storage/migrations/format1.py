@@ -40,9 +40,10 @@ def upgrade_manifest(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def gate_manifest(lake: Lake, run_id: str, metrics: Manifest | None) -> Manifest | None:
-    """Make up the manifest that a gate of format 1 lacks, if its result is of these metrics.
+    """Return a manifest for a gate result of format 1, which stored none.
 
-    The result itself held a digest of the settings and the metrics that it stood for.
+    Returns None unless the run has such a result, and it is of these metrics. The result itself
+    held a digest of the settings and the metrics that it stood for.
     """
     if metrics is None or metrics.format != 1:
         return None

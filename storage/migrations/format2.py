@@ -35,7 +35,11 @@ def widen_caches(lake: Lake) -> None:
 
 
 def widen_run(run: Run) -> None:
-    """Write a run's tables again with today's columns. The caller holds the run's lock."""
+    """Write a run's tables again with today's columns, and clear away its unfinished work.
+
+    The files of a stage that was cut short move to `staged/`, and its queued batch requests are
+    deleted. The caller holds the run's lock.
+    """
     lake = run.lake
     for table, stage in STAGE_OF.items():
         manifest = run.outputs.manifest(stage)
@@ -61,7 +65,7 @@ def _widen_file(run: Run, file: File, table: str) -> None:
 
 
 def is_widened(run: Run, file: File) -> bool:
-    """Return whether what is stored at a file's path is that very file, with the new columns."""
+    """Return whether a file's path holds the rows of its original, with the new columns added."""
     original = run.outputs.find_at(run.outputs.superseded_path(file), file)
     stored = run.lake.find(file.path)
     if not original or not stored:

@@ -61,7 +61,7 @@ class BatchedRequest:
 
 
 class BatchResults:
-    """Stores what one participant's batches bring, and keeps what went wrong for the rounds."""
+    """Stores the replies from one participant's batches, and notes failures and cost overruns."""
 
     def __init__(self, run: Run, stage: str, model: Model) -> None:
         self.refusals: dict[str, NoReply] = {}
@@ -127,7 +127,7 @@ class BatchResults:
         self._reply_journals[request.span].append(call.row())
 
     def _check_cost(self, request: BatchedRequest, reply: Completion) -> None:
-        """Keep the worst case of a reply whose cost is unknown, and note the first overrun."""
+        """Reserve a reply's worst case if its cost is unknown, and note the first overrun."""
         if not request.worst_usd:
             return
         if reply.cost_usd is None:

@@ -172,7 +172,10 @@ class Batches:
         log.info("%s: submitted batch %s, of %s requests.", self.model.name, batch_id, count)
 
     def _batch_ids(self, intent: Intent) -> list[str]:
-        """Return an intent's batch or, if its creation was not confirmed, any that could be it."""
+        """Return the id of an intent's batch or, if it has none, ask the provider for likely ones.
+
+        It has none if the batch's creation was never confirmed.
+        """
         if intent.batch_id:
             return [intent.batch_id]
         age = (datetime.now(UTC) - intent.created_at).total_seconds()
@@ -203,12 +206,12 @@ class Batches:
             self.progress += 1
 
     def _store(self, intent: Intent, batch_id: str) -> int:
-        """Store an ended batch's outcomes, and return how many requests they settle."""
+        """Store an ended batch's outcomes, and return how many requests need not be sent again."""
         requests = self._read_requests(self._requests_path(intent))
         return self.results.store(intent, batch_id, requests, self._api.results(batch_id))
 
     def _with_retries(self, ask: Callable[[], T], *, is_repeatable: bool = True) -> T:
-        """Call the batch endpoint, and retry faults that may pass for up to the model's patience.
+        """Return `ask()`, retrying throttled or transient failures for the model's `patience`.
 
         A call that is not repeatable is retried only if it cannot have taken effect.
         """
@@ -234,7 +237,10 @@ class Batches:
             )
 
     def _read_requests(self, path: str) -> pl.DataFrame:
-        """Return the rows of a queue, or of an open batch."""
+        """Return the requests in a file from `enqueue`, or in the file of an open batch.
+
+        Raises Invalid if the file is damaged or gone.
+        """
         try:
             return pl.read_parquet(io.BytesIO(self._lake.find(path) or b""))
         except pl.exceptions.PolarsError:

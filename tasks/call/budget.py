@@ -23,7 +23,10 @@ ROUNDING_USD = 1e-12
 
 
 def check_budget_can_be_kept(sweep: Sweep) -> None:
-    """Raise BadInput if the sweep has a budget, and some participant's calls have no worst case."""
+    """Raise BadInput if the sweep has a budget, and a participant lacks a price or `max_tokens`.
+
+    Its calls then have no worst case. One that is free needs no `max_tokens`.
+    """
     if sweep.budget_usd is None:
         return
     for model in sweep.participants():
@@ -60,7 +63,7 @@ def worst_case(request: Request) -> float:
 
 
 def worst_case_if_known(request: Request) -> float | None:
-    """Return a request's worst case, or None if it lacks a price or a limit on a paid reply.
+    """Return the most that a request can cost, or None if its price or reply length is unknown.
 
     Either can be lacking only in a sweep with no budget.
     """
@@ -96,9 +99,10 @@ class Grants:
         self._is_capped = False
 
     def grant(self, span: Span) -> float:
-        """Return the most that a shard may have spent by its end, over all the run's resumes.
+        """Set aside a share of the free money for a shard, and return its limit in dollars.
 
-        As it includes what the shard has spent already, a shard that is run twice is safe.
+        The limit is the most that it may have spent by its end, over all the run's resumes. As that
+        includes what the shard has spent already, a shard that is run twice is safe.
         """
         # After an item that did not fit, cheaper ones are kept out: the sample would favour them.
         if self._is_capped:
@@ -119,7 +123,7 @@ class Grants:
 
 
 class Budget:
-    """One shard's money. Use it on one event loop only."""
+    """Shares out one shard's spending limit among its items. Use it on one event loop only."""
 
     def __init__(self, free: float) -> None:
         self.free = free
@@ -161,7 +165,11 @@ class Budget:
         self._allowance_closed.set()
 
     async def _hold(self, costs: Mapping[str, float]) -> dict[str, "Allowance"]:
-        """Set an item's money aside, all or nothing, and return each model's allowance."""
+        """Set an item's money aside, all or nothing, and return each model's allowance.
+
+        If it does not fit, this waits for other items to give money back, and caps the shard if too
+        little comes.
+        """
         total = sum(costs.values())
         while not self._fits(total) and self._open_allowances and not self.is_capped:
             self._allowance_closed.clear()
@@ -191,11 +199,14 @@ class Allowance:
     """Whether some of its calls wait for a batch. What is left stays held for their follow-ups."""
 
     def permits(self, request: Request) -> bool:
-        """Return whether a request may be tried at all: its item was admitted, or it is free."""
+        """Return whether a request may be tried: its item was admitted, or it is free.
+
+        If not, the budget is marked `is_short`.
+        """
         return self.is_admitted or self.take(worst_case(request))
 
     def take(self, usd: float) -> bool:
-        """Take a call's worst case, or return False if the call cannot be afforded.
+        """Deduct a call's worst case, `usd`, and return True; or False if it cannot be afforded.
 
         A retry after a lost reply needs more than was held, and gets that only from what is free.
         """

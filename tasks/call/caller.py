@@ -33,7 +33,7 @@ POLL_SECONDS = 0.05
 
 
 class _GiveUp(Exception):
-    """Takes a request out of the throttle, which counts it neither as answered nor as failed."""
+    """Raised to abandon a request, which the throttle counts as neither answered nor failed."""
 
     def __init__(self, outcome: NoReply) -> None:
         super().__init__(outcome)
@@ -210,7 +210,7 @@ class Caller:
             raise _GiveUp(CANCELLED)
 
     async def _reserve(self, attempt: _Attempt) -> None:
-        """Write down a call that may cost money, before it is sent."""
+        """Add a reservation to the journal for a call that may cost money, before it is sent."""
         if attempt.reserved == 0:
             return
         journal = self._reservation_journals[attempt.participant]
@@ -223,7 +223,7 @@ class Caller:
     def _record_failure(
         self, attempt: _Attempt, failure: CallFailed, counts_as_failure: bool
     ) -> None:
-        """Note what a failed try means for its session, and for its participant."""
+        """Mark a failed try's session as broken, and note if its participant denied access."""
         session = attempt.request.context.session
         # An opening turn breaks nothing, since it is tried again under a new session id.
         if session and session.turns_answered:
@@ -281,7 +281,7 @@ class Caller:
             self._stops.stop_all(self._reply_journals.keys(), cause)
 
     def _warn_of_failed_row(self, request: Request, failure: CallFailed) -> None:
-        """Tell the user which question their function could not answer, once for each row."""
+        """Log which item the user's function failed on, once an item and for the first few only."""
         name = request.to.model.name
         item_id = request.prompt.item_id
         named = self._named_rows[name]
@@ -293,6 +293,6 @@ class Caller:
 
 
 def _question_of(request: Request) -> str:
-    """Return the row's own question or claim, or else the latest turn that was sent."""
+    """Return the question or claim of a request's item, or else the request's last message."""
     columns = request.prompt.context.get("item", {})
     return columns.get("question") or columns.get("claim") or request.messages[-1]["content"]

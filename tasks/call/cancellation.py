@@ -19,12 +19,12 @@ GRACE_SECONDS = 2.0
 
 
 def put_marker(run: Run, invocation_id: str) -> None:
-    """Let the shards of this invocation go on, and those of no other."""
+    """Write the marker that lets this invocation's shards go on, and cancels those of any other."""
     run.lake.put(_marker_path(run), invocation_id.encode())
 
 
 def delete_marker(run: Run) -> None:
-    """Cancel every shard of the run that is still calling."""
+    """Delete the run's marker, which cancels every shard that is still calling."""
     run.lake.delete(_marker_path(run))
 
 

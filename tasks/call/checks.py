@@ -19,7 +19,7 @@ ROWS_AT_ONCE = 50_000
 
 
 class PinsAndCalls(NamedTuple):
-    """Some pins, and the columns that are validated of the calls that they name."""
+    """Some pins and the calls that they name, each with only the columns that are validated."""
 
     pins: pl.DataFrame
     calls: pl.DataFrame
@@ -33,7 +33,7 @@ class PinsAndCalls(NamedTuple):
 
 
 def check_pins_and_calls(run: Run, workload: Workload, pin_files: Iterable[File]) -> list[Check]:
-    """Return the checks on a stage's pins and calls. Raises Invalid if either is broken."""
+    """Validate a stage's pins and calls, and return the checks. Raises Invalid if one is broken."""
     series = {run.record.series[entry.name] for entry in workload.participants(run.sweep)}
     caches = [cache for cache in run.caches() if cache.series in series]
     parts = []

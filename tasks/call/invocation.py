@@ -63,7 +63,10 @@ class Invocation:
         return list(by_series.values())
 
     def record(self, result: ShardResult) -> None:
-        """Take in a finished shard's stops and progress, as it may have run on another machine."""
+        """Merge in a finished shard's progress, and the participants that it stopped.
+
+        It may have run on another machine.
+        """
         self.stops.merge(result.stops)
         for file in result.output.files:
             assert file.model is not None
@@ -90,7 +93,10 @@ class Invocation:
     def output(
         self, results: Sequence[ShardResult], sent: Mapping[str, RequestSettings | None]
     ) -> Output:
-        """Return the stage's output, given what each participant's requests carried."""
+        """Return the stage's output: the shards' results combined, with each participant's usage.
+
+        `sent` has, by participant, the settings that its requests carried.
+        """
         run = self.run
         output = Output.of(result.output for result in results)
         usages = {}
@@ -114,7 +120,10 @@ class Invocation:
 def start_invocation(
     run: Run, workload: Workload, totals: PromptCounts, *, retry_unanswerable: bool
 ) -> Iterator[Invocation]:
-    """Let a stage call models within the block, and afterwards end its tasks and its clients."""
+    """Yield a new invocation for the block, and afterwards end its tasks and close its clients.
+
+    It first compacts the journals that killed runs left, and writes the run's marker.
+    """
     for cache in run.caches():
         cache.recover(run.id)
     invocation_id = uuid.uuid4().hex

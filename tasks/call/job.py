@@ -1,4 +1,4 @@
-"""What a round asks of one shard's task, and what it gets back. Both may cross machines."""
+"""The argument and the result of one shard's task in the call stage. Both may cross machines."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,7 +13,10 @@ from .workload import Workload
 
 @dataclass(frozen=True, kw_only=True)
 class ShardJob(Shard):
-    """One shard's part in one round, for a group of models."""
+    """The argument of a shard's task, for a group of models in one pass over the shards.
+
+    Such a pass is a round.
+    """
 
     workload: Workload
     invocation_id: str

@@ -45,7 +45,7 @@ Outcome = Call | NoReply
 
 
 class Visit(NamedTuple):
-    """A request that a walk down the prompts reached, and what it came to."""
+    """A request that was reached in going through a tree of prompts, and its outcome."""
 
     request: Request
     outcome: Outcome

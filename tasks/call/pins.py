@@ -52,7 +52,7 @@ class PinLog:
         self._rows: dict[str, list[tuple[str | None, ...]]] = {model.name: [] for model in models}
 
     def record(self, model: Model, visit: Visit) -> None:
-        """Pin a prompt in a model's conversation and, if it got no whole reply, all after it."""
+        """Add a pin for a visit's prompt and, if it got no usable reply, for each follow-up."""
         prompt = visit.request.prompt
         participant = visit.request.to.model.name
         if isinstance(visit.outcome, NoReply):

@@ -11,9 +11,10 @@ from .budget import check_budget_can_be_kept
 def check_models(
     sweep: Sweep, entries: Sequence[Model] | None = None
 ) -> dict[str, RequestSettings]:
-    """Raise BadInput for whatever would fail every call to these participants, by default all.
+    """Check that these participants (by default all) can be called, and return their settings.
 
-    Returns what each one's requests will carry besides their messages.
+    Those are what each one's requests will carry besides their messages. Raises BadInput for
+    whatever would fail every call to one, and for a budget that cannot be kept.
     """
     check_budget_can_be_kept(sweep)
     if entries is None:

@@ -67,7 +67,7 @@ class Rounds:
                 return results
 
     def _run_round(self) -> list[ShardResult]:
-        """Run a task for each shard, and take in each result as it comes."""
+        """Run a task for each shard, record its spending and progress, and return the results."""
         cap = self._run.sweep.budget_usd
         if cap is None:
             # A second shard for each worker keeps it busy while the first one's last calls end.
@@ -88,7 +88,10 @@ class Rounds:
         return results
 
     def _grants(self, cap: float, slots: int) -> Grants:
-        """Return a round's grants. A batch of this run that is still open counts at its worst."""
+        """Return the `Grants` that share out the budget for a round, less this run's open batches.
+
+        Such a batch counts at its worst case.
+        """
         in_open_batches = 0.0
         for batches in self._batches:
             for intent in batches.open_intents():
@@ -98,7 +101,10 @@ class Rounds:
         return Grants(cap - in_open_batches, spent, slots)
 
     def _jobs(self, grants: Grants | None) -> Iterator[ShardJob]:
-        """Yield a round's jobs, each as a slot comes free, so with the latest money and stops."""
+        """Yield a job for each shard, with the budget and the stopped participants of that moment.
+
+        Each is made only as a slot comes free. Raises Incomplete if the run was cancelled.
+        """
         invocation = self._invocation
         refusals: dict[str, NoReply] = {}
         for batches in self._batches:
@@ -124,7 +130,7 @@ class Rounds:
             )
 
     def _has_advanced(self, results: Sequence[ShardResult]) -> bool:
-        """Return whether a round bought replies and left fewer prompts than any round before it.
+        """Return whether a round bought replies and left the fewest prompts yet, which it notes.
 
         Replies alone prove nothing, since a session that starts again buys its first turns again.
         """
@@ -137,7 +143,10 @@ class Rounds:
         return any(result.replies_bought for result in results)
 
     def _stop_those_at_fault(self, results: Sequence[ShardResult]) -> bool:
-        """Stop whoever rejected every prompt or denied the last, and return whether anyone was."""
+        """Stop each participant that `at_fault` names, and return whether any was newly stopped.
+
+        That is one which rejected every prompt, or denied access to its last calls.
+        """
         causes = at_fault(results, self._rejections)
         newly_at_fault = [name for name in causes if name not in self._stops]
         for name in newly_at_fault:
@@ -163,7 +172,10 @@ class Rounds:
 
     @contextmanager
     def _batch_locks(self) -> Iterator[None]:
-        """Keep other runs from these participants' batches. A fixed order prevents a deadlock."""
+        """Hold the lock on each participant's batches within the block, to keep other runs out.
+
+        A fixed order prevents a deadlock.
+        """
         names = {self._run.cache(batches.model).batch_lock for batches in self._batches}
         with ExitStack() as held:
             for name in sorted(names):
@@ -190,7 +202,7 @@ class Rounds:
             self._stop_unless_going_well(batches, was_fruitful=batches.progress > before)
 
     def _stop_unless_going_well(self, batches: Batches, *, was_fruitful: bool) -> None:
-        """Stop everyone after an overrun, or a participant whose batches keep bringing nothing."""
+        """Stop all participants if a reply overran its cost, or one whose batches keep failing."""
         name = batches.model.name
         if was_fruitful:
             self._fruitless_rounds[name] = 0

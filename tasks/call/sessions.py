@@ -90,7 +90,7 @@ class Sessions:
                     self._from_earlier_rounds[key] = call.reply_id
 
     def begin(self, model: Model, root: Prompt) -> Branch:
-        """Return the branch under an opening prompt, with what earlier rounds found out."""
+        """Return a new `Branch` for an opening prompt, with what earlier rounds gave up on."""
         self._recall_last_round(model, root)
         _, first_requests = next(self._requests.sessions(model, root))
         return Branch(
@@ -108,7 +108,10 @@ class Sessions:
         return branch.broken_sessions[failure.kind] < MOST_BROKEN_SESSIONS[failure.kind]
 
     def end(self, branch: Branch, visits: Sequence[Visit], failure: CallFailed | None) -> None:
-        """Note how a branch's last session ended, and stop an application that finishes none."""
+        """Note how a branch's last session ended, and stop an application that keeps failing.
+
+        That is one which finishes no session for several items in a row.
+        """
         name = branch.model.name
         for request, outcome in visits:
             if isinstance(outcome, NoReply) and outcome.is_over_budget:

@@ -36,7 +36,7 @@ Openings = Mapping[str, list[Prompt]]
 
 @task(name="call", task_run_name="{shard.workload.stage}: {shard}", **RETRY_STORAGE_FAULTS)
 def call_shard(shard: ShardJob) -> ShardResult:
-    """Get a reply to each of a shard's prompts, as far as the budget and the participants allow."""
+    """Get a shard's replies, as far as budget and participants allow, and write its pins."""
     with pool_of(shard.invocation_id) as pool:
         pool.stops.merge(shard.stops)
         calls = ShardCalls(shard, pool)
@@ -65,7 +65,7 @@ def openings_by_item(job: ShardJob) -> dict[str, Openings]:
 
 
 class ShardCalls:
-    """Joins the parts that one job needs, and takes each of its models through the items."""
+    """Does one shard's job: asks each model each item, stores the replies, and writes the pins."""
 
     def __init__(self, job: ShardJob, pool: ClientPool) -> None:
         self._job = job
@@ -188,7 +188,10 @@ class ShardCalls:
         return costs
 
     def _count_usage(self) -> dict[str, Usage]:
-        """Return each participant's usage in this shard. The journals must be closed."""
+        """Fill in and return each participant's usage in this shard, compacting its reservations.
+
+        The journals must be closed.
+        """
         job = self._job
         reservations = Reservations(job.run, job.span)
         counted: set[str] = set()

@@ -97,14 +97,14 @@ def _call_each_group(
 
 
 def _sent_before(run: Run, workload: Workload) -> dict[str, RequestSettings | None]:
-    """Return what each participant's requests carried when the stage last ran, if it has."""
+    """Return by participant the request settings that the stage's last manifest has, or None."""
     earlier = run.outputs.manifest(workload.stage) or Output()
     names = [entry.name for entry in run.sweep.participants()]
     return {name: earlier.usage.get(name, Usage()).sent for name in names}
 
 
 def _check_participants(run: Run, workload: Workload) -> dict[str, RequestSettings]:
-    """Check that the stage's participants can be called, and return what they will be sent."""
+    """Raise BadInput unless the participants can be called, and return their request settings."""
     if workload != CALL:
         # A later stage must not so much as import the application under test.
         return check_models(run.sweep, workload.participants(run.sweep))

@@ -1,4 +1,4 @@
-"""Finds the participants that are at fault, where the circuit breaker alone would get it wrong.
+"""Finds the participants that reject or deny every call, in cases the circuit breaker misjudges.
 
 The breaker needs several items to fail in a row. A small run may not have so many, and a resume
 may have nothing left to ask but the few prompts that always fail.
@@ -42,9 +42,9 @@ class Suspects:
             self._near_an_answer[participant] = near
 
     def counts_as_failure(self, participant: str, item_id: str) -> bool:
-        """Return whether to hold it against a participant, if it rejects this item.
+        """Return whether a rejection of this item would count as a failure of the participant.
 
-        It is not held against one that has a stored reply to this item, or to one just before it.
+        It does not if the participant has a stored reply to this item, or to one just before it.
         Where the cache answers the rest, the few prompts that always fail are asked in a row.
         """
         return item_id not in self._near_an_answer[participant]
@@ -58,12 +58,15 @@ class Suspects:
         self._denials[participant].append(denial)
 
     def record_no_reply(self, participant: str, outcome: NoReply) -> None:
-        """Note how a request failed in the end."""
+        """Keep a rejection's cause in `rejections`, if the participant may be at fault."""
         if outcome.cause_if_all_fail:
             self.rejections[participant] = outcome.cause_if_all_fail
 
     def access_denied(self) -> dict[str, str]:
-        """Return each participant that denied two or more items since its last answer."""
+        """Return a cause for each participant that denied several items since its last answer.
+
+        Two are enough.
+        """
         causes = {}
         for participant, denials in self._denials.items():
             last_worked_at = self._last_worked_at[participant]

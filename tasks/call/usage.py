@@ -1,4 +1,4 @@
-"""Adds up what each participant's part in one shard came to, in replies and in dollars."""
+"""Adds up each participant's replies and dollars in one shard."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence

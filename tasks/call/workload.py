@@ -1,4 +1,4 @@
-"""Says how the two stages that call models differ."""
+"""Says whom the call and the review stage each call, and which table their pins go to."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ from ...schemas import Model, Sweep
 
 
 class Workload(NamedTuple):
-    """What one stage wants answered, and by whom."""
+    """Whom one stage calls, and the table that its pins go to."""
 
     stage: str
     table: str
