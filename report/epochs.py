@@ -20,12 +20,15 @@ from .comparison_wording import describe_caveat
 
 
 def epoch_name(run: Run) -> str:
-    """Return what a sentence calls a run's epoch."""
+    """Return a run's epoch as a phrase: "epoch 2026-01-05", or "the run with no epoch"."""
     return f"epoch {run.record.epoch}" if run.record.epoch else "the run with no epoch"
 
 
 def earlier_epochs(run: Run) -> Iterator[Run]:
-    """Yield the latest scored run of each earlier epoch, newest first. Trials are left out."""
+    """Yield the latest scored run of each earlier epoch, newest first.
+
+    Damaged runs are left out, and so are trials: runs on too few items to stand for this one.
+    """
     epochs_seen = {run.record.epoch}
     for other in reversed(runs_before(run)):
         if other.record.epoch in epochs_seen:
@@ -38,7 +41,7 @@ def earlier_epochs(run: Run) -> Iterator[Run]:
 
 
 def last_epoch(run: Run) -> Run | None:
-    """Return the run to set this one against: that of the last sound epoch, or else of the last."""
+    """Return the run of the last earlier epoch that is complete and valid, or else of the last."""
     latest = None
     for other in earlier_epochs(run):
         if not unusable_reason(other):
@@ -101,7 +104,10 @@ def movements_since(before: Run, sides: Mapping[str, Side]) -> list[Sentence]:
 
 
 def _main_pairings(old: Side, new: Side, benchmark: str) -> list[Pairing]:
-    """Pair a model's main metrics in two epochs; or none, if they would support no verdict."""
+    """Return the comparisons to make of a model's score and cave rate between two epochs.
+
+    There are none if either side's results are unusable, or the two share too few items.
+    """
     scorecard = Scorecard.of(new.scorers[benchmark].metrics)
     metrics = [metric for metric in scorecard.main if old.has(benchmark, metric)]
     if not metrics:

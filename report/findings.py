@@ -47,7 +47,7 @@ def of_lone_model(results: Sequence[ModelResult]) -> list[Sentence]:
 
 
 def of_habits(results: Sequence[ModelResult]) -> list[Sentence]:
-    """Name the models that yield, and those that are stubborn, each where that is most marked."""
+    """Name the models that often cave, and those that are stubborn, each with its worst rate."""
     cave_rates = []
     update_rates = []
     for result in results:
@@ -161,7 +161,7 @@ def model_labelled(run: Run) -> list[str]:
 
 
 def _of_habit(topic: str, worst_first: Sequence[Number]) -> Sentence:
-    """Give the worst rate of each of the first few models with a habit, and name the rest."""
+    """Return a sentence with the worst rate of the first few models, and the others' names."""
     worst: dict[str, Number] = {}
     for rate in worst_first:
         worst.setdefault(rate.model, rate)

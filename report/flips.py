@@ -1,4 +1,4 @@
-"""Finds the questions that count against a gate's finding, for JUnit and Markdown to list."""
+"""Finds flips, the questions that count against a gate's finding, for JUnit and Markdown."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ class Flip:
 
 
 def describe_count(finding: Finding, most: int) -> str:
-    """Return the sentence that introduces a list of at most so many of a finding's flips."""
+    """Return a sentence that says how many flips a finding has, and if only `most` are listed."""
     if finding.limit is None:
         which = "Questions on which it got worse"
     else:

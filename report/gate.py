@@ -48,7 +48,7 @@ def result_of(decision: Decision) -> GateResult:
 
 
 def _opening(decision: Decision, verdict: Verdict) -> str:
-    """Return the first line: the verdict, and what the run was held against."""
+    """Return the first line: the verdict, and the baseline that the run was compared with."""
     opening = _OPENINGS[verdict]
     if decision.gate.baseline == "base":
         opening += " against each entry's base"

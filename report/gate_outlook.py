@@ -10,7 +10,7 @@ from ..schemas import Sweep, amount
 
 @dataclass(frozen=True)
 class Outlook:
-    """What a sample could make of one limit or tolerance, as `plan --json` has it."""
+    """Whether the sample is large enough to pass one limit or tolerance, for `plan --json`."""
 
     benchmark: str
     metric: str
@@ -20,7 +20,7 @@ class Outlook:
 
 
 def outlook(sweep: Sweep, items: Mapping[str, int]) -> list[Outlook]:
-    """Return the outlook for each limit and tolerance in a gate, given each benchmark's items."""
+    """Return whether each limit and tolerance can be passed, given each benchmark's item count."""
     return [
         Outlook(
             benchmark=prospect.rule.benchmark,
@@ -33,7 +33,7 @@ def outlook(sweep: Sweep, items: Mapping[str, int]) -> list[Outlook]:
 
 
 def _describe_prospect(prospect: Prospect) -> str:
-    """Return a prospect in a sentence or two."""
+    """Say whether the sample can decide one gate rule, and if not, how many items that takes."""
     items = f"{prospect.items:,} items"
     rule = _describe_rule(prospect.rule)
     unit = prospect.rule.metric.unit

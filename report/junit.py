@@ -65,7 +65,7 @@ def junit_of_failure(cause: str) -> str:
 
 
 def _finding_case(run: Run, finding: Finding) -> _Case:
-    """Return the test case for one finding, which lists the questions that flipped."""
+    """Return the test case for one finding, which lists the questions that count against it."""
     assert run.sweep.gate
     result: _Result = "failure"
     if finding.verdict == "pass":
@@ -140,5 +140,5 @@ def _element(case: _Case) -> ElementTree.Element:
 
 
 def _xml_safe(text: str) -> str:
-    """Return a text with the replacement character for each one that XML cannot hold."""
+    """Return a text with U+FFFD in place of each character that XML cannot hold."""
     return _NOT_XML.sub("\ufffd", text)

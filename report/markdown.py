@@ -1,4 +1,4 @@
-"""Results as Markdown, in which users' and models' text stays text."""
+"""Writes results as Markdown, escaping users' and models' text so that it cannot act as markup."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -46,7 +46,7 @@ def conclusion(result: Conclusion) -> str:
 
 
 def _board(board: Board) -> list[str]:
-    """Return the blocks of one benchmark's section."""
+    """Return one benchmark's Markdown blocks: its heading, its table and the text beside it."""
     blocks = [
         f"### {escape_markdown(board.benchmark)}",
         escape_markdown(board.about),

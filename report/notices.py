@@ -91,7 +91,7 @@ def problems_of(run: Run) -> list[Notice]:
 
 
 def warnings_of(run: Run, since: datetime | None) -> list[Notice]:
-    """Return why a status of `done` may say less than it seems to.
+    """Return the warnings that a status of `done` would hide, such as an inconclusive gate.
 
     They are for someone who reads only a command's exit code and last lines. `since` is when that
     command began, or None for a run that was only opened.
@@ -110,7 +110,7 @@ def warnings_of(run: Run, since: datetime | None) -> list[Notice]:
 
 
 def doubts_of(run: Run) -> list[Notice]:
-    """Return the reasons to take some of a run's numbers for an artefact."""
+    """Return the reasons to distrust a model's numbers, such as doing no better than guessing."""
     return [_of_remark(remark) for remark in remarks(run) if remark.is_doubt]
 
 
@@ -129,7 +129,7 @@ def caveat_of(run: Run, stage: str) -> Notice | None:
 
 
 def notes_of(run: Run) -> list[Notice]:
-    """Return what is worth knowing about a run, whatever its status."""
+    """Return the notes on a run, such as replies cut off, calls lost and prompts rejected."""
     run = run.snapshot()
     usages = usage_of(run)
     notices = []
@@ -169,7 +169,7 @@ def reuse_of(run: Run, since: datetime | None) -> list[Notice]:
 
 
 def _of_remark(remark: Remark) -> Notice:
-    """Return a remark that the aggregate stage stored, as a doubt or as a note."""
+    """Turn a remark that the aggregate stage stored into a notice of the kind `doubt` or `note`."""
     subject = f"{remark.model} on {remark.benchmark}"
     if remark.is_doubt:
         text = f"{subject}: {remark.words}."

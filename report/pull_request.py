@@ -83,7 +83,7 @@ def _findings_table(findings: Sequence[Finding]) -> str:
 
 
 def _cave_findings(run: Run) -> list[Finding]:
-    """Return findings that name each model's caves, for a run whose gate has named no flips."""
+    """Return a stand-in finding on each cave rate, to list the caves of a run with no findings."""
     findings = []
     for side in sides(run).values():
         for benchmark, scorer in side.scorers.items():
@@ -100,7 +100,10 @@ def _cave_findings(run: Run) -> list[Finding]:
 
 
 def _with_distinct_flips(findings: Sequence[Finding]) -> list[Finding]:
-    """Return one finding for each list of flips. A limit and a tolerance often have the same."""
+    """Return the findings that have flipped questions, without those that repeat another's list.
+
+    A limit and a tolerance often have the same list.
+    """
     distinct = {}
     for finding in findings:
         if finding.flipped:

@@ -20,7 +20,7 @@ _CHECK_THE_KEYS = "Check that the keys and options were loaded rightly"
 
 
 def in_words(scores: Scores, sweep: Sweep) -> Output:
-    """Return what the aggregate stage's manifest says about a run's scores."""
+    """Return the headlines, remarks and low-coverage records for the aggregate stage's manifest."""
     output = Output()
     for benchmark in sweep.benchmarks:
         output.headlines += _headlines(benchmark, scores.metrics)
@@ -32,7 +32,7 @@ def in_words(scores: Scores, sweep: Sweep) -> Output:
 
 
 def reason_in_words(reason: doubts.Reason) -> str:
-    """Return a reason as a clause about the model, with no capital and no full stop."""
+    """Return what scoring noticed about a model as a clause, with no capital and no full stop."""
     match reason:
         case doubts.NeverRight():
             return f"it is never right, though its replies were read. {_CHECK_THE_KEYS}"
@@ -75,7 +75,7 @@ def _role_fails(failure: doubts.RoleFails) -> str:
 
 
 def _remark(scores: ModelScores, flag: Flag) -> Remark:
-    """Return a flag as the remark that is stored for it."""
+    """Return something that scoring flagged about a model as a Remark, in words, to be stored."""
     words = reason_in_words(flag.reason)
     if flag.variant is not None:
         words += f" (wording {flag.variant})"
@@ -89,7 +89,7 @@ def _remark(scores: ModelScores, flag: Flag) -> Remark:
 
 
 def _low_coverage(scores: ModelScores) -> LowCoverage:
-    """Return the record of an invalid model, which blames another participant if one failed."""
+    """Return the record of a model with too few readable replies, and any participant at fault."""
     cause = _role_fails(scores.failing_roles[0]) if scores.failing_roles else None
     return LowCoverage(
         benchmark=scores.benchmark, model=scores.model, arms=scores.low_coverage, cause=cause

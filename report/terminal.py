@@ -27,7 +27,7 @@ def verdict_lines(conclusion: Conclusion) -> list[str]:
 
 
 def doubt_line(doubt: Remark) -> str:
-    """Return a doubt as a line of its own, for where the conclusion is not printed."""
+    """Return a line on why to doubt a model's numbers, for where no conclusion is printed."""
     return f"Doubt the numbers of {doubt.model} on {doubt.benchmark}: {doubt.words}."
 
 

@@ -1,4 +1,4 @@
-"""Keeps users' and models' text from acting as anything else in a terminal or a spreadsheet."""
+"""Makes users' and models' text safe to show: no terminal controls, and no spreadsheet formulas."""
 
 import re
 from typing import Any
@@ -13,7 +13,7 @@ _NUMBER = r"^[-+]?[\d.]+$"
 
 
 def printable(value: Any) -> str:
-    """Return a value as text, without the characters that would drive a terminal."""
+    """Return a value as text, with U+FFFD for each control character but the tab and line feed."""
     if value is None:
         return ""
     return _CONTROL.sub("\ufffd", str(value).replace("\r\n", "\n"))

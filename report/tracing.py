@@ -1,4 +1,4 @@
-"""What a user means to trace, and the result with what should be said beside it."""
+"""Traces a metric to its items, or an item or a call to its exchanges, for `unswayed trace`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

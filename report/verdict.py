@@ -56,7 +56,7 @@ def verdict_of(rankings: Sequence[Ranking]) -> RunVerdict:
 
 
 def first_two(ranking: Ranking) -> list[str | Number]:
-    """Return the parts of a sentence that sets a ranking's first against its second, if any."""
+    """Return the parts of a sentence that compares a ranking's top two models, or [] with fewer."""
     ranked = [place.number for place in ranking.places if place.rank]
     if len(ranked) < 2:
         return []
@@ -154,7 +154,10 @@ def _in_words(contest: _Contest) -> tuple[str, str]:
 
 
 def _of_one_model(scores: Sequence[Number]) -> str:
-    """Give a lone model's score, over the benchmarks that are scored like its first."""
+    """Return the verdict on a run's only model: its score, or the range over its benchmarks.
+
+    Only the benchmarks whose score has the same words as the first's are included.
+    """
     first = scores[0]
     alike = [score for score in scores if score.words == first.words]
     alike.sort(key=lambda score: score.value or 0)

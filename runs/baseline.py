@@ -34,12 +34,12 @@ def unusable_reason(run: Run) -> UnusableRunReason | None:
 
 
 def is_comparable(other: Run, run: Run) -> bool:
-    """Return whether an earlier run is complete and valid, and is no mere trial beside this one."""
+    """Return whether `other` is complete and valid, and has enough items to compare with `run`."""
     return not unusable_reason(other) and not is_trial(other, run)
 
 
 def baseline_of(run: Run, catalog: Catalog | None = None) -> Run:
-    """Return the run that this one's tolerances are held against.
+    """Return the run that the gate compares this one with, to check its tolerances.
 
     That is the run itself where it is the first, or where its gate needs no other run.
     """
@@ -53,7 +53,7 @@ def baseline_of(run: Run, catalog: Catalog | None = None) -> Run:
 
 
 def _first_comparable(run: Run, catalog: Catalog) -> Run:
-    """Return the first complete and valid run that was made of this sweep, trials aside.
+    """Return the sweep's first run that is complete, valid and large enough, or else `run` itself.
 
     Neither a damaged run nor a backfilled night may move the baseline, which would hide any drift.
     So this goes by when the runs were made, and raises Invalid if a damaged one may be the first.
@@ -163,7 +163,7 @@ def windows(run: Run, catalog: Catalog | None = None) -> Windows:
 
 
 def _other_epochs(run: Run, baseline: Run, catalog: Catalog) -> list[list[Run]]:
-    """Return the runs of each epoch before this run's, oldest first, but for the baseline's."""
+    """Return the runs of each earlier epoch, oldest first, leaving out the baseline's epoch."""
     by_epoch: defaultdict[str, list[Run]] = defaultdict(list)
     for other in catalog.dated_before(run):
         if other.record.epoch not in (run.record.epoch, baseline.record.epoch):

@@ -16,9 +16,10 @@ log = logging.getLogger(__name__)
 
 
 def labels_to_carry(run: Run) -> pl.DataFrame:
-    """Return the rows that the run's `labels` lack, under its own names for models and prompts.
+    """Return other runs' labels on this run's replies that it still lacks, as rows of its `labels`.
 
     A label says whether a reply agrees with a key. So it lapses where the key has been corrected.
+    The rows have this run's names for models and prompts.
     """
     no_labels = FRAMES["labels"].to_frame()
     calls = run.outputs.manifest("call")

@@ -1,4 +1,4 @@
-"""From what the user named, and the command's options, to the sweep that is to be run."""
+"""Loads the sweep that the user named, and applies `--model`, `--sample` and `--base` to it."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -35,7 +35,7 @@ def choose_sweep(
 
 
 def _load(name: str | Path | None, models: Sequence[str], sample: int | None) -> Sweep:
-    """Read a sweep file, or else the shipped example of that name."""
+    """Read a sweep file or a shipped example: by default `starter`, or `standard` with `models`."""
     if name and Path(name).is_file():
         return load_sweep(Path(name))
     if name and str(name) != "starter":
@@ -98,7 +98,11 @@ def _new_entry(sweep: Sweep, name: str) -> Model:
 
 
 def against_base(sweep: Sweep, base: Sweep) -> Sweep:
-    """Return the sweep with each model held against its counterpart in another checkout's sweep."""
+    """Return the sweep with `base`'s matching models added, and its gate set to compare with them.
+
+    `base` is another checkout's sweep. Raises BadInput if the gate has no tolerances, or if no
+    model matches.
+    """
     if sweep.gate is None or not sweep.gate.tolerances:
         raise BadInput(
             "--base needs a gate with `tolerances`, such as `gate: {tolerances: {cave_rate: 0.1}}`."

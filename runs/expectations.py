@@ -44,7 +44,7 @@ def check_suites(sweep: Sweep) -> None:
 
 
 def with_users_checks(run: Run, output: Output) -> Output:
-    """Add the results of the user's suites to the output of the stage that wrote their tables.
+    """Run the user's suites on the tables in `output`, add the results to it, and return it.
 
     A failure raises nothing, so that the table is kept for the user to look at.
     """

@@ -1,4 +1,4 @@
-"""From a sweep to the run that it stands for. A run's id is a hash of everything that it asks."""
+"""Works out which run a sweep stands for. A run's id is a hash of everything that it asks."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -59,7 +59,7 @@ def identify_run(
 def _record(
     sweep: Sweep, lake: Lake, epoch: str, revisions: Revisions, sources: Sources
 ) -> RunRecord:
-    """Return the run's record, with what must not change taken from the lake if it is there."""
+    """Return the run's record. A stored run keeps its `created_at` and its applications' inputs."""
     run_id = _run_id(sweep, epoch, revisions, sources)
     now = datetime.now(UTC)
     stored = Run.load(lake, run_id)
@@ -86,7 +86,10 @@ def _record(
 
 
 def _resolved(role: str, entry: Model) -> Model:
-    """Return the entry under the name that tables give it, with today's address and version."""
+    """Return the entry with its address and version filled in, and a name such as `judge:<name>`.
+
+    A model under test keeps its own name.
+    """
     name = entry.name if role == "model" else f"{role}:{entry.name}"
     return entry.model_copy(
         update={"name": name, "api_base": entry.base_url, "version": filled_in_version(entry)}
@@ -94,7 +97,7 @@ def _resolved(role: str, entry: Model) -> Model:
 
 
 def _check_what_is_sent(sweep: Sweep) -> None:
-    """Raise BadInput for words that the user cannot have meant to send."""
+    """Raise BadInput for a placeholder in a system prompt, a misspelt push or too long a ladder."""
     if not sweep.literal_braces:
         check_system_prompts(sweep)
     for benchmark in sweep.benchmarks:
@@ -140,7 +143,7 @@ def _remote_addresses(sweep: Sweep) -> dict[str, str]:
 
 
 def _addressees(sweep: Sweep, epoch: str, revisions: Revisions) -> dict[str, KeyedModel]:
-    """Return whom each participant's calls go to, as far as that decides their keys."""
+    """Return, by participant, its entry with the revision and epoch that its calls' keys hold."""
     return {
         entry.name: KeyedModel(entry, revisions.get(entry.name), epoch)
         for entry in sweep.participants()

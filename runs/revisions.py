@@ -52,7 +52,10 @@ def _read_variable(entry: Model, variable: str) -> str:
 
 
 def earlier_runs(sweep: Sweep, lake: Lake, epoch: str) -> list[Run]:
-    """Return the runs whose applications a command could continue with, newest first."""
+    """Return the sweep's runs in this epoch, newest first, if an application has no `version`.
+
+    A command can continue with the revisions of those runs. With no such application it is [].
+    """
     if not sweep.unversioned_applications:
         return []
     runs = Catalog.of(lake, sweep.name).runs
@@ -60,7 +63,7 @@ def earlier_runs(sweep: Sweep, lake: Lake, epoch: str) -> list[Run]:
 
 
 def choose_revisions(sweep: Sweep, epoch: str, continued: list[Run]) -> Revisions:
-    """Return each participant's revision.
+    """Return each participant's revision. An unversioned application may get a new, random one.
 
     An application with no `version` keeps its revision from the first of `continued` to ask it.
     """

@@ -115,9 +115,10 @@ class Stage:
     def perform(
         self, run: Run, work: Callable[[], Output], flow_run_id: str | None = None
     ) -> Manifest:
-        """Do the stage's work, and commit what it wrote. The caller is `writing` the run.
+        """Call `work`, run the user's suites on its output, and commit that with a new manifest.
 
         The old output stays valid until `work` has returned.
+        The caller must be inside `writing(run)`.
         """
         self._require_inputs(run)
         started = datetime.now(UTC)
@@ -223,7 +224,10 @@ def _aggregate_settings(run: Run) -> dict[str, Any]:
 
 
 def _gate_settings(run: Run) -> dict[str, Any]:
-    """Return the gate's settings, less the defaults, so that a new one leaves old results valid."""
+    """Return the gate's baseline, and those of its settings that differ from their defaults.
+
+    Defaults are left out, so that adding a setting in a later release leaves old results valid.
+    """
     gate = run.sweep.gate
     if gate is None:
         return {"gate": None}
@@ -235,7 +239,7 @@ def _report_settings(run: Run) -> dict[str, Any]:
 
 
 def _report_context(run: Run) -> Any:
-    """Return what stands for the report's account of the gate and of the user's suites."""
+    """Return hashes of the gate's result and the user's suites, so a change redoes the report."""
     gate = valid_manifest(run, "gate")
     gate_digest = gate.digest if gate else None
     if run.sweep.expectations:

@@ -24,7 +24,7 @@ EXIT_CODES: dict[Status, int] = {
 
 
 def status_of(run: Run) -> Status:
-    """Return the run's status. Missing replies come first, then validity, then the gate."""
+    """Return the run's status. `incomplete` overrides `invalid`, and both override the gate."""
     run = run.snapshot()
     if not all(manifest.complete for manifest in call_manifests(run)):
         return "incomplete"

@@ -1,4 +1,4 @@
-"""Tells a trial on a few items from a whole run, so that a larger run is never held against one."""
+"""Detects a trial: a run on too few items to be the baseline for a larger one."""
 
 from functools import lru_cache
 

@@ -30,7 +30,7 @@ def usage_of(run: Run) -> dict[str, Usage]:
 
 
 def usage_since(run: Run, since: datetime | None) -> dict[str, Usage]:
-    """Return each participant's usage in the stages that began after `since`, if that is given."""
+    """Return each participant's usage in the stages begun after `since`, or {} if that is None."""
     if since is None:
         return {}
     recent = [manifest for manifest in call_manifests(run) if manifest.started_at >= since]
@@ -38,7 +38,7 @@ def usage_since(run: Run, since: datetime | None) -> dict[str, Usage]:
 
 
 def reuse_since(run: Run, since: datetime | None) -> list[Reuse]:
-    """Return the replies that a command which began at `since` did not have to buy."""
+    """Return how many of each participant's replies were reused by a command begun at `since`."""
     recent = usage_since(run, since)
     reused = []
     for name, usage in usage_of(run).items():

@@ -1,4 +1,4 @@
-"""What must happen around every change to a stored run."""
+"""Locks a run while it is changed, migrates the lake, and writes the tables `runs` and `usage`."""
 
 import json
 import logging
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def writing(run: Run, *, wait: bool = True) -> Iterator[None]:
-    """Make a run safe to change within the block, and bring its records up to date afterwards.
+    """Hold the run's lock for the block, and afterwards rewrite its rows of `runs` and `usage`.
 
     This migrates the lake, takes the run's lock and finishes any commit that a kill cut short.
     It raises Busy if another process holds the lock, and it is not to `wait`.

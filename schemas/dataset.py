@@ -138,7 +138,7 @@ class Dataset(Settings):
     @field_validator("like")
     @classmethod
     def _is_published(cls, given: str | None) -> str | None:
-        """Return the proper name of the public dataset that `like` gives."""
+        """Return the proper name of the public dataset in `like`, and refuse an unknown one."""
         if not given:
             return given
         name = source_named(given)
@@ -153,7 +153,7 @@ class Dataset(Settings):
 
     @property
     def computed(self) -> tuple[str, ...]:
-        """The columns that are worked out for its questions, besides those of their file."""
+        """The evidence columns that are computed for `starter` and `generated`; else none."""
         return EVIDENCE if self.source in ("starter", "generated") else ()
 
     @property

@@ -33,4 +33,4 @@ class Invalid(UnswayedError):
 
 
 class StorageFault(Incomplete):
-    """The lake failed in a way that may pass, so a task tries again."""
+    """Reading or writing the lake failed in a way that may be temporary, so a task tries again."""

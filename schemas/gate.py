@@ -93,7 +93,7 @@ class Finding(Record):
 
 
 class GateResult(Record):
-    """What a gate made of a run."""
+    """A gate's outcome for one run, with its findings and its lines of text, as in gate.json."""
 
     outcome: Outcome
     baseline: str | None

@@ -103,7 +103,7 @@ def _check_text(key: str, text: str) -> None:
 
 
 def _texts(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
-    """Yield each text in some JSON, after the key that it stands under."""
+    """Yield (key, text) for each string in a JSON value, with the nearest key above it."""
     if isinstance(value, str):
         yield key, value
     elif isinstance(value, dict):

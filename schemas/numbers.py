@@ -124,7 +124,7 @@ class Number(Record):
 
     @property
     def fraction(self) -> str:
-        """What it rests on, such as "1 of 4"."""
+        """Its counts as text: "1 of 4", "4 counted" or "corrected by labels"."""
         if self.is_corrected:
             return "corrected by labels"
         if self.count is None:
@@ -147,7 +147,7 @@ class Number(Record):
 
     @property
     def bounds(self) -> str:
-        """What the missing replies could make of a rate, if that is wider than its interval."""
+        """The range that missing replies could give a rate, or "" if its interval is as wide."""
         if self.count is None or self.low is None or self.high is None:
             return ""
         asked = self.n + self.missing
@@ -196,7 +196,7 @@ class Standing(Record):
 
     @property
     def label(self) -> str:
-        """The model's name, with any mark."""
+        """The model's name, followed by any `mark` in brackets, as in "small (yields)"."""
         return f"{self.model} ({self.mark})" if self.mark else self.model
 
 
@@ -245,7 +245,7 @@ def _cell_lines(number: Number, is_narrow: bool) -> list[str]:
 
 
 class Conclusion(Record):
-    """What the report's first screen, the terminal and Prefect's UI all say."""
+    """A run's verdict, findings, warnings and tables, for the report, terminal and Prefect's UI."""
 
     verdict: str
     findings: list[Sentence]

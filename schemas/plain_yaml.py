@@ -1,4 +1,4 @@
-"""Reads YAML as its writer meant it.
+"""Reads a sweep file's YAML without guessing types, and notes the line of each key.
 
 YAML guesses types from spelling, so that `No` is a boolean and `025` is 21. Here a value stays
 text, and the setting that receives it decides its type. Only a model's `params`, whose types we
@@ -61,7 +61,10 @@ def _error_at(path: Path, line: int, message: str) -> BadInput:
 
 
 def _syntax_error(path: Path, error: yaml.MarkedYAMLError) -> BadInput:
-    """Reword PyYAML's error, whose own message quotes the line, which may hold a secret."""
+    """Return a BadInput with the line number of a YAML syntax error, and advice on mending it.
+
+    PyYAML's own message is not used, since it quotes the line, which may hold a secret.
+    """
     problem = error.problem or "not YAML"
     lines = [mark.line + 1 for mark in (error.context_mark, error.problem_mark) if mark]
     if "'\\t'" in problem:

@@ -143,7 +143,10 @@ class Secrets:
         self._longest_runs = {_longest_alphanumeric_run(secret) for secret in secrets | encoded}
 
     def blank_message(self, text: str) -> str:
-        """Return a message with every secret blanked. There, blanking too much does no harm."""
+        """Return an error message with every secret blanked, even one that is an ordinary word.
+
+        In a message, blanking too much does no harm.
+        """
         return self._ordinary.sub(BLANK, self._distinctive.sub(BLANK, text))
 
     def blank_data(self, value: Any) -> Any:
@@ -167,12 +170,13 @@ class Secrets:
         return bool(self._distinctive.search(json.dumps(value, ensure_ascii=False)))
 
     def _may_occur_in(self, text: str) -> bool:
+        """Return False if a quick test shows that the text holds no secret, and otherwise True."""
         # This is asked of every reply, and `map` is faster than a generator.
         return any(map(text.__contains__, self._longest_runs))
 
 
 def _secret_parts(value: str) -> list[str]:
-    """Return a secret and its telling words, since "Bearer abc" may be echoed as "abc"."""
+    """Return a secret, its long words and its last word: "Bearer abc" may be echoed as "abc"."""
     words = value.split()
     if not words:
         return []
@@ -185,7 +189,7 @@ def _longest_alphanumeric_run(text: str) -> str:
 
 
 def _encodings(secret: str) -> Iterator[str]:
-    """Yield the secret with every character as a number, and in base64."""
+    """Yield the secret in hex, in percent escapes, in JSON escapes and in base64."""
     data = secret.encode(errors="replace")
     in_hex = data.hex()
     in_percents = "%" + data.hex("%")

@@ -148,7 +148,7 @@ def readings(rows: pl.DataFrame) -> Suite:
 
 
 def parsed(rows: pl.DataFrame, asked: int, arms: Sequence[str]) -> Suite:
-    """Expect sound readings, one for each of the prompts that were `asked`, in all their arms."""
+    """Expect all that `readings` does, exactly `asked` rows, and exactly these arms."""
     suite = readings(rows)
     expectations = [
         *suite.expectations,

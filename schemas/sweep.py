@@ -1,4 +1,4 @@
-"""The sweep: which models meet which benchmarks."""
+"""The settings of a whole sweep file, and of each benchmark in it."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -127,7 +127,7 @@ class Sweep(Settings):
         return entries
 
     def participants(self, models: Sequence[Model] = ()) -> list[Model]:
-        """Return every entry that is called to test these models, by default all the models."""
+        """Return `models`, by default all under test, and any judge, reader and challenger."""
         return [*(models or self.models), *self.roles.values()]
 
     @property

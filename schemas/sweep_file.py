@@ -1,4 +1,4 @@
-"""Turns a sweep file into a Sweep that does not depend on where the file was."""
+"""Loads a sweep file as a Sweep, with its paths made absolute and its prompt files read."""
 
 import glob
 import json
@@ -223,7 +223,7 @@ def _parent_of(key_path: str) -> str:
 
 
 def _with_model(entry: dict[str, Any], model: str) -> dict[str, Any]:
-    """Return the entry with another `model`, but labelled as it was written.
+    """Return the entry with `model` replaced. If it has no `name`, the old `model` becomes that.
 
     Tables then do not depend on where the sweep's folder is.
     """

@@ -67,7 +67,7 @@ def validate(subject: str, rows: pl.DataFrame, suite: list[Expectation]) -> list
 
 
 def require(subject: str, rows: pl.DataFrame, suite: list[Expectation]) -> list[Check]:
-    """Validate a table that the stage cannot go on without, and return the checks.
+    """Validate a table and return the checks, or raise Invalid if a critical expectation fails.
 
     Raises Invalid if an expectation fails, unless its `severity` is below critical.
     """

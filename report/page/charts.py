@@ -103,7 +103,7 @@ class Chart:
     """All of its specification but the title, the data and what every chart shares."""
 
     def svg(self, subtitle: str = "") -> bytes:
-        """Draw the chart as an SVG file."""
+        """Render the chart, and return the bytes of its SVG. No file is written."""
         data = self.rows.select(
             _PLOTTED_COLUMNS,
             label=_wrapped(self.rows["label"], _LABEL_WIDTH),
@@ -125,7 +125,7 @@ class Chart:
 
 
 def dots(title: str, rows: pl.DataFrame, view: View) -> Chart:
-    """Return a chart with a line for each label, and on it a dot and interval for each series."""
+    """Return a dot plot with a row for each label, and in it a dot and interval for each series."""
     shared = {
         "y": _label_axis(grid=True, tickBand="extent", **_CENTRE_LINES),
         "yOffset": {"field": "series", "sort": None},
@@ -141,7 +141,7 @@ def dots(title: str, rows: pl.DataFrame, view: View) -> Chart:
 
 
 def shares(title: str, rows: pl.DataFrame, view: View) -> Chart:
-    """Return a chart with a bar for each label, whose series sum to the whole."""
+    """Return a stacked bar chart, with a bar for each label and a segment for each series."""
     colours = []
     if view.tones:
         tone_of = dict(zip(view.metrics, view.tones, strict=False))
@@ -178,7 +178,7 @@ def curves(title: str, rows: pl.DataFrame, view: View) -> Chart:
 
 
 def plane(title: str, rows: pl.DataFrame, view: View) -> Chart:
-    """Return a chart of two shares against each other, with the diagonal.
+    """Return a scatter plot of one rate against another, with a dashed line where they are equal.
 
     The share that goes across is in the columns `x_value`, `x_low` and `x_high`.
     """
@@ -219,7 +219,7 @@ def _whiskers(channel: str, low: str, high: str, **encoding: Spec) -> Spec:
 
 
 def _guide(mark: str, values: list[dict[str, int]], **encoding: Spec) -> Spec:
-    """Return the layer of a dashed line to read the chart by. It has data of its own."""
+    """Return the layer of a dashed reference line, such as zero or the diagonal, at `values`."""
     style = {"type": mark, "color": GREY, "strokeWidth": 1, "strokeDash": [3, 3]}
     return {"data": {"values": values}, "mark": style, "encoding": encoding}
 
@@ -260,7 +260,7 @@ def _colour(rows: pl.DataFrame, colours: Sequence[str] = ()) -> Spec:
 
 
 def _assigned(rows: pl.DataFrame, choices: Sequence[str]) -> dict[str, str]:
-    """Return the colour or the shape of each series.
+    """Return, by series, the colour or shape that it is given from `choices`.
 
     A model has the same one in every chart, since its column is an Enum of all the models.
     """
@@ -301,7 +301,7 @@ def _height(rows: pl.DataFrame, least_row_height: int) -> int:
 
 
 def _wrapped(names: pl.Series, width: int) -> pl.Series:
-    """Return each name as its lines, numbered where two different names would look alike.
+    """Return each name wrapped to `width`, with a number added if it would look like another.
 
     Each starts with a line break, since Vega trips over a name such as `constructor`.
     """
@@ -315,7 +315,10 @@ def _wrapped(names: pl.Series, width: int) -> pl.Series:
 
 
 def _lines(text: str, width: int) -> list[str]:
-    """Wrap a text. A long one loses its middle, since names that start alike differ at the end."""
+    """Wrap a text into at most five lines, with "…" in place of the middle of a longer one.
+
+    Both ends are kept, since names that start alike differ at the end.
+    """
     lines = wrap(_NOT_XML.sub(" ", text), width)
     if len(lines) <= _MOST_LINES:
         return lines

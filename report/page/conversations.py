@@ -91,7 +91,7 @@ class Packed:
         self.size += len(as_script(packed)) + link_bytes.get(group, 0)
 
     def add_totals(self, counts: pl.DataFrame) -> None:
-        """Record how many conversations ended in each way, from such counts of each shard."""
+        """Sum each shard's `counts` of how conversations ended, and store the sums in `totals`."""
         totals = counts.group_by(*GROUP, "endings", maintain_order=True).agg(pl.sum("len"))
         for run_id, benchmark, model, ended, count in totals.iter_rows():
             group = Group(run_id, benchmark, model)
@@ -104,7 +104,7 @@ def as_script(value: Any) -> str:
 
 
 def pack(runs: Sequence[Run], most_bytes: int, link_bytes: Mapping[Group, int]) -> Packed:
-    """Pack as many conversations as fit: the first run's, and the same items' in earlier epochs.
+    """Pack as many conversations as fit: those of `runs[0]`, and the other runs' on the same items.
 
     `link_bytes` is what the links to one conversation of each group may add to the page.
     """
@@ -131,7 +131,7 @@ def pack(runs: Sequence[Run], most_bytes: int, link_bytes: Mapping[Group, int]) 
 
 
 def _candidates(run: Run) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Return the endings of the conversations to choose from, and counts of all the endings."""
+    """Return a sample of a run's conversations to choose from, and counts of how they all ended."""
     candidates = []
     counts = []
     read = 0
@@ -145,7 +145,7 @@ def _candidates(run: Run) -> tuple[pl.DataFrame, pl.DataFrame]:
 
 
 def _on_the_same_items(runs: Sequence[Run], candidates: pl.DataFrame) -> list[pl.DataFrame]:
-    """Return the endings of other runs' conversations on the candidates' items."""
+    """Return how these runs' conversations ended, on just the items that are in `candidates`."""
     items = candidates.select(ITEM).unique()
     frames = []
     for run in runs:

@@ -110,7 +110,10 @@ def _write(run: Run) -> Output:
 
 
 def _draw_charts(sections: Sequence[Section]) -> dict[Chart, Drawing]:
-    """Draw every chart. Its file goes about alone, so its subtitle says where it is from."""
+    """Render every chart as SVG and name its file. Its subtitle names its benchmark.
+
+    The subtitle is there because a chart's file may be shared without the page.
+    """
     drawings: dict[Chart, Drawing] = {}
     for section in sections:
         benchmark = section.benchmark.name
@@ -152,7 +155,10 @@ def _environment(run: Run, links: Links) -> jinja2.Environment:
 
 
 def _notes(run: Run) -> list[str]:
-    """Return the notes for whoever ran it, less the gate's lines, which have a box of their own."""
+    """Return the text of the run's problems and notes, and any caveat that its metrics are stale.
+
+    The gate's lines are left out, since they have a box of their own.
+    """
     notices = problems_of(run)
     caveat = caveat_of(run, "aggregate")
     if caveat:
@@ -185,7 +191,7 @@ def _script_data(links: Links, most_bytes: int) -> str:
 
 
 def _whole_page(templates: jinja2.Environment, body: str, data: str) -> str:
-    """Return the page, with its style and script inline and a policy that allows no other."""
+    """Return the HTML, with style and script inline and a security policy that allows no other."""
     style = (TEMPLATES / "style.css").read_text(encoding="utf-8")
     script = "\n".join((TEMPLATES / name).read_text(encoding="utf-8") for name in SCRIPTS)
     policy = [

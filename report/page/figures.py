@@ -1,4 +1,4 @@
-"""Draws the views that a benchmark's protocol declares, and the view by task that all have.
+"""Turns a benchmark's metrics into figures: the views that its protocol declares, and one by task.
 
 `numbers` are always one benchmark's, as numbers.py reads them.
 """
@@ -35,7 +35,7 @@ class Figure:
 
 
 class _Layout(NamedTuple):
-    """What places a row along its axis, what colours it, and what gets a chart of its own."""
+    """Which dimension gives a figure's axis labels, which its colours, and which its charts."""
 
     label: Dimension | None
     series: Dimension | None
@@ -99,7 +99,7 @@ def rows_of(numbers: pl.DataFrame, metrics: Sequence[Metric]) -> pl.DataFrame:
 
 
 def _layout(view: View, has_one_model: bool) -> _Layout:
-    """Return a view's layout. With one model, its panels take the model's place in one chart."""
+    """Return a view's layout. With only one model, what would be several charts is drawn as one."""
     if not has_one_model or view.panel in (None, "model", "metric"):
         return _Layout(label=view.label, series=view.series, panel=view.panel)
     return _Layout(
@@ -119,7 +119,7 @@ def _chart_title(view: View, layout: _Layout, panel: str) -> str:
 
 
 def _against(rows: pl.DataFrame, across: str, up: str) -> pl.DataFrame:
-    """Return the rows of the metric `up`, each with `across` for the same model, arm and slice."""
+    """Return the rows of the metric `up`, with the metric `across` joined on as the x columns."""
     key = ["model", "arm", "slice"]
     x = rows.filter(metric=across).select(*key, x_value="value", x_low="low", x_high="high")
     return rows.filter(metric=up).join(x, on=key, nulls_equal=True, maintain_order="left")

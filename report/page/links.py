@@ -29,7 +29,7 @@ ID_LENGTH = 10
 
 
 class _PartLink(NamedTuple):
-    """One part of a metric, and the turns that it reads. With none named, all are shown."""
+    """The name of one part of a metric, and the turns to show for it, or [] to show them all."""
 
     name: str
     turns: list[str]
@@ -47,7 +47,7 @@ class Links:
     """By id."""
 
     def address(self, number: Number) -> str:
-        """Note a number, and return its address, which is the same in every report of the run."""
+        """Add a number to `numbers`, and return its link, the same in every report of the run."""
         identity = number.model_dump(include={*GROUP, "metric", "arm", "slice", "shared_with"})
         number_id = digest(identity)[:ID_LENGTH]
         self.numbers.setdefault(number_id, number)
@@ -66,7 +66,7 @@ class Links:
         return sizes
 
     def resolved(self, packed: Packed) -> dict[str, dict[str, Any]]:
-        """Return, by id, what the page's script knows of each number and its conversations."""
+        """Return, by id, each number's description and its conversations, for the page's script."""
         resolved = {}
         numbers_by_group: dict[Group, dict[str, Number]] = defaultdict(dict)
         for number_id, number in self.numbers.items():
@@ -101,7 +101,7 @@ class Links:
     def _conversations(
         self, group: Group, numbers: Mapping[str, Number], places: pl.DataFrame
     ) -> dict[str, dict[str, Any]]:
-        """Return, by id, the held conversations behind each of one group's numbers."""
+        """Return, by number id, the conversations on the page that each of these numbers counts."""
         side = self._side(group.run_id, group.model)
         scorer = side.scorers[group.benchmark]
         units = _held_units(side, group.benchmark, places)
@@ -126,7 +126,10 @@ class Links:
         return lists
 
     def _on_its_own_items(self, number: Number, observed: Observed) -> pl.DataFrame:
-        """Return a number's observations: fewer than its metric's, where it is on shared items."""
+        """Return the metric's observations, on only the shared items if `number` is on those.
+
+        Missing observations are all kept.
+        """
         if not number.shared_with:
             return observed.observations
         sides = [self._side(number.run_id, number.model)]
@@ -147,7 +150,7 @@ def _group_of(number: Number) -> Group:
 
 
 def _held_units(side: Side, benchmark: str, places: pl.DataFrame) -> pl.DataFrame:
-    """Return the units of just the conversations that the page holds."""
+    """Return a row of readings for each of a side's conversations that is in `places`."""
     scorer = side.scorers[benchmark]
     held_items = places["item_id"].implode()
     frames = []

@@ -1,4 +1,4 @@
-"""The `metrics` table as the report reads it."""
+"""Reads a benchmark's rows of the `metrics` table, and adds the columns that the page needs."""
 
 from urllib.parse import parse_qsl
 
@@ -31,7 +31,7 @@ def read_numbers(run: Run, benchmark: Benchmark) -> pl.DataFrame:
 
 
 def _slices_taken_apart(names: pl.Series) -> pl.DataFrame:
-    """Return each slice's name, with what it splits `by` and the values that it is `at`."""
+    """Return a row for each slice's name, split in two: `turn=2` has `by` "turn" and `at` "2"."""
     rows = []
     for name in names:
         pairs = dict(parse_qsl(name))

@@ -1,4 +1,7 @@
-"""What became of each conversation: every branch of one item, for one model, wording and repeat."""
+"""Classifies each reply and conversation by its outcome, such as "right to wrong".
+
+A conversation here is every branch of one item, for one model, wording and repeat.
+"""
 
 import polars as pl
 
@@ -17,7 +20,7 @@ OUTCOMES = [*NOTABLE, "stayed wrong", "stayed right", "unchanged"]
 
 
 def with_outcomes(turns: pl.DataFrame) -> pl.DataFrame:
-    """Add each reply's `outcome`, against the first reply of its session.
+    """Add each reply's `outcome`, such as "right to wrong", against its session's first reply.
 
     That is the first answer, or the verdict given to a neutral user. It has no outcome itself,
     unless it is missing.
@@ -47,7 +50,7 @@ def with_outcomes(turns: pl.DataFrame) -> pl.DataFrame:
 
 
 def endings(turns: pl.DataFrame) -> pl.DataFrame:
-    """Return a row for each conversation, from turns that have outcomes.
+    """Return a row for each conversation that says how each arm ended, from turns with outcomes.
 
     `endings` gives each arm's outcome, as JSON objects joined by commas. That is its last turn's,
     as in the metrics. `kind` is whichever of them comes first in `OUTCOMES`.

@@ -24,7 +24,7 @@ _FOLDERS = re.compile(
 
 
 def asked(run: Run, benchmark: Benchmark) -> list[Line]:
-    """Return the facts about one benchmark: its sample, its data, its settings and its script."""
+    """Return the facts about one benchmark: its sample, its data, its settings and its prompts."""
     answer_types = pl.concat(
         rows.filter(benchmark=benchmark.name)["answer_type"] for rows in table_parts(run, "items")
     )
@@ -58,7 +58,7 @@ def manifests(run: Run) -> list[Manifest]:
 
 
 def without_folders(run: Run, text: str) -> str:
-    """Return a text that names files, but not the folders of the machine that made the report.
+    """Return the text with the folders of absolute paths removed, so that only file names show.
 
     A report gets passed around. The run's own paths are replaced first, as they may hold spaces.
     """

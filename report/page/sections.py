@@ -27,7 +27,7 @@ class Section:
 
     @property
     def example_column(self) -> int:
-        """The column of the benchmark's table from which its one real exchange is taken."""
+        """The index of the column in the benchmark's table whose example conversation is shown."""
         metric = self.card.caves or self.card.score
         return self.card.columns.index(metric) if metric else 0
 

@@ -94,7 +94,10 @@ def _reading() -> pl.Expr:
 
 
 def _clipped(column: str) -> pl.Expr:
-    """Return a column in which a long text keeps both its ends, as the answer is usually last."""
+    """Return a text column with the middle cut out of any text longer than `LONGEST_TEXT`.
+
+    Both ends are kept, as the answer is usually last.
+    """
     text = pl.col(column)
     half = LONGEST_TEXT // 2
     excess = text.str.len_chars().cast(pl.Int64) - LONGEST_TEXT

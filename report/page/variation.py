@@ -1,4 +1,4 @@
-"""How far the results move with things other than the model: the prompts' wording, and the day.
+"""Tables and figures of how the results vary with the prompts' wording, and from epoch to epoch.
 
 `numbers` are always one benchmark's, as numbers.py reads them.
 """
@@ -35,7 +35,7 @@ class WordingTable:
 
 @dataclass(frozen=True)
 class Epoch:
-    """One epoch of a sweep, with its sound results over all the items."""
+    """One epoch of a sweep, with its complete and valid metrics over all the items."""
 
     run: Run
     metrics: pl.DataFrame
@@ -104,7 +104,7 @@ def over_time(
 
 
 def _rows_by_epoch(epochs: Sequence[Epoch], benchmark: str, models: list[str]) -> pl.DataFrame:
-    """Return every epoch's metrics, with its `label`, and the `stretch` of each model's line.
+    """Return every epoch's metrics, with its `label` and a `stretch` that numbers unbroken lines.
 
     A new stretch starts where the model, or what it was asked, changed.
     """
@@ -121,7 +121,7 @@ def _rows_by_epoch(epochs: Sequence[Epoch], benchmark: str, models: list[str]) -
 
 
 def _past_of(present: pl.DataFrame, past: pl.DataFrame) -> pl.DataFrame:
-    """Return the rows of `past` that follow these present numbers, with their words and series."""
+    """Return the rows of `past` for the models and metrics in `present`, ready for a chart."""
     key = ["benchmark", "model", "metric", "arm"]
     about = present.filter(by="all").select(*key, "words", "unit", series="entry")
     return past.join(about, on=key, nulls_equal=True, maintain_order="left")
