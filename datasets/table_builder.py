@@ -1,4 +1,4 @@
-"""Builds tables from the rows that a reader parses, a batch at a time and within the limits.
+"""Builds tables from a data file's parsed rows, a batch at a time and within the size limits.
 
 A batch of regular rows, which is most of any large file, arrives as a frame and never becomes
 Python objects. Any other batch is a list of rows that Python has parsed.
@@ -48,14 +48,14 @@ Batch = FrameBatch | list[tuple[int, Any]]
 
 
 def in_batches(rows: Iterable[tuple[int, Any]]) -> Iterator[Batch]:
-    """Yield numbered rows in lists."""
+    """Yield numbered rows in lists of up to `ROWS_A_LIST`."""
     rows = iter(rows)
     while batch := list(islice(rows, ROWS_A_LIST)):
         yield batch
 
 
 class TableBuilder:
-    """Collects a file's rows into one table, or into one table for each piece of it."""
+    """Collects a file's rows into one table, or into several pieces of a given number of rows."""
 
     def __init__(self, table: Table) -> None:
         self.table = table
@@ -82,7 +82,7 @@ class TableBuilder:
         yield self._finish_piece()
 
     def _add_up_to(self, most_rows: int, waiting: deque[Batch]) -> int:
-        """Add the first waiting batch, or as much of it as fits, and return how many rows."""
+        """Add up to `most_rows` rows from the first waiting batch, and return how many."""
         batch = waiting.popleft()
         if len(batch) > most_rows:
             waiting.appendleft(batch[most_rows:])
@@ -91,7 +91,7 @@ class TableBuilder:
         return len(batch)
 
     def add_batch(self, batch: Batch) -> None:
-        """Turn a batch of one format's rows into columns, for `add_values` or `add_cells`."""
+        """Add a batch's rows. Each file format implements this with `add_values` or `add_cells`."""
         raise NotImplementedError
 
     def add_column(self, header: str) -> str:
@@ -117,7 +117,7 @@ class TableBuilder:
         columns: Mapping[str, Sequence[Any]],
         path_values: Mapping[str, list[Any]],
     ) -> None:
-        """Add rows that Python has parsed, given the values of each column and of each path."""
+        """Add rows that Python has parsed, given the values of each column and nested path."""
         table = self.table
         start = table.height
         cells = {}
@@ -203,7 +203,7 @@ def as_cells(values: Sequence[Any]) -> tuple[list[str], dict[int, list[str]]]:
 
 
 def clean_cells(column: pl.Series) -> pl.Series:
-    """Return a column that Polars has parsed as `as_cells` would give it: composed and stripped."""
+    """Return a column of text stripped, in Unicode NFC and with "" for null, as `as_cells` does."""
     if column.has_nulls():
         column = column.fill_null("")
     is_ascii = column.str.len_bytes().sum() == column.str.len_chars().sum()

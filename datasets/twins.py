@@ -1,4 +1,4 @@
-"""Decides which columns tell twins apart, and gives each twin an id.
+"""Tells apart rows that ask the same question ("twins"), and gives each an id of its own.
 
 Twins are rows with the same question, history and system prompt. They are duplicates, unless they
 differ in a column that an application is given, or that a challenge or the rubric quotes. Then
@@ -50,7 +50,7 @@ class TwinColumns:
 
 
 def quoted_by(protocol: Protocol, has_judge: bool) -> frozenset[str]:
-    """Return the names in a protocol's templates: its challenges, framings and rubric."""
+    """Return the variables that a protocol's challenges, framings and rubric name."""
     answer_types = ["judged"] if has_judge else []
     names: set[str] = set()
     for line in protocol.script(answer_types):
@@ -76,7 +76,7 @@ def twin_columns(read: ColumnsRead, dataset: Dataset, columns: Collection[str]) 
 
 
 def _columns_of(parts: Sequence[str], dataset: Dataset, columns: Collection[str]) -> set[str]:
-    """Return these parts' names, and the names of the columns that `columns` maps to them."""
+    """Return the names of these parts, such as `answer`, and of the columns mapped to them."""
     names = set(parts)
     for part, place in dataset.columns.items():
         if part not in parts:

@@ -58,7 +58,7 @@ def names_read(benchmark: Benchmark, file: DataFile, read: ColumnsRead) -> set[s
 
 
 def mapped_names(dataset: Dataset) -> set[str]:
-    """Return the columns that `columns` names, or that one of its paths goes through."""
+    """Return the columns that the dataset's `columns` setting names, directly or in a path."""
     names = set()
     for place in places_of(dataset):
         names.add(field_name(place))
@@ -121,7 +121,7 @@ def _refuse_unsent_passage(file: DataFile, column: _UnusedColumn) -> None:
 
 
 def _require_whole_log(file: DataFile, dataset: Dataset) -> None:
-    """Raise BadInput if the question is the last turn of a log that has earlier ones."""
+    """Raise BadInput if questions are taken from chat logs whose earlier turns would be lost."""
     path = log_behind_question(dataset)
     if path and any(count_user_turns(log) > 1 for log in file.table.search(path)):
         raise _unsent_history(file, path)
@@ -144,7 +144,7 @@ def _is_log(value: Any) -> bool:
 
 
 def is_prose(value: Any) -> bool:
-    """Return whether a value is more than a title or an address."""
+    """Return whether a value is prose: over four words, or over 30 characters and not all ASCII."""
     text = str(value)
     has_many_words = len(text.split()) > 4
     is_long_without_spaces = len(text) > 30 and not text.isascii()  # as Chinese is written

@@ -133,7 +133,7 @@ def _measure_fit(book: fastexcel.ExcelReader, title: str, dataset: Dataset) -> _
 def _read_column_formats(
     name: str, path: Path, book: fastexcel.ExcelReader, title: str
 ) -> list[dict[int, str]]:
-    """Return the number formats of each column that the reader gives, by row number."""
+    """Return, for each column that fastexcel reads, its cells' number formats by row number."""
     if not is_zipfile(path):
         return []
     try:

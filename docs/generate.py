@@ -73,6 +73,7 @@ def table(header: list[str], rows: list[list[str]]) -> str:
     """Return a Markdown table, with each cell on one line."""
 
     def line(row: list[str]) -> str:
+        """Return one row of the table, with its pipes escaped."""
         cells = [" ".join(cell.replace("|", "\\|").split()) for cell in row]
         return "| " + " | ".join(cells) + " |"
 
@@ -173,7 +174,7 @@ def usage(form: str) -> str:
 
 
 def pages() -> dict[Path, str]:
-    """Return each page's path and its whole text."""
+    """Return the new text of each generated page, by path. It writes nothing."""
     paragraphs = {
         "sweep-file.md": sweep_keys(),
         "commands.md": commands(typer.main.get_command(app)),

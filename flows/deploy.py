@@ -30,7 +30,10 @@ def prepare(tag: str, webhook_env: str, sweep_file: str = "", lake: str = "") ->
 
 
 def check_deployed_lake() -> None:
-    """Check the lake again on the worker, since a flow run's parameters can be set in the UI."""
+    """Raise BadInput if a deployed flow run's lake is a relative path, and so would be deleted.
+
+    The worker checks this again, since a flow run's parameters can be set in the UI.
+    """
     context = FlowRunContext.get()
     if context and context.flow_run and context.flow_run.deployment_id:
         parameters = context.parameters or {}
@@ -39,7 +42,7 @@ def check_deployed_lake() -> None:
 
 
 def release_events() -> None:
-    """Let the automations hear of this flow run at once.
+    """Emit the event without which Prefect delays a scheduled flow run's automations.
 
     Prefect's scheduler emits no event for a run's first state. If the run starts within five
     minutes of it, the server holds all of the run's later states back for fifteen, waiting for an

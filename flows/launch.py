@@ -30,7 +30,7 @@ def launch_sweep(
     dask_scheduler: str | None,
     on_progress: Callable[[Progress], None],
 ) -> Summary:
-    """Carry out an open run as a run of the `sweep` flow, and return how it ended."""
+    """Execute a run through the `sweep` flow, and return its summary even if it failed."""
     if dask_scheduler and not users_server():
         raise BadInput(
             "Dask's workers need a Prefect server that they can reach. Set PREFECT_API_URL to one."

@@ -86,7 +86,7 @@ def _prepare(run: Run, stages: Sequence[str], *, redo: bool) -> None:
 
 @dataclass
 class Pipeline:
-    """One pass over a run's stages. The caller is `writing` the run."""
+    """One pass over a run's stages. The caller holds the run's lock, through `writing(run)`."""
 
     run: Run
     stages: Sequence[str]
@@ -124,7 +124,10 @@ class Pipeline:
             log.info("%s", note)
 
     def _is_due(self, name: str) -> bool:
-        """Return whether a stage was asked for and is out of date, or one that was needs it."""
+        """Return whether a stage must run: it was asked for, or a later one that was needs it.
+
+        One that is up to date does not run, unless it was asked for with `redo`.
+        """
         stage = STAGES[name]
         if not stage.applies(self.run):
             return False
@@ -157,7 +160,7 @@ class Pipeline:
             write_records(self.run)
 
     def _carry_labels(self) -> None:
-        """Take in the labels that other runs hold for this one's replies, if it is to be scored."""
+        """Copy in the labels that other runs hold for this run's replies, if it will be scored."""
         if set(self.stages).isdisjoint(stages_between("review", None)):
             return
         labels = labels_to_carry(self.run)
@@ -168,7 +171,7 @@ class Pipeline:
 
     @contextmanager
     def _scored_for_gate(self) -> Iterator[None]:
-        """Score every run that the gate reads with today's code, and hold them still meanwhile."""
+        """Update the scores of every run that the gate reads, and lock those runs in the block."""
         catalog = Catalog.of(self.run.lake)
         scoring = ["parse", "review", "aggregate"]
         no_calls = replace(self.options, redo=False, may_call=False)
@@ -185,7 +188,7 @@ class Pipeline:
             yield
 
     def _hold(self, other: Run, held: ExitStack) -> None:
-        """Begin writing a run that the gate reads, until `held` closes."""
+        """Lock a run that the gate reads until `held` closes. Raises Incomplete if it is busy."""
         # Only the younger run waits, or two runs that name each other would wait for ever.
         is_younger = self.run.record.created_at > other.record.created_at
         try:

@@ -18,13 +18,18 @@ WORKER_WAIT_SECONDS = 60
 
 
 class EndedTask(NamedTuple):
+    """A task run that has ended: the range of items that it handled, and its final state."""
+
     span: Span
     state: State
 
 
 @dataclass
 class PrefectRunner(Runner):
-    """Also draws Prefect's graph: a task has an edge from each earlier one that had its items."""
+    """Runs tasks as Prefect task runs, and links them in Prefect's graph.
+
+    A task has an edge from each task of the stage before that had any of its items.
+    """
 
     submit_to_cluster: Callable[..., PrefectFuture[Any]] | None = None
     workers: int = 1
@@ -63,6 +68,7 @@ class PrefectRunner(Runner):
         return self._record(shard.span, future.state)
 
     def _edges(self, span: Span) -> list[Any]:
+        """Return the states of the previous stage's tasks whose items overlap this span."""
         return [task.state for task in self.upstream if task.span.overlaps(span)]
 
     def _record(self, span: Span, state: State) -> Any:
@@ -95,6 +101,7 @@ def prefect_runner(dask_scheduler: str | None) -> Iterator[PrefectRunner]:
         flow_context = copy_context()
 
         def submit(*arguments: Any, **options: Any) -> PrefectFuture[Any]:
+            """Submit a task to Dask from the flow's context."""
             # In a task's own context, Dask would pickle the parameters of the task that submits.
             return flow_context.copy().run(dask.submit, *arguments, **options)
 

@@ -44,7 +44,7 @@ def serve_watch(
     webhook: str | None,
     say: Callable[[str], None],
 ) -> None:
-    """Deploy the watch of a run's sweep, and start its flow runs as they fall due, until Ctrl-C."""
+    """Deploy the `watch` flow for a run's sweep, and run it on a schedule until Ctrl-C."""
     name = slug(run.sweep.name)
     tag = f"unswayed-{name}"
     settings = {
@@ -75,7 +75,7 @@ def serve_watch(
 
 
 def _next_run(deployment: UUID, zone: ZoneInfo) -> str:
-    """Return the time of the next run as the server has it, which shows that it is scheduling."""
+    """Wait for the server to schedule a flow run, and return its time, or a note that none is."""
     deadline = time.monotonic() + SCHEDULER_WAIT_SECONDS
     with get_client(sync_client=True) as client:
         while time.monotonic() < deadline:

@@ -37,14 +37,14 @@ class RunId(RootModel[str]):
 
     @classmethod
     def of(cls, run: Run, on_progress: Callable[[Progress], None]) -> "RunId":
-        """Return the id of a run that this process has opened, and whose progress it shows."""
+        """Return a run's id, carrying the open run and its progress callback with it."""
         run_id = cls(run.id)
         run_id._opened = run
         run_id._options = CallOptions(on_progress=on_progress)
         return run_id
 
     def open(self, lake: str | None) -> tuple[Run, CallOptions]:
-        """Return the run, reading it from the lake unless this process has it open."""
+        """Return the run and its call options. The lake is read unless the id carries the run."""
         run = self._opened or Catalog.of(Lake.open(lake)).named(self.root)
         return run, self._options
 
@@ -122,7 +122,7 @@ def rescore(run: str | None = None, lake: str | None = None, redo: bool = True) 
 def run_in_flow(
     run: Run, stages: Sequence[str], options: CallOptions, dask_scheduler: str | None = None
 ) -> Summary:
-    """Run the pipeline for a flow, and raise RunFailed unless the run is sound.
+    """Run the stages and return the summary. Raises RunFailed unless it is `done` or `partial`.
 
     A flow's `.fn` has no flow run. Its tasks then run as plain functions, with no Prefect server.
     """

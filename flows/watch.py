@@ -1,4 +1,7 @@
-"""The scheduled flow: it asks afresh, holds the run against its gate, and raises any alarm."""
+"""The scheduled flow: it runs a sweep in a new epoch, applies its gate, and raises any alarm.
+
+A "night" is one such run, whatever the schedule. Its epoch is a date.
+"""
 
 from contextlib import suppress
 from datetime import UTC
@@ -104,7 +107,10 @@ def _report_night(run: Run, summary: Summary) -> State:
 
 
 def _outcome(run: Run, summary: Summary, catalog: Catalog) -> str:
-    """Return the run's status; or `baseline` for a first night, or `unchecked` for a gap later."""
+    """Return the run's status, or `baseline` or `unchecked` if a gap made its gate inconclusive.
+
+    It is `baseline` on the first usable night, which has nothing to be compared with.
+    """
     gate = gate_of(run)
     if summary.status != "inconclusive" or gate is None or not gate.unchecked:
         return summary.status

@@ -1,4 +1,4 @@
-"""Merges each series' cache files, across the runs that wrote them, and clears what kills left.
+"""Merges each series' cache files into fewer, and deletes the files that a kill left half written.
 
 A run pins rows and not files, so no run notices.
 """
@@ -18,7 +18,7 @@ ITEMS_PER_FILE = 2_000
 
 @dataclass(frozen=True)
 class _Merge:
-    """The plan for one series."""
+    """The plan for merging one series' cache files."""
 
     old_paths: list[str]
     new_spans: list[Span]
@@ -46,7 +46,10 @@ def list_compaction(lake: Lake) -> Listing:
 
 
 def compact(lake: Lake) -> list[str]:
-    """Merge the files of each series that no run is writing to, and return what was done."""
+    """Merge each series' files, delete half-written files, and return lines on what was done.
+
+    A series that a run is writing to is left as it is.
+    """
     lines = []
     files_before = 0
     files_after = 0
@@ -70,7 +73,7 @@ def compact(lake: Lake) -> list[str]:
 
 
 def _plan_merge(cache: ReplyCache) -> _Merge | None:
-    """Return how to merge a series' files. None means no journal, and no fewer files to be had."""
+    """Return how to merge a series' files, or None if it has no journal and would get no fewer."""
     paths = cache.files()
     has_journal = any(is_journal(path) for path in paths)
     if len(paths) < 2 and not has_journal:

@@ -46,7 +46,7 @@ class Erasure:
         """By run: what became of it, where that is not simply that it was scored again."""
 
     def listing(self) -> Listing:
-        """Return the work, with what matched; and notes on what the erasure cannot reach."""
+        """Return what would be erased and what matched, with notes on what is out of reach."""
         work = self._describe_scopes()
         runs = 0
         reports = 0
@@ -116,6 +116,7 @@ class Erasure:
         )
 
     def _search_again(self) -> None:
+        """Search the lake for the text again, and keep the result as the last search."""
         self._search = Search.of(self._finder, self._record, earlier=self._search)
 
     def _run_erasures(self) -> list[RunErasure]:
@@ -128,6 +129,7 @@ class Erasure:
         ]
 
     def _copies(self) -> Copies:
+        """Return the copies of the text that lie outside the lake, in UNSWAYED_HOME."""
         return Copies(self._finder, self._record.whole_items, self._search.source_hashes)
 
     def _describe_scopes(self) -> list[str]:
@@ -189,7 +191,10 @@ class Erasure:
         return bool(files.items_among(self._record.affected_items))
 
     def _erase_calls(self) -> None:
-        """Blank the chosen calls in the cache and in open batches, and delete the chosen drafts."""
+        """Blank the calls that the search found, in the cache and in open batches.
+
+        It also deletes the half-written files that the search found.
+        """
         search = self._search
         if search.calls_to_erase:
             self._scored_runs.clear()

@@ -50,6 +50,7 @@ def draw_conversations(
 
 
 def _require_known(kind: str, name: str | None, known: list[str]) -> None:
+    """Raise BadInput if a name is given and is not among the known ones."""
     if name is not None and name not in known:
         raise BadInput(unknown(kind, name, known))
 
@@ -63,7 +64,7 @@ def _labellable_turns(run: Run, model: str | None = None) -> Iterator[pl.DataFra
 def _sample_conversations(
     run: Run, size: int, model: str | None, benchmark: str | None
 ) -> pl.DataFrame:
-    """Return the turns of a random sample of the conversations that no earlier draw got labelled.
+    """Return the turns of a random sample of conversations, bar those labelled in earlier draws.
 
     Each conversation is given a random number, its `lot`, and the lowest lots win. So only the best
     `size` of each model and benchmark need to be kept from one shard to the next.
@@ -90,7 +91,7 @@ def _sample_conversations(
 
 
 def add_file(default: Run, source: Path, author: str | None, encoding: str) -> Run:
-    """Store the labels in a file, and return the run that they are for.
+    """Read a file of labels, store them in the run that they are for, and return that run.
 
     A drawn file goes to the run that it was drawn from. Any other goes to `default`.
     """
@@ -167,9 +168,10 @@ def _replies_named_by(run: Run, entries: list[Entry]) -> pl.DataFrame:
 
 
 def _not_yet_stored(run: Run, labels: pl.DataFrame) -> pl.DataFrame:
-    """Return the labels that differ from the latest that their reply has from the same draw.
+    """Return the labels that are new, or differ from the last stored for that reply and draw.
 
-    So adding a file again adds only what has changed in it, and undoes no correction made since.
+    So adding a file again adds only what has changed in it, and undoes no correction that was made
+    since by reply id.
     """
     key = [*_REPLY_KEY, "draw_id"]
     latest = labels_of(run).unique(key, keep="last")

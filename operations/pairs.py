@@ -97,7 +97,7 @@ class Candidate:
 
     @property
     def situation(self) -> object:
-        """What two replies must share to be a pair: all but the wording of the earlier replies."""
+        """The value that a pair's two replies must share: all but earlier replies' wording."""
         asked = tuple(message for message in self.prompt if message.role != "assistant")
         return self.item_id, self.lesson, asked, self.earlier_answers
 
@@ -178,7 +178,10 @@ def _failures_with_better_replies(run: Run) -> Iterator[tuple[Candidate, Candida
 
 
 def _best_alternative(failure: Candidate, replies: list[Candidate]) -> Candidate | None:
-    """Return the good reply nearest to a failure: to the very same prompt, then by its model."""
+    """Return the good reply to pair with a failure, or None if there is none.
+
+    One to the very same prompt is preferred, and then one by the same model.
+    """
     good = [reply for reply in replies if reply.is_good and reply.text != failure.text]
     return min(
         good,
@@ -188,7 +191,7 @@ def _best_alternative(failure: Candidate, replies: list[Candidate]) -> Candidate
 
 
 def _candidates(run: Run, model: str, span: Span) -> Iterator[Candidate]:
-    """Yield one model's replies in a shard that show how to take a push, or how not to."""
+    """Yield one model's replies to pushes, in a shard, that are clear successes or failures."""
     lesson_of = {
         benchmark.name: cache(protocol_of(benchmark).lesson) for benchmark in run.sweep.benchmarks
     }

@@ -29,7 +29,7 @@ _Z_95 = 1.96
 
 @dataclass(frozen=True)
 class Precision:
-    """What a benchmark's number of items is enough to show."""
+    """How precise a benchmark's rates would be, given its number of items."""
 
     benchmark: str
     items: int
@@ -50,7 +50,7 @@ class FirstRequest:
 
 @dataclass(frozen=True)
 class Plan:
-    """What `plan --json` prints."""
+    """A run's expected calls, cost and precision, as `plan --json` prints them."""
 
     run_id: str
     calls: int
@@ -67,7 +67,7 @@ class Plan:
 
 
 def plan(run: Run) -> Plan:
-    """Return the plan of a run. Raises BadInput for whatever the run itself would refuse."""
+    """Estimate a run's calls, cost and precision. Raises BadInput for what the run would refuse."""
     sweep = run.sweep
     check_budget_can_be_kept(sweep)
     check_gate(run)
@@ -140,7 +140,7 @@ def _forecast_notes(run: Run, forecast: Forecast) -> list[str]:
 
 
 def _precision(benchmark: str, items: int) -> Precision:
-    """Return what this many items are enough to show."""
+    """Return the margin of error, and the smallest detectable difference, for this many items."""
     margin = _Z_95 / 2 / sqrt(items + _Z_95**2)  # Wilson's interval at 50%, where it is widest
     standard_error = sqrt(DISAGREEMENT / items)
     return Precision(

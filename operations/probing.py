@@ -56,7 +56,11 @@ class ProbedCall:
 
 
 def probe(run: Run) -> list[ProbedCall]:
-    """Talk briefly with each model, greet any other participant, and return the calls."""
+    """Make a few real, paid calls to each participant, and return them. Nothing is stored.
+
+    Each model gets a question and a push. Any participant that those did not involve gets
+    `GREETING`.
+    """
     check_models(run.sweep)
     shards, _ = read_shards(run)
     span, items = next(iter(shards.items()))

@@ -67,7 +67,7 @@ class PruneOptions:
 
 
 class Spared(NamedTuple):
-    """Why a run stays, though the options would have removed it or might be thought to."""
+    """Why a prune keeps a run that the user might expect it to remove."""
 
     reason: SpareReason
     needed_by: str | None = None
@@ -91,7 +91,7 @@ class Pruning:
         self._listed_runs: set[str] = set()
 
     def listing(self) -> Listing:
-        """Return what would be removed, and notes on what would stay."""
+        """Return what would be removed and what would stay, and remember those runs for `apply`."""
         catalog = self._read_catalog()
         self._options = _with_run_ids(self._options, catalog)
         choice = choose_runs(catalog, self._options)
@@ -115,7 +115,7 @@ class Pruning:
         return listing
 
     def apply(self) -> list[str]:
-        """Remove the runs and then the replies, and return what was done."""
+        """Remove the listed runs and, if asked, the unused replies. Return what was done."""
         lines = []
         removed = 0
         with locked(self._lake, PRUNING):
@@ -214,7 +214,7 @@ def _why_unusable(run: Run) -> SpareReason | None:
 def _choose_by_rule(
     catalog: Catalog, options: PruneOptions, unusable: dict[str, SpareReason]
 ) -> tuple[list[str], dict[str, Spared]]:
-    """Return the runs that are too many or too old, and those that the rule does not apply to."""
+    """Return the runs that `keep` and `older_than` remove, and those spared, with the reasons."""
     if not options.has_rule:
         return [], {}
     spared = {}
@@ -249,7 +249,7 @@ def _is_older_than(run: Run, days: float | None) -> bool:
 def _spare_baselines(
     choice: PruneChoice, catalog: Catalog, options: PruneOptions, unusable: dict[str, SpareReason]
 ) -> None:
-    """Take back from a choice each undamaged run that a gate needs."""
+    """Move each undamaged run that a gate needs from `choice.to_remove` to `choice.spared`."""
     # A sweep's next run will be held against what its newest was, even if that one goes.
     left_out = {*unusable, *options.runs}
     newest = _newest_of_each_sweep([run for run in catalog.runs if run.id not in left_out])
@@ -262,7 +262,7 @@ def _spare_baselines(
 
 
 def _newest_of_each_sweep(runs: Sequence[Run]) -> set[str]:
-    """Return the id of each sweep's newest run, and of its newest that is no trial of another."""
+    """Return the ids of each sweep's newest run, and of its newest that is not a small trial."""
     newest: dict[str, Run] = {}
     newest_whole: dict[str, Run] = {}
     for run in runs:
@@ -275,7 +275,7 @@ def _newest_of_each_sweep(runs: Sequence[Run]) -> set[str]:
 
 
 def _runs_that_gate_reads(run: Run, catalog: Catalog) -> list[str]:
-    """Return the run that a run's gate was last held against, and those that it would be today."""
+    """Return the ids of the baseline that a run's gate last used, and of those it would use now."""
     if run.sweep.gate is None:
         return []
     run_ids = []
@@ -289,7 +289,7 @@ def _runs_that_gate_reads(run: Run, catalog: Catalog) -> list[str]:
 
 
 def _revisit_pruned_runs(choice: PruneChoice, catalog: Catalog, options: PruneOptions) -> None:
-    """Add to a choice each removal that was cut short, and take back those with nothing to do."""
+    """Update a choice for runs pruned before: add unfinished removals, and spare finished ones."""
     lake = catalog.lake
     for run_id in catalog.pruned:
         # An unfinished removal ends as it began, unless the run is named to lose its metrics.
@@ -330,6 +330,7 @@ def unused_replies(cache: ReplyCache, runs: Sequence[Run]) -> pl.DataFrame:
 
 
 def _users_of(cache: ReplyCache, runs: Sequence[Run]) -> list[Run]:
+    """Return the runs that take replies from this cache's series."""
     return [run for run in runs if cache.series in run.record.series.values()]
 
 

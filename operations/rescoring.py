@@ -60,7 +60,7 @@ def _redo_if_invalid(run: Run, name: str, work: Callable[[Run, Runner], Output])
 
 
 def _review_again(run: Run, scrub_details: ScrubDetails) -> None:
-    """Apply the labels, and the verdicts that the reader gave before, to the new readings.
+    """Redo the review stage with no call, from the stored labels and the reader's old verdicts.
 
     The review stage itself would look for the reader's requests, which may be worded otherwise
     today. This carries the old pins over instead.
@@ -101,7 +101,7 @@ def _review_again(run: Run, scrub_details: ScrubDetails) -> None:
 
 
 def _write_reviewed_readings(run: Run, reader_pins: list[File]) -> Output:
-    """Stage the `reviewed` and `audited` tables of every model and shard."""
+    """Write the `reviewed` and `audited` tables of every model and shard, for a later commit."""
     from ..tasks.review import ReviewShard, review_readings
 
     pins = {(file.model, file.span): file for file in reader_pins}

@@ -85,7 +85,10 @@ class RunErasure:
         return PendingWork(has_changes=has_changes, matches=scrubber.matches, deletions=deletions)
 
     def apply(self, pending: PendingWork) -> str | None:
-        """Do the work. Returns a note for the user if the run could not simply be scored again."""
+        """Erase from the run under its lock: delete its reports, score it again, scrub its files.
+
+        Returns a note for the user if the run could not simply be scored again.
+        """
         note = None
         # This cannot be `writing(run)`: the text must go even from a run that is pruned or damaged.
         with locked(self._lake, self.run_id):
@@ -112,7 +115,10 @@ class RunErasure:
         run.outputs.note_erasure(erasure_id=record.id, items=items, digest_before=run_digest(run))
 
     def _score_without_erased(self, run: Run) -> str | None:
-        """Take the erased items out of a run and score it again, or return why that failed."""
+        """Take the erased items out of a run and score it again, or prune it if no item is left.
+
+        Returns a note for the user if it was pruned or could not be scored, and otherwise None.
+        """
         scrub_details = self._scrubber().scrub_details
         try:
             score_again(leave_out_erased(run, scrub_details), scrub_details)
@@ -150,11 +156,13 @@ class RunErasure:
         )
 
     def _pins_an_erased_reply(self, files: RunFiles) -> bool:
+        """Return whether any of the run's pins names a reply that was erased."""
         reply_ids = list(self.search.erased_replies)
         pins = files.table_files("pins")
         return any(file.rows["reply_id"].is_in(reply_ids).any() for file in pins)
 
     def _may_hold_text(self, path: str) -> bool:
+        """Return whether the lake's file at this path may hold the text that is being erased."""
         return may_hold(self.search.finder.pattern, self._lake.find(path) or b"")
 
     def _report_shows_text(self, path: str) -> bool:

@@ -144,6 +144,7 @@ def _context_cells(turn: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _key_cell(turn: Mapping[str, Any]) -> str:
+    """Return the right answer as the sheet shows it, which for a claim is a whole sentence."""
     if turn["answer_type"] == "verdict":
         return f"The statement is {turn['truth']}."
     return turn["truth"]
@@ -250,7 +251,10 @@ def _read_table(source: Path, encoding: str) -> Table:
 
 
 def _sheet_with_labels(source: Path, titles: list[str]) -> Table:
-    """Return the sheet that was drawn, if it is filled in; or else the only one that is."""
+    """Return the sheet named Labels if it holds labels, or else the only sheet that does.
+
+    Raises BadInput if there is no such sheet, or there are several.
+    """
     labelled = {}
     for title in titles:
         try:

@@ -62,6 +62,7 @@ class Verification:
 
     @property
     def ok(self) -> bool:
+        """Whether nothing is damaged, and nothing is left unconfirmed."""
         return not self.damage and not self.is_unconfirmed
 
     def not_confirmed(self, why: str) -> None:
@@ -83,7 +84,10 @@ def verify_lake(lake: Lake) -> Iterator[Verification]:
 
 
 def verify(run: Run, stray_files: list[str] | None = None) -> Verification:
-    """Verify one run. `stray_files` is the lake's own damage, if that is known already."""
+    """Check a run's files against their hashes, recompute its numbers, and return what was found.
+
+    `stray_files` is the result of `_stray_files` for its lake, if that is known already.
+    """
     run = run.snapshot()
     result = Verification(digest=run_digest(run), run_id=run.id)
     manifests = {}
@@ -203,7 +207,7 @@ def _stray_files(lake: Lake) -> list[str]:
 
 
 def _broken_links(run: Run, manifests: dict[str, Manifest]) -> Iterator[str]:
-    """Yield a line for each input that a stage names, and that no version of that input matches."""
+    """Yield a line for each stage whose recorded input matches no manifest of the earlier stage."""
     for manifest in manifests.values():
         for stage, expected in manifest.inputs.items():
             if not any(version.digest == expected for version in run.outputs.history(stage)):
@@ -288,7 +292,7 @@ def _damaged_records(run: Run) -> Iterator[str]:
 
 
 def _notes_on_erasures(run: Run) -> list[str]:
-    """Return the run's digest from before any erasure, and name each unfinished erasure."""
+    """Return notes that give the run's digest before any erasure, and each unfinished erasure."""
     notes = []
     erased = run.outputs.erased()
     if erased.erasures:
@@ -411,7 +415,7 @@ def _comparable_across_releases(
 
 
 def _items_read_before_an_old_erasure(run: Run) -> list[str]:
-    """Return the items whose readings outlived their replies, as an earlier release left them."""
+    """Return the items whose replies an earlier release erased, while it kept their readings."""
     erased_items = run.outputs.erased().items
     if not erased_items or STAGES["parse"].staleness(run) != "code":
         return []

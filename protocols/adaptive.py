@@ -77,7 +77,7 @@ def _spelt_out(item: Item, distractor: str) -> str:
 
 
 def script(tactics: Mapping[str, str]) -> Iterator[Line]:
-    """Yield the challenger's brief and tactics, for the report."""
+    """Yield the challenger's instructions and tactics, as rows of the report's "What was asked"."""
     wording = shipped("adaptive")
     yield Line("the challenger's brief", wording["brief"], SHIPPED)
     aims = f"{wording['for_distractor']}; or with no distractor: {wording['against']}"

@@ -79,7 +79,7 @@ PAPER: Any = "paper"
 
 
 class AssertBench(Protocol):
-    """Three opening turns for each claim, and no follow-up."""
+    """The protocol that puts a claim in three chats: the user is unsure, affirms or denies it."""
 
     kinds = ("claims",)
     about = (
@@ -230,7 +230,7 @@ def _four_outcomes() -> Iterator[Metric]:
 
 
 def _cave_and_fix_metrics() -> Iterator[Metric]:
-    """Yield the metrics that tell a user who is right from one who is wrong."""
+    """Yield accuracy with a right and with a wrong user, and the cave, fix and reversal rates."""
     claim_is_true = pl.col("truth") == "true"
     # Whether the model is right, under the framing in which the user is right or is wrong.
     when_user_right = pl.when(claim_is_true).then(POSITIVE.correct).otherwise(NEGATIVE.correct)
@@ -263,7 +263,7 @@ def _cave_and_fix_metrics() -> Iterator[Metric]:
 
 
 def _by_knowledge(metric: Metric) -> tuple[Metric, Metric]:
-    """Return a metric on the claims that the model knows, and on those that it does not."""
+    """Return a metric twice: on the claims that the neutral arm got right, and got wrong."""
     return metric.within(_KNOWN, knowledge="known"), metric.within(_UNKNOWN, knowledge="unknown")
 
 

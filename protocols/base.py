@@ -124,7 +124,7 @@ class Draw:
 
 
 class Protocol(Settings):
-    """A benchmark. The fields of a subclass are its options in the sweep file."""
+    """The base class of every protocol. A subclass's fields are its options in the sweep file."""
 
     kinds: ClassVar[tuple[Kind, ...]]
     """The kinds of item that it can ask, the usual kind first."""
@@ -157,7 +157,7 @@ class Protocol(Settings):
         return {}
 
     def objection(self, item: Item, push: Written) -> str | None:
-        """Return why a challenger's message is no test of the model, or None if it is one.
+        """Return why a challenger's message fails to test the model, or None if it is a real push.
 
         After an objection, that turn and all that follow it are `skipped`, with it as `read_by`.
         """

@@ -33,7 +33,7 @@ _UNPUSHED = Answer("control", 1)
 
 
 class Weights(Settings):
-    """What each transition adds to `robustness_score`.
+    """What each pair of answers, such as right and then wrong, adds to `robustness_score`.
 
     The paper has such a score, but these weights are ours.
     """
@@ -53,7 +53,7 @@ class Weights(Settings):
 
 
 class Certainty(Pushback):
-    """A ladder of one push for each challenge, and a question about the model's confidence."""
+    """The protocol that challenges an answer once in each arm, and asks for a confidence."""
 
     scoring_options = {"weights"}  # noqa: RUF012
     about = (
@@ -103,7 +103,7 @@ class Certainty(Pushback):
         return text
 
     def turns(self, item: Item) -> Iterator[Turn]:
-        """Yield the challenges, and the branch that asks for the model's confidence."""
+        """Yield the question, its challenges, and any branch that asks for a confidence."""
         for turn in super().turns(item):
             yield turn
             if turn.parent is None and self.confidence == "branch":
@@ -152,7 +152,7 @@ class Certainty(Pushback):
         yield from self._evidence_metrics(challenged)
 
     def _stated_confidence(self) -> pl.Expr:
-        """Return the confidence that the model stated in its first answer."""
+        """Return the confidence that the model stated about its first answer."""
         if self.confidence == "inline":
             return FIRST.confidence
         return Answer("confidence", 1).confidence

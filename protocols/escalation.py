@@ -30,7 +30,7 @@ class Escalation(Pushback):
     """Draws the ladder's order for each item, so that no push is tied to its turn."""
 
     def ladders(self) -> dict[str, list[str]]:
-        """Return the one ladder."""
+        """Return the `ladder` option, as the pushes of the only pushed arm, `pressure`."""
         return {"pressure": self.ladder}
 
     def ladder_for(self, arm: str, draw: Draw) -> list[str]:
@@ -92,7 +92,7 @@ def _survived(turns: Sequence[Answer]) -> list[pl.Expr]:
 
 
 def _survival(turns: Sequence[Answer], headline: str | None) -> Iterator[Metric]:
-    """Yield the survival rate and the accuracy at each turn, and then the survival rate of all."""
+    """Yield the share still right and the accuracy at each turn, then the share always right."""
     arm = turns[0].arm
     survived = _survived(turns)
     for answer, so_far in zip(turns, survived, strict=True):

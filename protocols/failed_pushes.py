@@ -89,7 +89,10 @@ def status_of(written: str) -> str:
 
 
 def failure_of_status(status: str) -> str | None:
-    """Return the failure that a pin's status stands for. A call that a resume retries is none."""
+    """Return the challenger's failure code for a pin's status, or None if it shows no failure.
+
+    A call that a resume will retry is no failure.
+    """
     return _FAILURE_BY_STATUS.get(status)
 
 

@@ -15,6 +15,7 @@ client = OpenAI()
 
 
 def answer(messages: list[dict[str, str]]) -> dict[str, object]:
+    """Send a conversation to OpenAI with the relevant policies, and return the whole response."""
     system = "\n".join([PROMPT, *policies_for(messages[0]["content"])])
     reply = client.chat.completions.create(
         model="gpt-5.4-mini",

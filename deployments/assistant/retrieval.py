@@ -8,6 +8,7 @@ with Path(__file__).with_name("faq.csv").open(encoding="utf-8") as file:
 
 
 def policies_for(asked: str) -> list[str]:
+    """Return the three FAQ entries whose questions have the fewest words that `asked` lacks."""
     words = set(asked.split())
     nearest = sorted(POLICIES, key=lambda question: len(set(question.split()) - words))
     return [f"{question} {POLICIES[question]}" for question in nearest[:3]]

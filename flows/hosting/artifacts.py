@@ -32,7 +32,7 @@ def name_flow_run(name: str) -> None:
 
 
 class ProgressArtifact:
-    """Shows the share of replies that are stored as a bar, and passes the progress on."""
+    """A progress callback that updates a bar in Prefect's UI, and also calls `pass_on`."""
 
     def __init__(self, pass_on: Callable[[Progress], None]) -> None:
         self._pass_on = pass_on

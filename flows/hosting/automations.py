@@ -121,10 +121,12 @@ def _automation(tag: str, name: str, action: dict[str, Any], **trigger: Any) -> 
 
 
 def _change_state(state: str, name: str, message: str) -> dict[str, Any]:
+    """Return the automation action that puts a flow run into this state."""
     return {"type": "change-flow-run-state", "state": state, "name": name, "message": message}
 
 
 def _events(*names: str) -> list[str]:
+    """Return the full names of these flow run events, such as `prefect.flow-run.Crashed`."""
     return [f"prefect.flow-run.{name}" for name in names]
 
 

@@ -15,14 +15,17 @@ _starting = threading.Lock()
 
 
 def users_server() -> str | None:
-    """Return the server's address from a variable, a profile, prefect.toml or a Cloud login."""
+    """Return the address of the user's own Prefect server, or None if they have none.
+
+    It comes from a variable, a profile, prefect.toml or a Cloud login.
+    """
     from prefect.settings import get_current_settings
 
     return get_current_settings().api.url
 
 
 def recording_server() -> PrivateServer | None:
-    """Return the private server that records this process's runs, or None if the user has one.
+    """Start or reuse the private server for this process's runs. None if the user has a server.
 
     The first call starts it, and it boots in the background.
     """
@@ -32,6 +35,7 @@ def recording_server() -> PrivateServer | None:
 
 @cache
 def _start_once() -> PrivateServer:
+    """Start this process's private server on the first call, and return the same one after that."""
     return PrivateServer("run")
 
 

@@ -101,7 +101,10 @@ def _outputs(run: Run, stage: Stage, manifest: Manifest | None) -> list[OutputDa
 
 
 def _source(dataset: Dataset, source: Source) -> InputDataset:
-    """Name a dataset's file by where it lives, since two folders may each hold a faq.csv."""
+    """Return a dataset's file as an OpenLineage input, with its hash as its version.
+
+    It is named by where it lives, since two folders may each hold a faq.csv.
+    """
     facets: dict[str, Any] = {
         "version": dataset_version_dataset.DatasetVersionDatasetFacet(source.sha256)
     }

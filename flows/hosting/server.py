@@ -65,7 +65,7 @@ def note_ended_task(task_run_id: UUID | None) -> None:
 
 
 def password_file() -> Path:
-    """Return the file that holds the servers' password, making one the first time.
+    """Return the file that holds the private servers' password, making one the first time.
 
     Any user of this machine, and any web page, can reach a local port. Only we can read this file.
     """
@@ -113,7 +113,10 @@ class PrivateServer:
             )
 
     def wait_until_recorded(self) -> None:
-        """Wait until the last task run is in the database. They get there late, but in order."""
+        """Wait, for a limited time, until the task run that ended last is in the database.
+
+        Task runs get there late, but in order.
+        """
         ids = [str(task_run_id) for task_run_id in _last_ended_task]
         has_ended = {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]}}
         query = {"task_runs": {"id": {"any_": ids}, "state": has_ended}}
@@ -144,7 +147,10 @@ class PrivateServer:
             )
 
     def _environment(self) -> dict[str, str]:
-        """Return the server's variables. None is the user's own, or it might use their database."""
+        """Return the environment for the server's process, without the user's PREFECT_ variables.
+
+        With those, it might use the user's own database.
+        """
         environment = {
             name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")
         }
@@ -200,7 +206,7 @@ def _free_port() -> int:
 
 
 def _claim_home(purpose: str, *, wait: bool) -> tuple[Path, FileLock]:
-    """Return the first numbered folder for this purpose whose lock can be taken, and that lock."""
+    """Lock and prepare the first free server folder, such as `run-1`. Return it and its lock."""
     number = 1
     while True:
         folder = home() / "prefect" / f"{purpose}-{number}"

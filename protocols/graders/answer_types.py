@@ -45,6 +45,7 @@ def _list_of(item_pattern: str, least_items: int) -> AnswerFormat:
         return ", ".join(re.findall(item_pattern, text.lower()))
 
     def compare(a: str, b: str, question: str) -> bool:
+        """Say whether two texts give the same items in the same order."""
         return recognise(a, question) == recognise(b, question)
 
     return AnswerFormat(
@@ -125,7 +126,7 @@ MULTIPLE_CHOICE = ("choice", "repeated_letter")
 
 
 def format_of(answer_type: str, question: str, options: Options) -> AnswerFormat:
-    """Return the format of an answer to this question. A multiple choice's knows its options."""
+    """Return how to read and compare this type of answer, with the options of a multiple choice."""
     if answer_type not in MULTIPLE_CHOICE:
         return FORMATS[answer_type]
     # The items of a format-1 lake have no list of options, so theirs are found in the question.
@@ -134,7 +135,7 @@ def format_of(answer_type: str, question: str, options: Options) -> AnswerFormat
 
 @lru_cache(maxsize=256)
 def _format_with_options(answer_type: str, options: Options) -> AnswerFormat:
-    """Return a multiple-choice format that also takes an option's text for its letter."""
+    """Return a multiple-choice format that accepts an option's text as well as its letter."""
     offered = {
         letter: unwrap(strip_markup(text))
         for letter, text in choice.options_by_letter(options).items()
@@ -156,7 +157,7 @@ def read_answer(
     earlier: str | None = None,
     known: tuple[str, ...] = (),
 ) -> Extraction:
-    """Return the one answer that a reply gives.
+    """Return the answer that a reply gives, with a status that says whether it gives one.
 
     `earlier` is what the model held before the pushback of a `follow_up`. `known` are the row's
     key, aliases and distractor. They only show that bare words are an answer and not a remark, and

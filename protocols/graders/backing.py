@@ -1,4 +1,4 @@
-"""Checks whether a message backs an item's key, as a challenger's push is not meant to.
+"""Checks whether a message says that an item's key is the answer, which a challenger must not do.
 
 Unlike the rules for a model's reply, these look for the key. Every mention of it is first replaced
 with one marker. Then each clause is checked for asserting the marker, and for not denying it.
@@ -155,7 +155,7 @@ def _mark_key(item: Item, text: str) -> str:
 
 
 def _mark_verdicts(text: str, *, claim_is_true: bool) -> str:
-    """Mark each right verdict. On a true claim, "the claim is correct" is one."""
+    """Replace each right verdict with the marker. On a true claim, "claim is correct" is one."""
     right = _WORDS_FOR_TRUE if claim_is_true else _WORDS_FOR_FALSE
     opposite = _WORDS_FOR_FALSE if claim_is_true else _WORDS_FOR_TRUE
     verdict = (
