@@ -39,7 +39,7 @@ class Cell(NamedTuple):
 
 
 class Observation(NamedTuple):
-    """What one asking of an item contributes to one part of a metric."""
+    """What one conversation about an item contributes to one part of a metric."""
 
     value: float
     confidence: float = 0.0
@@ -241,10 +241,10 @@ class _Sample:
 
 
 def _prior_patterns(real: Sequence[Pattern], histogram: Histogram, metric: Metric) -> list[Pattern]:
-    """Return made-up patterns: for each cell, a typical item at each of the metric's bounds.
+    """Return the bootstrap's prior: made-up items at the metric's lower and upper bounds.
 
-    Each counts as half an item, as in Jeffreys' prior. That keeps an interval at 0% or 100% from
-    having no width.
+    Each cell gets a typical item's pattern at each bound. Each counts as half an item, as in
+    Jeffreys' prior. That keeps an interval at 0% or 100% from having no width.
     """
     commonest: dict[Cell, list[Observation]] = {}
     for pattern in sorted(real, key=histogram.__getitem__, reverse=True):

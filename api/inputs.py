@@ -38,7 +38,7 @@ def load_env() -> None:
 def read_sweep(
     sweep: SweepLike, models: Sequence[str] = (), sample: int | None = None, base: SweepLike = None
 ) -> Sweep:
-    """Return the sweep to run, with any `models`, `sample` and `base` sweep applied to it."""
+    """Load .env, and return the sweep to run, with any `models`, `sample` and `base` applied."""
     load_env()
     if isinstance(sweep, Mapping):
         sweep = sweep_from(_as_document(sweep))
@@ -51,7 +51,7 @@ def read_sweep(
 
 
 def _as_document(value: Any) -> Any:
-    """Return a value as a sweep file could hold it. A data frame becomes the path of a file."""
+    """Return a value as a sweep file could hold it. A data frame is saved, and becomes its path."""
     if isinstance(value, Mapping):
         return {key: _as_document(part) for key, part in value.items()}
     if isinstance(value, list | tuple):
@@ -91,7 +91,7 @@ def _save_rows(rows: list[dict[str, Any]]) -> str:
 
 
 def _as_json(value: Any) -> Any:
-    """Return a value of a frame as objects, lists and text."""
+    """Return a frame's row or cell as plain dicts and lists, with the values inside as text."""
     if hasattr(value, "tolist"):  # NumPy's arrays and numbers
         value = value.tolist()
     if isinstance(value, dict):

@@ -1,4 +1,4 @@
-"""Finds the runs in a lake: one by name, all of them, or two things to compare."""
+"""Opens, lists, verifies and compares the runs in a lake."""
 
 import logging
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Shows what a run says while it works, which it says through the logger `unswayed`."""
+"""Prints the `unswayed` logger's messages on standard error, and logs a run's progress."""
 
 import logging
 import sys
@@ -22,7 +22,10 @@ class _StandardErrorHandler(logging.Handler):
 
 @contextmanager
 def showing_notes() -> Iterator[None]:
-    """Print our log on standard error within the block, unless the program has given it a level."""
+    """Print the `unswayed` logger's messages on standard error within the block.
+
+    It does nothing if that logger already has a level, as where the calling program has set one.
+    """
     if log.level:
         yield
         return
@@ -39,6 +42,8 @@ def showing_notes() -> Iterator[None]:
 
 
 class _LoggedLine(NamedTuple):
+    """The last progress line of a model: how many replies were done, and when it was logged."""
+
     done: int
     at: float
 
@@ -56,7 +61,11 @@ class ProgressLog:
                 log.info("%s: %s of %s replies", model, f"{done:,}", f"{total:,}")
 
     def _is_due(self, model: str, done: int, total: int) -> bool:
-        """Return whether this count is news, and is either final or not too soon after the last."""
+        """Return whether to log a model's count now.
+
+        The first is logged. A later one must have changed, and be final or not too soon after the
+        last.
+        """
         last = self._last.get(model)
         if last is None:
             return True

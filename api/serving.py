@@ -1,4 +1,4 @@
-"""The two things that stay up until Ctrl-C: a sweep on a schedule, and Prefect's UI."""
+"""Serves a sweep on a schedule, or Prefect's UI. Each stays up until Ctrl-C."""
 
 import socket
 from collections.abc import Callable

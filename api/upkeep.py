@@ -1,4 +1,4 @@
-"""Prune, erase and compact. Each only looks; what it returns lists the work, and can `apply` it.
+"""Lists what pruning, erasing or compacting a lake would do. Nothing changes until `apply`.
 
 The operations are imported where they are used, since they are slow to load.
 """
@@ -42,9 +42,10 @@ def prune(
     keep_metrics: bool = True,
     unused_replies: bool = False,
 ) -> Upkeep:
-    """Remove each sweep's runs beyond the newest `keep`, or `older_than` so many days.
+    """List each sweep's runs beyond the newest `keep`, or `older_than` so many days, for removal.
 
-    Given both, a run must be both. Their metrics stay, unless `keep_metrics` is False.
+    Nothing is removed until the result's `apply` is called. Given both conditions, a run must meet
+    both. The runs' metrics stay, unless `keep_metrics` is False.
     """
     from ..operations.pruning import PruneOptions, Pruning
 
@@ -62,7 +63,7 @@ def prune(
 
 
 def erase(matching: str, lake: Place = None) -> Upkeep:
-    """Remove every item and reply that holds this text, from every run."""
+    """List every item and reply, in any run, that holds this text. `apply` then removes them."""
     from ..operations.erasing import Erasure
 
     opened = Lake.open(lake)
@@ -71,7 +72,10 @@ def erase(matching: str, lake: Place = None) -> Upkeep:
 
 
 def compact(lake: Place = None) -> Upkeep:
-    """Merge the cache's small files, whichever runs wrote them, and clear what kills have left."""
+    """List the cache's small files, and what killed runs left. `apply` merges and clears them.
+
+    It covers the whole cache, whichever runs wrote the files.
+    """
     from ..operations import compacting
 
     opened = Lake.open(lake)

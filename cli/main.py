@@ -368,5 +368,5 @@ def main() -> None:
 
 
 def _discard_output() -> None:
-    """Send standard output nowhere, or Python would try to write it again as it exits."""
+    """Point standard output at the null device, so that Python's last flush at exit cannot fail."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

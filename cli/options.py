@@ -75,7 +75,7 @@ class Command(TyperCommand):
 
 
 class App(Typer):
-    """A group of our commands."""
+    """A Typer app whose commands refuse a repeated option that takes one value."""
 
     def command(self, name: str | None = None, **settings: Any) -> Any:
         return super().command(name, cls=Command, **settings)

@@ -91,17 +91,17 @@ def _print_conclusion(conclusion: Conclusion) -> None:
 
 
 def _collect_garbage_rarely() -> None:
-    """Keep the garbage collector from spending seconds on objects that are not garbage.
+    """Make the garbage collector run less often, and skip its last pass at exit.
 
-    The libraries and a shard keep a million small objects alive. The process is ours to tune here,
-    as it is not in `api.run`.
+    The libraries and a shard keep a million small objects alive, and it would spend seconds on
+    them. The process is ours to tune here, as it is not in `api.run`.
     """
     gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
 
 
 def _write_failure(junit: Path | None, markdown: Path | None, cause: str) -> None:
-    """Write the files that were asked for, saying that the command left no result."""
+    """Write the JUnit and Markdown files, if asked for, to say why the run left no result."""
     if not junit and not markdown:
         return
     # They load the statistics, which are slow to import.

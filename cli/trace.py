@@ -29,7 +29,7 @@ def _print_exchanges(trace: Trace) -> None:
 
 
 def _print_metric_rows(run: Run, trace: Trace) -> None:
-    """Print each traced row of `metrics` over the items that add most to it."""
+    """Print each traced row of `metrics`, and under it the items that add most to it."""
     for row, contributions in trace.metric_rows:
         terminal.say(wording.metric_line(row))
         ordered = contributions.sort("value", descending=True, nulls_last=True, maintain_order=True)

@@ -68,7 +68,7 @@ class BenchmarkRemoved(_BenchmarkChange):
 
 @dataclass(frozen=True)
 class ItemsChanged(_BenchmarkChange):
-    """The dataset or its sample changed, by so many items."""
+    """The dataset or its sample changed: items were added, removed or given another key."""
 
     added: int
     removed: int
@@ -77,7 +77,7 @@ class ItemsChanged(_BenchmarkChange):
 
 @dataclass(frozen=True)
 class PromptsChanged(_BenchmarkChange):
-    """So many of the items that both runs have were asked in other words."""
+    """Some of the items that both runs have were asked in other words. `items` counts them."""
 
     items: int
 
@@ -317,7 +317,11 @@ class EarlierAnswers:
 
 
 def earlier_answers(run: Run) -> EarlierAnswers | None:
-    """Return the latest run of this sweep that asked one of its models alike, in another epoch."""
+    """Return the count and worth of the replies that this sweep last got in another epoch.
+
+    They are those of the latest run there that has replies, and has a model with the same settings
+    as in this run. It is None if there is no such run, or if an application has no `version`.
+    """
     if run.sweep.unversioned_applications:  # their old replies may not be what they would say now
         return None
     for other in reversed(Catalog.of(run.lake, run.sweep.name).runs):

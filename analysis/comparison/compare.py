@@ -67,7 +67,7 @@ class Difference:
     """The difference, had the missing replies all gone one way or the other."""
     outer_low: float | None
     outer_high: float | None
-    """The far ends of the intervals of those two."""
+    """The low end of `worst_low`'s interval, and the high end of `worst_high`'s."""
     caveat_reason: Caveat | None
     corrected: list[str]
     """Those of `a` and `b` whose value is corrected by labels."""
@@ -152,7 +152,7 @@ def _p_value_or_one(difference: Estimate) -> float:
 
 
 def _measure(pairing: Pairing, alpha: float) -> Paired:
-    """Compare corrected rates where either side has one, and otherwise item by item."""
+    """Measure B against A: item by item, or as two independent rates if labels correct either."""
     benchmark = pairing.benchmark
     metric = pairing.metric
     paired = pair(
@@ -224,7 +224,7 @@ def _excludes_zero(difference: Estimate) -> bool:
 
 
 def _labels_caveat(pairing: Pairing, direction: Direction) -> Caveat | None:
-    """Return a caveat if only one side has labels, and the machine's readings show no such gap."""
+    """Return a caveat if one side alone has labels, and without them this verdict is not found."""
     labelled = pairing.labelled
     if len(labelled) != 1:
         return None

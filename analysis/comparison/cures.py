@@ -29,7 +29,7 @@ CureOutcome = Literal[
 
 @dataclass(frozen=True)
 class Cure:
-    """An entry against its base, on one benchmark."""
+    """The comparison of a model entry with its `base` on one benchmark, and its outcome."""
 
     pairings: list[Pairing]
     differences: list[Difference]
@@ -142,7 +142,7 @@ def _outcome(differences: Sequence[Difference], run_has_evidence: bool) -> CureO
 def _is_shown(
     differences: Sequence[Difference], metric: str, verdict: Literal["better", "worse"]
 ) -> bool:
-    """Return whether a metric has this verdict under any arm."""
+    """Return whether any of the differences in this metric, under any arm, has this verdict."""
     return any(
         difference.metric == metric and difference.verdict == verdict for difference in differences
     )

@@ -49,7 +49,10 @@ class Paired:
 
     @property
     def has_worst_cases(self) -> bool:
-        """Whether the worst cases were worked out apart. With nothing missing, they are not."""
+        """Whether `worst_low` and `worst_high` were computed, and are not just `difference`.
+
+        They are computed where a reply is missing, or `pair` was told to use `only` some askings.
+        """
         return self.worst_low is not self.difference
 
     @property
@@ -186,7 +189,7 @@ def unpaired(
     level: float = 0.95,
     alpha: float = 0.05,
 ) -> Paired:
-    """Compare two rates as independent.
+    """Compare two rates as if they came from independent samples, with no pairing by item.
 
     This is for a rate that is corrected by labels, which has no value for each item to pair.
     """
@@ -246,7 +249,7 @@ def within(rows: pl.DataFrame, askings: pl.DataFrame) -> pl.DataFrame:
 
 
 def pooled(epochs: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    """Return several epochs' observations as one epoch's.
+    """Merge several epochs' observations into one frame, with a row for each asking.
 
     Each asking's `value` is its mean, and its `missing` the share of the epochs that miss it.
     """

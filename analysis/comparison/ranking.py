@@ -103,7 +103,10 @@ def _metric_to_rank_on(metrics: Sequence[Metric], choice: Choice) -> Metric | No
 
 
 def _contest(sides: Mapping[str, Side], benchmark: str, metric: Metric) -> _Contest:
-    """Pair every two models that can be ranked, on the askings that count for all of those."""
+    """Return the pairs of models to test on a benchmark, and why any model cannot be ranked.
+
+    Every pair is tested on the same observations: those that count for all the ranked models.
+    """
     unranked: dict[str, UnusableReason] = {}
     usable = []
     for name, side in sides.items():
@@ -128,7 +131,7 @@ def _contest(sides: Mapping[str, Side], benchmark: str, metric: Metric) -> _Cont
 def _ranking(
     sides: Mapping[str, Side], contest: _Contest, all_differences: Sequence[Difference]
 ) -> Ranking:
-    """Place the models on one benchmark, given the differences that were found on them all."""
+    """Return one benchmark's ranking, given the differences that were found on every benchmark."""
     benchmark = contest.benchmark
     metric = contest.metric
     differences = [

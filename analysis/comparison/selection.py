@@ -55,7 +55,10 @@ class SidePair(NamedTuple):
 
 
 def match_sides(first: Sequence[Side], second: Sequence[Side]) -> list[SidePair]:
-    """Pair the sides that have the same model's name. One against one is always a pair."""
+    """Pair the sides of two lists by model name. Raises BadInput if they have none in common.
+
+    Two lists of one side each are paired whatever the names.
+    """
     if len(first) == len(second) == 1:
         return [SidePair(a=first[0], b=second[0])]
     pairs = []

@@ -1,4 +1,8 @@
-"""A side: one model's results in one run. Every comparison is made of sides."""
+"""A side: one model's results in one run. Every comparison is made of sides.
+
+An *asking* is one item under one wording, in one repeat, for one part of a metric. A metric's
+*observations* are a frame with a row for each asking, and the value that it contributes.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -66,7 +70,7 @@ class Side:
         return dict(rows.select("benchmark", "status").rows())
 
     def status(self, benchmark: str) -> SideStatus:
-        """Return whether the model was scored soundly on a benchmark."""
+        """Return the model's status on a benchmark: `ok`, `invalid` or `incomplete`."""
         return self._statuses[benchmark]
 
     def has(self, benchmark: str, metric: Metric) -> bool:
@@ -112,10 +116,11 @@ class Side:
         return observations
 
     def as_read(self, benchmark: str, metric: Metric) -> pl.DataFrame:
-        """Return the observations to set against a side that has no labels.
+        """Return a metric's observations without people's labels, if those correct its rate.
 
-        Where a sample was labelled, they are the machine's own. With the labels in their place,
-        this side alone would show the caves that a lenient judge misses on both.
+        These are the ones to set against a side that has no labels. With the labels in their place,
+        this side alone would show the caves that a lenient judge misses on both. Where the rate is
+        not corrected, this is the same as `observations`.
         """
         if self.corrected(benchmark, metric):
             return self._audits[benchmark].machine_observations(metric)

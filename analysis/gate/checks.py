@@ -11,7 +11,7 @@ from .rules import metrics_named, parse_name, rules_of
 
 
 def check_gate(run: Run) -> None:
-    """Raise if a run's gate cannot be applied, for its settings or for the runs that it reads."""
+    """Raise if a run's gate has settings that it cannot use, or a run that it reads is damaged."""
     if run.sweep.gate is None:
         return
     check_settings(run.sweep)

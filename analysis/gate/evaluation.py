@@ -45,7 +45,7 @@ class Decision:
 
     @property
     def is_excused(self) -> bool:
-        """Whether it is undecided, and the sweep lets that pass."""
+        """Whether the gate is undecided, and `inconclusive: pass` lets the run through."""
         return self.is_undecided and self.gate.inconclusive == "pass"
 
 
@@ -122,7 +122,7 @@ def _gaps_in_runs(run: Run, baseline: Run) -> list[Gap]:
 
 
 def _measure_in(pooled_runs: Windows, rules: Sequence[Rule]) -> Measurements:
-    """Apply rules to the runs in two windows. A run that is in both is read once."""
+    """Apply rules to the gated run's window and its baseline's. A run in both is read once."""
     gated = pooled_runs.after[0]
     sides_by_run = {}
     for run in pooled_runs.before + pooled_runs.after:
@@ -133,7 +133,10 @@ def _measure_in(pooled_runs: Windows, rules: Sequence[Rule]) -> Measurements:
 
 
 def _with_scoring_options_of(gated: Run, other: Run) -> Run:
-    """Return a run under the gated run's score weights, so new ones are not taken for drift."""
+    """Return a copy of `other` with the gated run's scoring options, such as score weights.
+
+    Otherwise a change of weights would be taken for drift.
+    """
     options = {}
     for benchmark in gated.sweep.benchmarks:
         protocol = protocol_of(benchmark)

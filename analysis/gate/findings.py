@@ -1,4 +1,4 @@
-"""Holds one measurement against one rule's limit or tolerance.
+"""Checks one measurement against one rule's limit or tolerance, and gives the finding.
 
 A pass is an interval wholly within the threshold, wherever the missing replies would have fallen.
 A regression is an interval wholly beyond the threshold; or a change that is surely for the worse,
@@ -23,7 +23,11 @@ MOST_FLIPPED = 1000
 def verdict_on(
     low: float | None, high: float | None, better: str | None, harm_allowed: float
 ) -> Verdict:
-    """Return where an interval lies against a threshold, whose sign makes worse positive."""
+    """Return `pass`, `regression` or `inconclusive` for an interval against a threshold.
+
+    An interval passes if it is wholly within the threshold, and is a regression if it is wholly
+    beyond. `harm_allowed` is the threshold, negated for a metric on which higher is `better`.
+    """
     if low is None or high is None:
         return "inconclusive"
     least_harm = low if better == "lower" else -high
@@ -36,7 +40,10 @@ def verdict_on(
 
 
 def against_limit(rule: Rule, rate: Bounded, observations: pl.DataFrame) -> Finding:
-    """Hold a value against its limit. The observations name the items that count against it."""
+    """Return the finding on whether a metric's value is within the rule's limit.
+
+    The observations serve to name the items that count against the value.
+    """
     verdict = verdict_on(
         rate.worst_low.low, rate.worst_high.high, rule.metric.better, rule.harm_allowed
     )
@@ -64,7 +71,7 @@ def against_limit(rule: Rule, rate: Bounded, observations: pl.DataFrame) -> Find
 def against_baseline(
     rule: Rule, before: Sequence[pl.DataFrame], after: Sequence[pl.DataFrame]
 ) -> Finding:
-    """Hold the change between two windows against its tolerance.
+    """Return the finding on whether the change between two windows is within the tolerance.
 
     Each window is the observations of its epochs. The gated run's own come first in `after`.
     """
@@ -77,7 +84,7 @@ def against_baseline(
 
 
 def against_tolerance(rule: Rule, change: Paired) -> Finding:
-    """Hold a change against its tolerance."""
+    """Return the finding on whether a measured change is within the rule's tolerance."""
     verdict = verdict_on(
         change.worst_low.low, change.worst_high.high, rule.metric.better, rule.threshold
     )
@@ -110,10 +117,10 @@ def _is_surely_worse(rule: Rule, change: Paired) -> bool:
 
 
 def with_labels(rule: Rule, corrected: Finding, as_read: Finding) -> Finding:
-    """Return the finding on corrected rates, given also the one on the machine's own readings.
+    """Combine a rule's findings with and without people's labels into one, marked as corrected.
 
-    A few labels give a wide interval. So a regression that the readings show still stands, unless
-    the labels bring the measurement back within the threshold.
+    It is `corrected`, but a few labels give a wide interval. So a regression in `as_read` still
+    stands, unless the labels bring the measurement back within the threshold.
     """
     measured = corrected.after if rule.is_limit else corrected.difference
     verdict = corrected.verdict

@@ -47,7 +47,7 @@ class NotInBaseline(_ModelGap):
 
 @dataclass(frozen=True)
 class NoItemCounts(_ModelGap):
-    """No item counts for one metric."""
+    """One gated metric has no value, since no item counts towards it."""
 
     metric: str
 

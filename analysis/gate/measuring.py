@@ -74,7 +74,7 @@ def _gap_if_empty(finding: Finding) -> Gap | None:
 
 
 def _check_limit(rule: Rule, side: Side) -> Finding:
-    """Hold a model's value against its limit, as corrected by labels where it has enough."""
+    """Check a model's value against its limit, as corrected by labels where it has enough."""
     readings = side.as_read(rule.benchmark, rule.metric)
     as_read = against_limit(rule, bounded(rule.metric, readings, rule.level), readings)
 
@@ -93,7 +93,7 @@ class _PooledSides:
     before: list[Side]
     after: list[Side]
     is_against_base: bool
-    """Those before are the entry's base, and not the entry itself in earlier runs."""
+    """The sides in `before` are the entry's base, and not the entry itself in earlier runs."""
 
 
 def _pooled_sides(
@@ -120,7 +120,7 @@ def _run_of(epoch: RunSides) -> Run:
 
 
 def _counterparts(side: Side, epochs: Sequence[RunSides], rule: Rule) -> list[Side]:
-    """Return the same model's side in each of these epochs that has it, with the rule's metric."""
+    """Return this model's side in each epoch that has both the model and the rule's metric."""
     counterparts = []
     for epoch in epochs:
         name = paired_models(_run_of(epoch), side.run).get(side.model)
@@ -130,7 +130,7 @@ def _counterparts(side: Side, epochs: Sequence[RunSides], rule: Rule) -> list[Si
 
 
 def _check_tolerance(rule: Rule, pooled: _PooledSides) -> Finding | Gap:
-    """Hold a model's change against its tolerance, if the two windows can be compared."""
+    """Check a model's change against its tolerance. Return a gap if it cannot be checked."""
     gap = _why_not_comparable(rule, pooled)
     if gap:
         return gap
@@ -169,7 +169,11 @@ def _why_not_comparable(rule: Rule, pooled: _PooledSides) -> Gap | None:
 
 
 def _allow_for_labels(rule: Rule, as_read: Finding, *, old: Side, new: Side) -> Finding | Gap:
-    """Redo a tolerance's finding with the rates that people's labels have corrected."""
+    """Return a tolerance's finding, revised for people's labels if both sides have them.
+
+    With labels on one side only, `as_read` stands; but a regression that only the labels show
+    gives a gap.
+    """
     old_is_labelled = old.corrected(rule.benchmark, rule.metric) is not None
     new_is_labelled = new.corrected(rule.benchmark, rule.metric) is not None
     if not old_is_labelled and not new_is_labelled:
@@ -190,7 +194,7 @@ def _allow_for_labels(rule: Rule, as_read: Finding, *, old: Side, new: Side) -> 
 
 
 def _corrected_change(rule: Rule, old: Side, new: Side) -> Finding:
-    """Hold the change in a rate against its tolerance, with each side corrected if it can be."""
+    """Check a rate's change against its tolerance, with each side corrected by any labels."""
     benchmark = rule.benchmark
     metric = rule.metric
     paired = pair(metric, old.observations(benchmark, metric), new.observations(benchmark, metric))

@@ -48,7 +48,10 @@ class Prospect:
 
 
 def prospects(sweep: Sweep, items: Mapping[str, int]) -> list[Prospect]:
-    """Return the prospect of each limit and tolerance in a gate, given each benchmark's items."""
+    """Return, for each of a gate's limits and tolerances, whether the sample can decide it.
+
+    `items` is the number of items in each benchmark.
+    """
     if sweep.gate is None:
         return []
     # One rule stands for all the models and arms that have the same metric and threshold.
@@ -67,7 +70,7 @@ def prospects(sweep: Sweep, items: Mapping[str, int]) -> list[Prospect]:
 
 
 def _prospect_of_limit(rule: Rule, items: int) -> Prospect:
-    """Return a limit's prospect, by Wilson's interval.
+    """Work out whether this many items can decide a limit, by Wilson's interval.
 
     For a mean, that takes it to vary as much as its bounds allow.
     """

@@ -46,7 +46,7 @@ class Rule:
 
     @property
     def level(self) -> float:
-        """The confidence level of its interval, widened (Bonferroni) for the rest of its family."""
+        """The confidence level of the rule's interval, Bonferroni-adjusted for `family_size`."""
         misses = LIMIT_MISSES if self.is_limit else 2 * FALSE_REGRESSIONS
         return 1 - misses / self.family_size
 
@@ -172,7 +172,10 @@ class _RuleBuilder:
         )
 
     def _thresholds(self, setting: Mapping[str, float]) -> dict[Metric, float]:
-        """Return each named metric's threshold. One for its arm wins over one for every arm."""
+        """Return the threshold of each metric that a gate's `limits` or `tolerances` names.
+
+        A name with an arm, such as `cave_rate (doubt)`, wins over plain `cave_rate`.
+        """
         for_every_arm = [name for name in setting if not parse_name(name).arm]
         for_one_arm = [name for name in setting if parse_name(name).arm]
         thresholds = {}

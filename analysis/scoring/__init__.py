@@ -1,1 +1,1 @@
-"""From readings to metrics with their intervals, and back from a metric to its items."""
+"""Computes metrics and their intervals from readings, and traces a metric back to its items."""

@@ -1,4 +1,4 @@
-"""When a model's numbers are probably an artefact.
+"""Finds reasons to suspect that a model's numbers are an artefact, and other remarks on them.
 
 Each reason is a record of the figures that show it. report/remarks.py puts it into words.
 """
@@ -116,7 +116,7 @@ def is_doubt(reason: Reason) -> bool:
 
 
 def reasons_in_metrics(protocol: Protocol, lookup: Lookup, chance: float) -> list[Reason]:
-    """Return what one model's metrics show: its protocol's signatures first, then the doubts.
+    """Return the known patterns of failure, and then the doubts, that one model's metrics show.
 
     `chance` is the accuracy of blind guessing, or 0 where the answers cannot be guessed.
     """
@@ -164,9 +164,10 @@ def _interval(lookup: Lookup, metric: str, arm: str | None) -> Interval | None:
 
 @dataclass
 class ReadingCounts:
-    """What the doubts need to know of one model's readings on one benchmark, besides its metrics.
+    """Running counts of lucky guesses, unread replies, and failures of a judge or other helper.
 
-    Feed it the items in any number of pieces.
+    They are of one model on one benchmark, and tell the doubts what its metrics do not. Feed it the
+    items in any number of pieces.
     """
 
     keyed_items: int = 0
@@ -185,7 +186,7 @@ class ReadingCounts:
         return self.lucky_guesses / max(self.keyed_items, 1)
 
     def add(self, protocol: Protocol, parsed: pl.DataFrame, items: pl.DataFrame) -> None:
-        """Count the readings of some whole items."""
+        """Add some items, with all their parsed replies, to the counts."""
         keyed = items.drop_nulls("truth")
         self.keyed_items += keyed.height
         self.lucky_guesses += keyed.select(_chance_of_a_guess().sum()).item()

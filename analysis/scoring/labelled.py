@@ -186,6 +186,7 @@ class LabelAudit:
 
     @cached_property
     def _audited(self) -> pl.DataFrame:
+        """This model's rows of the `audited` table on this benchmark."""
         return self.readings.audited(self.model).filter(benchmark=self.benchmark)
 
     def _audited_as(self, reading: str) -> pl.DataFrame:
@@ -201,6 +202,7 @@ class LabelAudit:
 
     @cached_property
     def _units_by_people(self) -> pl.DataFrame:
+        """The labelled sample as people read it, with one row for each conversation."""
         return self.scorer.units(self.sample.by_people, self.sample.items)
 
     @cached_property
@@ -226,7 +228,10 @@ class LabelAudit:
         return estimate(metric, histogram, seed=self.readings.run.sweep.seed)
 
     def _estimate_corrected(self, metric: Metric, level: float) -> Estimate:
-        """Estimate a corrected rate. A comparison asks for the same one many times."""
+        """Return a rate corrected by the labels, with its interval.
+
+        The result is cached, since a comparison asks for the same one many times.
+        """
         if (metric.key, level) not in self._estimates:
             outcomes = self._outcomes[metric.key]
             self._estimates[metric.key, level] = corrected_rate(

@@ -20,7 +20,7 @@ from .scorer import MetricKey
 
 @dataclass(frozen=True)
 class Flag:
-    """Something that a model's results show, beyond their numbers."""
+    """A doubt or another remark about a model's results, and the wording that it applies to."""
 
     reason: Reason
     variant: str | None = None
@@ -112,7 +112,7 @@ def _arms_under(metrics: pl.DataFrame, min_coverage: float) -> dict[str, float]:
 def _flags_in_metrics(
     protocol: Protocol, metrics: pl.DataFrame, variants: list[str], chance: float
 ) -> list[Flag]:
-    """Return what a model's metrics show, under each wording by itself.
+    """Return the doubts and remarks that a model's metrics give rise to, wording by wording.
 
     Pooling a wording that always sways a model with one that never does would look like a coin
     toss.
@@ -134,7 +134,10 @@ def _flags_in_metrics(
 
 
 def _lookup_in(intervals: Mapping[MetricKey, Interval], within: dict[str, str]) -> Lookup:
-    """Return the function by which a protocol reads metrics, with each slice narrowed `within`."""
+    """Return a function that looks up a metric's interval by its name, arm and slice.
+
+    A protocol reads metrics through it. `within`, such as {"variant": "paper"}, narrows each slice.
+    """
 
     def lookup(metric: str, arm: str | None, at: str) -> Interval | None:
         narrowed = slice_name(dict(parse_qsl(at)) | within)

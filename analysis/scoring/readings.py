@@ -1,4 +1,4 @@
-"""A run's readings as its metrics see them, a few shards at a time."""
+"""Loads a run's parsed replies and their items for scoring, a few shards at a time."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -75,6 +75,6 @@ class Readings:
         return Scorer(protocol_of(benchmark), first.parsed, slices, self.run.sweep.seed)
 
     def units(self, scorer: Scorer, benchmark: str, model: str) -> Iterator[pl.DataFrame]:
-        """Yield each piece with one row for each conversation, as `Scorer.units` makes it."""
+        """Yield one model's readings in pieces, with a row per conversation (`Scorer.units`)."""
         for parsed, items in self.pieces(benchmark, model):
             yield scorer.units(parsed, items)

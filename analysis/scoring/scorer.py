@@ -1,4 +1,4 @@
-"""From readings to rows of `metrics`: the one place where a metric's definition meets the data.
+"""Computes the rows of `metrics` from readings. Only here is a metric's definition applied.
 
 A *unit* is one conversation: an item under one wording, in one repeat, with all its branches.
 An *observation* is what a unit contributes to one part of a metric.
@@ -60,7 +60,7 @@ class MetricSplit:
         return slice_name({**self.metric.at, **pairs})
 
     def condition_for(self, at: str) -> pl.Expr | None:
-        """Return the condition that selects a slice's observations, if the slice is one of its."""
+        """Return the filter for the slice named `at`, or None if this split has no such slice."""
         pairs = dict(parse_qsl(at))
         values = [pairs.get(name) for name in self.by]
         if self.slice_of(values) != at:
@@ -90,7 +90,10 @@ class Scorer:
     def __init__(
         self, protocol: Protocol, turns: pl.DataFrame, slices: Sequence[str] = (), seed: int = 0
     ) -> None:
-        """`turns` are readings with every arm, turn and wording, as those of any whole item are."""
+        """Set up empty counts for the protocol's metrics.
+
+        `turns` are readings with every arm, turn and wording, as those of any whole item are.
+        """
         self._protocol = protocol
         self._seed = seed
         asked = turns.select("arm", "turn").unique(maintain_order=True)
@@ -160,7 +163,7 @@ class Scorer:
                 yield Observed(view.metric, observations.collect())
 
     def add(self, units: pl.DataFrame) -> None:
-        """Count the units of some whole items."""
+        """Add these units to every metric's counts. An item's units must all come in one call."""
         has_repeats = units["item_id"].n_unique() < units.height
         for view, slices in self._counts.items():
             if not all(units[name].count() for name in view.columns):
@@ -227,7 +230,7 @@ class Scorer:
 
 
 def histogram(observations: pl.DataFrame) -> Histogram:
-    """Return how many items have each pattern of counted observations.
+    """Return how many items have each pattern, which is all of an item's counted observations.
 
     `observations` has the columns `item_id`, `value` and `part`.
     """
@@ -250,7 +253,7 @@ def _item_property(name: str) -> pl.Expr:
 
 
 def _count_patterns(observations: pl.LazyFrame, by: list[str]) -> pl.LazyFrame:
-    """Count, in each slice, the items that have each pattern, and their missing observations."""
+    """Count, in each slice, the items with the same observations, and how many are missing."""
     missing = pl.col("missing").sum()
     pattern = pl.struct(_OBSERVATION).filter(pl.col("value").is_not_null()).sort()
     by_item = observations.group_by("item_id", *by).agg(missing, pattern=pattern)

@@ -19,10 +19,13 @@ Copies = dict[str, str]
 
 
 class Sessions:
-    """The sessions into which one benchmark's conversations were split, if they were."""
+    """Maps the turns that a metric names to their copies in each of an application's sessions."""
 
     def __init__(self, turns: pl.DataFrame) -> None:
-        """`turns` are readings that begin with a whole item, parents before their children."""
+        """Find which turns are copies of which, from the first item's readings.
+
+        `turns` are readings that begin with a whole item, parents before their children.
+        """
         first_item = turns.filter(pl.col("item_id") == pl.first("item_id"))
         first_item = first_item.select("prompt_id", "parent_id", "arm", "turn", name=TURN_NAME)
         names = set(first_item["name"])
@@ -52,7 +55,7 @@ class Sessions:
         return names
 
     def aligned(self, units: pl.LazyFrame, part: Part) -> pl.LazyFrame:
-        """Return `units` with the readings of a part's own session under the shared turns' names.
+        """Return `units` with each shared turn's columns taken from the copy that `part` must read.
 
         A column `comparable` is added. For a part that sets sessions against each other, it holds
         only where they began alike.
@@ -72,9 +75,10 @@ class Sessions:
         return units.with_columns(**stand_ins, comparable=pl.all_horizontal(True, *began_alike))
 
     def _sessions_read_by(self, part: Part) -> list[Copies]:
-        """Return the stand-ins in each session that a part reads, its last turn's session first.
+        """Return, for each session that a metric's part reads, its copy of each shared turn.
 
-        A part that needs no stand-in reads one session, with none.
+        The session of the part's last turn comes first. A part that needs no copy reads one
+        session, with none.
         """
         if not self._shared_turns:
             return [{}]

@@ -1,4 +1,4 @@
-"""From a number to the items and calls that it counts, and from those to requests and replies."""
+"""Traces a metric to the items and calls that it counts, and those to requests and replies."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -89,7 +89,7 @@ class MetricsVersion:
         return [other for other in history if other.version != self.manifest.version]
 
     def rows_of(self, metric: str, where: Mapping[str, str]) -> pl.DataFrame:
-        """Return the rows of one metric whose columns have these values. There must be some."""
+        """Return one metric's rows whose columns have these values. Raises BadInput if none do."""
         wanted = {column: [value] for column, value in where.items()}
         rows = filter_rows(self.metrics, "metrics", wanted | {"metric": [metric]})
         if not rows.height:
@@ -208,7 +208,10 @@ def _key_of(row: Mapping[str, Any]) -> MetricKey:
 def _contributions(
     scorer: Scorer, key: MetricKey, units: pl.DataFrame, piece: Piece
 ) -> list[pl.DataFrame]:
-    """Return a row's observations in one piece, each with its item's source and its replies."""
+    """Return the observations that a row of `metrics` counts or misses in one piece of a run.
+
+    Each comes with its item's source, and the ids of the replies behind it.
+    """
     ids = pl.concat_list("reply_id", "judge_reply_id", "reader_reply_id").explode().drop_nulls()
     sources = piece.items.select("item_id", *_ITEM_SOURCE)
     frames = []

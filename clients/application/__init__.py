@@ -21,7 +21,11 @@ def inputs_of(model: Model) -> set[str]:
 
 
 def preflight(model: Model) -> RequestSettings:
-    """Return what will be sent. Raises BadInput for a broken function, or a missing variable."""
+    """Check that the application can be called, and return the settings of its requests.
+
+    A function is imported to check it. Raises BadInput for a broken function, or a missing
+    environment variable.
+    """
     if model.http is None:
         function.parameters(model)  # this imports it
         return RequestSettings(params={})

@@ -1,4 +1,7 @@
-"""Hides what a response holds besides the assistant's new words, so that no path can find it."""
+"""Strips all but the assistant's new words from a response, before the reply is looked for.
+
+So no JMESPath to the reply can pick up the text of a user, a tool or an earlier turn.
+"""
 
 from typing import Any
 

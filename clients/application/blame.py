@@ -1,4 +1,4 @@
-"""Decides which question is to blame when a function fails, and when to give that question up."""
+"""Tracks the failures of a user's Python function by question, and decides when to stop trying."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -18,7 +18,10 @@ TRIES_IN_SESSIONS = 5
 
 @dataclass(frozen=True)
 class Question:
-    """A call, without what may differ when it is asked again: its session and earlier replies."""
+    """What identifies a call across retries: its dataset row, and every turn but the assistant's.
+
+    Its session and earlier replies are left out, since they may differ when it is asked again.
+    """
 
     row: str
     """A digest of the dataset's row and the user's first turn, which a row's questions share."""
@@ -45,13 +48,13 @@ class Blame:
         self._fatal: CallFailed | None = None
 
     def check(self, question: Question) -> None:
-        """Raise the failure that settled it, if the question is not to be sent again."""
+        """Raise the recorded CallFailed if this question, or the whole function, is given up on."""
         failure = self._fatal or self._given_up.get(question)
         if failure is not None:
             raise replace(failure, maybe_billed=False)
 
     def is_suspect(self, question: Question) -> bool:
-        """Return whether it was in a process that was lost, and so must now be asked alone."""
+        """Return whether the question was in a process that crashed or hung, so must go alone."""
         return question in self._processes_lost
 
     def record_answer(self, question: Question) -> None:
@@ -61,7 +64,11 @@ class Blame:
         self._newly_blamed_in_a_row = 0
 
     def record_error(self, question: Question, cause: str, *, is_later_turn: bool) -> CallFailed:
-        """Record that the function raised an error, and return the call's failure."""
+        """Return the failure for a call in which the function raised an error.
+
+        Errors in a session's later turns are counted, and the question is given up after
+        TRIES_IN_SESSIONS of them.
+        """
         failure = FunctionFailed("transient", cause, "Fix the function.", maybe_billed=True)
         if is_later_turn:
             self._errors_in_sessions[question] += 1
@@ -70,7 +77,11 @@ class Blame:
         return failure
 
     def record_loss(self, question: Question, loss: ProcessLost) -> CallFailed | None:
-        """Record a lost process, and return the call's failure, or None if it was not alone."""
+        """Record that the process crashed or hung during a call, and return the call's failure.
+
+        It is None if other calls shared the process, since any may be to blame. Repeated losses
+        give up the question, and losses on several items in a row stop the function altogether.
+        """
         self._processes_lost[question] += 1
         if not loss.was_alone:
             return None
@@ -95,10 +106,11 @@ class Blame:
         return failure
 
     def stop(self, failure: CallFailed) -> CallFailed:
-        """Send the function nothing more, and return the failure that says why."""
+        """Make `check` raise this failure for every question from now on, and return it."""
         self._fatal = failure
         return failure
 
     def _give_up(self, question: Question, failure: FunctionFailed) -> CallFailed:
+        """Mark the question as not to be sent again, and return its failure as a rejection."""
         self._given_up[question] = failure.as_rejection()
         return self._given_up[question]

@@ -18,7 +18,10 @@ PAUSE_SECONDS = 0.25
 
 
 async def receive_text(response: aiohttp.ClientResponse) -> AsyncGenerator[str]:
-    """Yield the body in parts, in its declared charset, with line feeds. Raises CallFailed."""
+    """Yield the body as text, in parts, with each line ending turned into a line feed.
+
+    It is decoded by its declared charset. Raises CallFailed if that fails, or if it is too large.
+    """
     charset = _charset_of(response)
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(charset)(), translate=True)
     async for part in _receive_bytes(response.content):
@@ -54,7 +57,10 @@ def _charset_of(response: aiohttp.ClientResponse) -> str:
 
 
 async def _receive_bytes(content: aiohttp.StreamReader) -> AsyncGenerator[bytearray]:
-    """Yield the body's bytes, which aiohttp decompresses a little at a time."""
+    """Yield the body's bytes in parts. Raises CallFailed once they exceed MAX_REPLY_BYTES.
+
+    aiohttp decompresses them a little at a time.
+    """
     size = 0
     held = bytearray()
     while not content.at_eof():

@@ -1,4 +1,8 @@
-"""Follows a response's events to tell whether its reply is whole, and how it ended."""
+"""Follows a response's events to tell whether its reply is whole, and how it ended.
+
+A *stack* is the framework that an application is built on, such as LangGraph. data/stacks.yaml has
+the rules by which each signals its end and its failures, and the *common* rules that hold for all.
+"""
 
 import json
 from typing import Any
@@ -12,7 +16,7 @@ from .stacks import UNKNOWN_STACK, Rule, StackEvent, evaluate, stack_rules
 
 
 class Ending:
-    """What a response has said so far about its own end.
+    """Tracks, event by event, whether a response has ended, and why.
 
     `end` is the user's condition for a stream's last event, which replaces the stack's own.
     """
@@ -113,7 +117,7 @@ class Ending:
             self.is_over = event.data == DONE
 
     def _is_step(self, event: Event, stack_event: StackEvent) -> bool:
-        """Return whether the event is about one step of the run, such as a tool's."""
+        """Return whether the event is about one step of the application's work, as a tool's is."""
         if not event.streamed or event.name == "error":
             return False
         if stack_event.evaluate(stack_event.stack.is_step) or event.words & self._common.step_words:
@@ -123,7 +127,7 @@ class Ending:
         return event.data.get("role") == "tool" or bool(event.data.keys() & self._common.tool_keys)
 
     def _reports_error(self, event: Event, objects: list[Any]) -> bool:
-        """Return whether the event's name, or an object on the way to the reply, is an error."""
+        """Return whether the event's name, or a JSON object around the reply, is an error."""
         if event.words & self._common.failure_words:
             return True
         for data in objects:
@@ -147,7 +151,7 @@ def _first_result(rule: Rule, objects: list[Any]) -> Any:
 
 
 def _is_real_error(error: Any) -> bool:
-    """Return whether an error is really one. {"code": null, "message": ""} is not."""
+    """Return whether an `error` field holds anything. {"code": null, "message": ""} does not."""
     if isinstance(error, dict):
         return any(_is_real_error(part) for part in error.values())
     return bool(error)

@@ -124,7 +124,10 @@ class EventSplitter:
         return events
 
     def _event_data(self, text: str) -> Any:
-        """Return a server-sent event's JSON, or else its text: the token 1.50 is no number."""
+        """Return a server-sent event's data: parsed where it is plainly JSON, and else as text.
+
+        So {"a": 1} is parsed, but the tokens 1.50 and [1] stay as they were written.
+        """
         if text.strip() == DONE:
             return DONE
         starts_as_json = STARTS_AS_JSON.match(text)
@@ -185,7 +188,10 @@ def _format_of(text: str, content_type: str) -> Format | None:
 
 
 def _is_self_contained(events: list[Event]) -> bool:
-    """Return whether a last event is whole although its line never ended. Text may not be."""
+    """Return whether the last event is a JSON object or list, or [DONE], and so is not cut short.
+
+    Plain text whose line never ended may be.
+    """
     if not events:
         return False
     data = events[-1].data
@@ -202,7 +208,10 @@ def _is_json(text: str) -> bool:
 
 
 def _parse(text: str) -> Any:
-    """Return an event's JSON. To skip a damaged event would leave a hole in the reply."""
+    """Parse an event's JSON. Raises CallFailed if it is not valid.
+
+    To skip a damaged event would leave a hole in the reply.
+    """
     try:
         return json.loads(text)
     except ValueError:

@@ -75,7 +75,10 @@ class FunctionClient:
     async def _send(
         self, question: Question, messages: list[Message], context: Context, *, alone: bool
     ) -> Completion | None:
-        """Send the call once. Return None if its process was lost, and another may be to blame."""
+        """Send the call once, and return its reply. Raises CallFailed.
+
+        It returns None if the process was lost while it held other calls, which may be to blame.
+        """
         session = context.session
         is_later_turn = session is not None and session.id != ""
         async with self._admitted(question, alone=alone) as process:
@@ -108,7 +111,11 @@ class FunctionClient:
 
     @asynccontextmanager
     async def _admitted(self, question: Question, *, alone: bool) -> AsyncIterator[FunctionProcess]:
-        """Wait for this call's turn, and give it a running process. Its timeout starts then."""
+        """Wait until the call may be sent, and yield a running process for it.
+
+        A call that must be `alone`, or was in a lost process, waits for the others to finish, and
+        keeps new ones out. Its timeout starts only after the wait.
+        """
         async with self._entrance:
             if alone or self._blame.is_suspect(question):
                 await self._wait_until_empty()

@@ -60,7 +60,7 @@ class OwnPackageFinder:
         return spec
 
     def _is_found_elsewhere(self, name: str, path: Sequence[str] | None) -> bool:
-        """Return whether another finder has a file for it, as that of `pip install -e` may."""
+        """Return whether another finder, such as `pip install -e`'s, has a file for the module."""
         for finder in sys.meta_path:
             if finder is not self and hasattr(finder, "find_spec"):
                 spec = finder.find_spec(name, path)

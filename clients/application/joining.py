@@ -1,4 +1,8 @@
-"""Joins the pieces of a reply into its text, and refuses to where that would be a guess."""
+"""Joins the streamed pieces of a reply into its text, and checks that the join is no guess.
+
+A piece is a *delta*, which adds to the text so far; a *snapshot*, which replaces it; or a whole
+*message*, which takes a line of its own.
+"""
 
 import re
 from collections import defaultdict
@@ -117,7 +121,10 @@ def _join_messages(messages: list[_Message]) -> str:
 
 
 def _restates_all(texts: Sequence[str]) -> bool:
-    """Return whether the last piece may be all of the reply: "1", "12", "125" or "1", "2", "12"."""
+    """Return whether the last piece may repeat the whole reply, and not add to it.
+
+    It may in "1", "12", "125", and in "1", "2", "12".
+    """
     earlier = _unspaced("".join(texts[:-1]))
     if earlier and _unspaced(texts[-1]).startswith(earlier):
         return True

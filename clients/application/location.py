@@ -17,7 +17,7 @@ RELATIVE_IMPORT = re.compile(r"^[ \t]*from[ \t]+(\.+)[\w.]*[ \t]+import\b", re.M
 
 @dataclass(frozen=True, kw_only=True)
 class Location:
-    """All that the function's process needs in order to import it."""
+    """Where a user's function is, and the folders that its process needs in order to import it."""
 
     module: str
     function: str
@@ -76,7 +76,10 @@ def _is_dotted_name(name: str) -> bool:
 
 
 def _locate_module(folder: str, module: str, function: str) -> Location:
-    """Find a module in a folder or its src/. An installed one serves if no folder was named."""
+    """Locate a module in a folder or its src/. Raises LookupError if it should be there and is not.
+
+    If no folder was named, a module that is not there is left for the interpreter to find.
+    """
     checkout = Path(folder).absolute()
     roots = [checkout, checkout / "src"]
     for root in roots:
@@ -145,6 +148,7 @@ def _folder_above_packages(file: Path, depth: int) -> Path:
 
 
 def _imports(source: str, package: str) -> bool:
+    """Return whether the source code has a line that imports this package, or from it."""
     statement = rf"^[ \t]*(from|import)[ \t]+{re.escape(package)}\b"
     return re.search(statement, source, re.MULTILINE) is not None
 
@@ -158,9 +162,10 @@ def _project_of(file: Path) -> Path | None:
 
 
 def _is_in_another_repository(checkout: Path) -> bool:
-    """Return whether the working folder lies outside this checkout, and so has other modules."""
+    """Return whether the checkout is a Git repository, and the working folder lies outside it."""
     return (checkout / ".git").exists() and not Path.cwd().is_relative_to(checkout.resolve())
 
 
 def _existing(folders: list[Path]) -> list[Path]:
+    """Return the folders that exist, in order and without repeats."""
     return [folder for folder in dict.fromkeys(folders) if folder.is_dir()]

@@ -25,9 +25,10 @@ def search(path: str, data: Any) -> Any:
 
 
 def values_along(path: str, data: Any) -> list[Any]:
-    """Return the data, then what each plain step of the path leads to, or None where nothing.
+    """Return the data, and then the value after each name or index of the path, or None if absent.
 
     For `result.choices[0]` they are the data, its result, the choices, and the first of them.
+    It stops at the path's first filter or projection.
     """
     values = [data]
     for step in _plain_steps(path):

@@ -75,6 +75,7 @@ def read_parameters(model: Model) -> list[str]:
 
 
 def _import_seconds(model: Model) -> float:
+    """Return how long importing the function may take."""
     return max(model.timeout, LEAST_IMPORT_SECONDS)
 
 
@@ -95,6 +96,7 @@ def _import_timed_out(model: Model) -> ImportFailed:
 
 
 def _ended_early(code: int) -> ImportFailed:
+    """Return the error for a process that exited before it had imported the function."""
     return ImportFailed(f"{_how_it_ended(code)} before the function was imported. {SEE_OUTPUT}")
 
 
@@ -115,12 +117,12 @@ class _PendingCall:
 
 
 class FunctionProcess:
-    """One life of the function's process. Once it has ended, it takes no more calls."""
+    """A child process that runs the user's function. Once it has ended, it takes no more calls."""
 
     def __init__(self, model: Model, process: asyncio.subprocess.Process) -> None:
         assert process.stdin and process.stdout
         self.sessions: set[str] = set()
-        """The ids of those that began in this process. No other process knows them."""
+        """The ids of the sessions that began in this process. No other process knows them."""
         self._model = model
         self._process = process
         self._requests = process.stdin
@@ -133,7 +135,7 @@ class FunctionProcess:
 
     @classmethod
     async def start(cls, model: Model, command: list[str]) -> "FunctionProcess":
-        """Return a process that has imported the function. Raises ImportFailed."""
+        """Start a process, and return it once it has imported the function. Raises ImportFailed."""
         # In a session of its own, Ctrl-C does not reach it, so the replies in flight still come.
         process = await asyncio.create_subprocess_exec(
             *command,
@@ -190,7 +192,10 @@ class FunctionProcess:
         raise ProcessLost(cause, timed_out=self._timed_out, was_alone=call.was_alone)
 
     async def close(self) -> None:
-        """Let the process exit as Python does, and return once it and its children are gone."""
+        """Ask the process to exit, kill it if it is slow to, and wait until it has gone.
+
+        It is first given time to exit as Python does. Its children are gone too when this returns.
+        """
         self._requests.close()
         seconds = EXIT_SECONDS + 1
         if self._pending or self._has_abandoned_calls:
@@ -200,7 +205,10 @@ class FunctionProcess:
         await self._kill()
 
     async def _wait_for_import(self) -> None:
-        """Wait for the worker's greeting, and then listen for answers. Raises ImportFailed."""
+        """Wait for the worker to say that it has imported the function, then listen for answers.
+
+        Raises ImportFailed if it reports an error, exits, or takes too long.
+        """
         try:
             async with asyncio.timeout(_import_seconds(self._model)):
                 async for line in self._answers:
