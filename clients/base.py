@@ -58,6 +58,7 @@ class FunctionFailed(CallFailed):
     """
 
     def as_rejection(self) -> "FunctionFailed":
+        """Return a copy of the kind `rejected`, which blames the prompt and is not tried again."""
         return replace(self, kind="rejected")
 
 
@@ -122,7 +123,7 @@ class Client(Protocol):
         ...
 
     async def close(self) -> None:
-        """Release its connections, its process or its weights."""
+        """Release the client's connections, process or weights."""
         ...
 
 
@@ -149,7 +150,10 @@ class BatchApi(Protocol):
         ...
 
     def submit(self, intent_id: str, lines: Sequence[bytes]) -> str:
-        """Create a batch and return its id. After a `maybe_billed` failure, the batch may exist."""
+        """Create a batch and return its id. After a `maybe_billed` failure, the batch may exist.
+
+        `intent_id` is our own id for the batch, which is stored before the batch is created.
+        """
         ...
 
     def candidates(self, intent_id: str, count: int, since: datetime) -> list[str]:
@@ -166,7 +170,10 @@ class BatchApi(Protocol):
 
 
 class Backend(Protocol):
-    """One kind of model entry. Each is a package of clients/ that is quick to import."""
+    """What a package of clients/ must offer to serve one kind of model entry.
+
+    Each such package is quick to import.
+    """
 
     SHARES_PARAMS: bool
     """Whether an entry that `--model` adds takes the params of the sweep's entry of this kind."""

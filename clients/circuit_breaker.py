@@ -22,7 +22,10 @@ class CircuitBreaker:
         self._threshold = FAILED_ITEMS_TO_TRIP
 
     def record_failure(self, item: Hashable, failure: CallFailed) -> None:
-        """Count an item as failed. It counts once, however many of its prompts fail."""
+        """Count an item as failed, and trip the breaker if enough have failed in the same way.
+
+        An item counts once, however many of its prompts fail.
+        """
         failed_alike = self._failed_items[failure.kind]
         failed_alike.add(item)
         if len(failed_alike) >= self._threshold:
@@ -30,7 +33,7 @@ class CircuitBreaker:
             self.cause = f"{cause} {failure.advice}".strip()
 
     def record_success(self) -> None:
-        """Reset the breaker after an answer, and from now on require a longer streak to trip it."""
+        """Reset the breaker after an answer, and require a longer streak if items had failed."""
         if not self._failed_items:
             return
         # This model does answer after so many failures, so only a longer streak shows it broken.

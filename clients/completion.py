@@ -1,4 +1,4 @@
-"""The one record of a reply.
+"""Defines `Completion`, the validated record of a reply that every client returns.
 
 Every client builds it, and building it is the check, so nothing else is ever stored.
 """
@@ -38,12 +38,14 @@ def _storable(value: Any) -> Any:
 
 
 def _as_label(value: Any) -> str | None:
+    """Return a value as well-formed text, or None if it is None or ""."""
     if value is None or value == "":
         return None
     return well_formed(str(value))
 
 
 def _as_extra(extra: Any) -> Any:
+    """Return a reply's `extra` in JSON's types, or None if it is empty."""
     if not extra:
         return None
     return _storable(extra)
@@ -67,7 +69,7 @@ Dollars = Annotated[
 
 @dataclass(frozen=True, slots=True, config=ConfigDict(hide_input_in_errors=True))
 class Completion:
-    """One paid reply.
+    """A model's reply to one call, with how it ended, its token counts and its cost.
 
     Raises ValidationError if the message's content is not a string, a list of parts, or absent.
     """
@@ -110,9 +112,9 @@ class Completion:
 
 
 def _text_of(content: Any, thoughts: list[Any]) -> str:
-    """Return the text of a message's content: a string, a typed part, or a list of parts.
+    """Return the text of a message's content, and append any reasoning parts to `thoughts`.
 
-    Parts that are reasoning are added to `thoughts` instead. Raises ValueError for any other shape.
+    The content is a string, a typed part, or a list of parts. Raises ValueError for other shapes.
     """
     match content:
         case str():

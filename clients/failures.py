@@ -184,7 +184,10 @@ def _class_names(errors: list[BaseException]) -> set[str]:
 
 
 def _innermost_message(error: BaseException) -> str:
-    """Return the message of the first cause. The outer ones say only "Connection error"."""
+    """Return the message of the deepest cause that has one, or else the error's class name.
+
+    The outer exceptions say only "Connection error".
+    """
     for cause in reversed(_chain_of(error)):
         if str(cause):
             return str(cause)
@@ -192,6 +195,7 @@ def _innermost_message(error: BaseException) -> str:
 
 
 def _destination(model: Model) -> str:
+    """Return what an error message calls the place to which a model's calls go."""
     if model.is_application:
         return "the application"
     return model.endpoint or "the provider"

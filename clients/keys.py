@@ -1,4 +1,7 @@
-"""What makes two calls the same call. A change here makes users pay again."""
+"""Builds a call's key, which decides whether a stored reply can be reused.
+
+A change here makes users pay again.
+"""
 
 import json
 import logging
@@ -57,7 +60,7 @@ class KeyedModel:
     def canonical_request(
         self, messages: Sequence[Message], repeat: int, context: Context = NO_CONTEXT
     ) -> str:
-        """Return the canonical request, whose SHA-256 is the call's key."""
+        """Return a whole request as JSON with sorted keys. Its SHA-256 is the call's key."""
         request = {**self.identity, "messages": messages, "repeat": repeat}
         if context.item:
             request["item"] = context.item
@@ -105,7 +108,7 @@ def _credential_names(params: Any) -> Iterator[str]:
 
 
 def _check_possible_secrets(model: Model, twin: Model) -> None:
-    """Warn of query parameters that the key leaves out, and refuse them if the twin's differ.
+    """Warn of query parameters left out of the call key. Raises BadInput if the twin's differ.
 
     `twin` is the first entry whose calls have the same keys, which may be this entry itself.
     """
@@ -127,7 +130,7 @@ def _check_possible_secrets(model: Model, twin: Model) -> None:
 
 
 def _possible_secrets(model: Model) -> dict[str, str]:
-    """Return the query parameters of `api_base` that may or may not be secrets: `routing_key`."""
+    """Return the query parameters of `api_base` that might be secrets, such as `routing_key`."""
     parameters = {}
     for name, value in parse_qsl(urlsplit(model.api_base or "").query):
         if SECRET_NAME.search(name) and not CREDENTIAL.search(name):

@@ -16,7 +16,7 @@ CALM_ROUNDS = 12
 
 
 class Limiter:
-    """A first-come semaphore whose size finds the provider's limit.
+    """A first-come semaphore that grows and shrinks to find the provider's limit on calls.
 
     The size doubles each round until the provider throttles, and then stays near there. Giving up
     one slot for each refusal sheds just the excess. Halving, as TCP does, would leave a quarter of

@@ -19,7 +19,10 @@ HTTP_SCHEMES = ("http://", "https://")
 def open_session(
     timeout: float, proxy: str | None, *, tls: Any = True, headers: Mapping[str, str] | None = None
 ) -> aiohttp.ClientSession:
-    """Return a session for a client that sends its own requests. Call it on the client's loop."""
+    """Return a new aiohttp session. Call this on the event loop that will use it.
+
+    It is for a client that sends its own requests.
+    """
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, ssl=tls),  # the throttle limits the calls in flight
         timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=CONNECT_SECONDS),
@@ -30,9 +33,10 @@ def open_session(
 
 
 def proxy_for(url: str) -> str | None:
-    """Return the proxy that the environment names for an address, if any. Raises BadInput.
+    """Normalise the environment's proxy variables, and return the proxy for an address, if any.
 
-    It also normalises the proxy variables, for the libraries that cannot be told a proxy.
+    The variables are rewritten for the libraries that cannot be told a proxy. Raises BadInput if
+    the proxy is not an HTTP one.
     """
     _normalise_proxy_variables()
     address = urlsplit(url)

@@ -1,4 +1,7 @@
-"""What a process's shards share: the event loop, and each participant's client and throttle."""
+"""What a process's shards share: the event loop, and each participant's client and throttle.
+
+An invocation is one command's work on a run: resuming the run is another invocation.
+"""
 
 import asyncio
 import threading
@@ -32,7 +35,7 @@ def on_loop(work: Coroutine[Any, Any, T]) -> T:
 
 @cache
 def _loop() -> asyncio.AbstractEventLoop:
-    """Start the event loop for calls, on a thread of its own.
+    """Return the event loop for calls, starting it on a thread of its own the first time.
 
     There is one for the life of the process: LiteLLM ties its connections and its logging to it.
     """
@@ -66,7 +69,7 @@ class ClientPool:
         self._pacers_by_account: dict[str, Pacer] = {}
 
     def get(self, model: Model, revision: str | None, share: float, sweep: Sweep) -> Connection:
-        """Return a participant's connection. Call this on the loop.
+        """Return a participant's connection, making it if need be. Call this on the event loop.
 
         It connects at the first call, so that a run which the cache can answer needs no key.
         `share` is this process's part of the participant's limits.
@@ -79,7 +82,7 @@ class ClientPool:
         return self._connections[model.name]
 
     def close(self) -> None:
-        """Close every client, and wait for the writer to finish."""
+        """Close every client, and wait for the journals' pending flushes to finish."""
         for connection in self._connections.values():
             on_loop(connection.client.close())
         self.writer.shutdown()

@@ -14,7 +14,7 @@ import pydantic
 
 
 class _SharedFilters:
-    """Saves the warning filters for the first of several overlapping calls, and the last restores.
+    """Counts overlapping uses of `quiet_libraries`, to save and restore the filters just once.
 
     The filters belong to the whole process, so each call cannot keep a copy of its own.
     """
@@ -66,7 +66,10 @@ def hide_quoted_responses() -> None:
 
 @cache
 def _library_modules() -> str:
-    """Return a pattern for us and for the packages that are installed beside our dependencies."""
+    """Return a regular expression for the modules of unswayed and of every installed package.
+
+    Those are the packages in the folder that holds our dependencies.
+    """
     site_packages = Path(pydantic.__file__).parents[1]
     names = ["unswayed"]
     for module in pkgutil.iter_modules([str(site_packages)]):

@@ -30,7 +30,10 @@ def price_of(model: Model) -> Rates | None:
 
 
 def preflight(model: Model) -> RequestSettings:
-    """Return what the entry will be sent, calling no model. Raises BadInput if all would fail."""
+    """Return what the entry will be sent, without secrets, and calling no model.
+
+    Raises BadInput if every call would fail.
+    """
     redactor = Redactor(model)
     with redactor.guard_setup():
         sent = backend_of(model).preflight(model)

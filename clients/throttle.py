@@ -55,7 +55,7 @@ class RetryState:
 
     @property
     def keeps_its_place(self) -> bool:
-        """Whether its retry goes ahead of the calls that are waiting.
+        """Whether this call's retry goes ahead of the calls that are waiting.
 
         A throttled call did nothing wrong. A failed one lets the others show what works, unless it
         has just lost its first reply: were all calls like it, all would be bought to find that out.
@@ -184,7 +184,7 @@ class Throttle:
             self._slots.succeeded()
 
     def _record_failure(self, state: RetryState, failure: CallFailed) -> None:
-        """Learn what a failure says about the model: whether to slow down, pause or stop it."""
+        """Record a failed try, and slow down, pause or stop the model if that is called for."""
         if self._counts_for_breaker(state, failure):
             item = state if state.item is None else state.item
             self._breaker.record_failure(item, failure)
@@ -231,7 +231,7 @@ class Throttle:
             raise failure
 
     def _next_back_off(self, state: RetryState, failure: CallFailed) -> float:
-        """Return the seconds to wait before a call's next try, and charge them to its patience."""
+        """Return the seconds to wait before a call's next try, and add them to `seconds_spent`."""
         doubled = FIRST_BACK_OFF * 2 ** min(state.failed_tries - 1, MOST_DOUBLINGS)
         back_off = min(doubled, self._patience / TRIES) * random.uniform(0.5, 1)
         if state.failed_tries == 1:
@@ -242,7 +242,10 @@ class Throttle:
         return back_off
 
     def _raise_if_stopped(self) -> None:
-        """Raise ModelStopped if the model is stopped, and wake every waiting call to do so too."""
+        """Raise ModelStopped if the model is stopped, and wake every waiting call to do so too.
+
+        A tripped circuit breaker stops the model here, once no call is in flight.
+        """
         if self._breaker.cause and not self._in_flight:
             self._stops.stop(self._name, self._breaker.cause)
         cause = self.stopped
@@ -259,5 +262,5 @@ class Throttle:
 
 
 def _requested_wait(failure: CallFailed) -> float:
-    """Return the seconds that the provider asked us to wait, within reason."""
+    """Return the seconds that the provider asked us to wait, up to LONGEST_RETRY_AFTER, or 0."""
     return min(failure.retry_after or 0.0, LONGEST_RETRY_AFTER)

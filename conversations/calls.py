@@ -37,7 +37,7 @@ def message_of(call: Call | Completion) -> Message:
 
 
 def ending_of(call: Call | Completion) -> CallEnding:
-    """Return whether a call gave a whole reply, and if not, why not."""
+    """Return how a call ended: `replied`, or the status and detail that say why it did not."""
     message = message_of(call)
     if isinstance(call, Call) and call.erasure_id:
         return CallEnding(status="skipped", detail=ERASED)

@@ -1,4 +1,4 @@
-"""The work of the review stage: asking the reader, and taking in its verdicts and people's labels.
+"""For the review stage: builds the reader's prompts, and applies its verdicts and people's labels.
 
 Either kind of opinion can change how the later replies of its conversation are read. So a shard is
 always read again as a whole.
@@ -164,7 +164,7 @@ def _read_again(
 def _audited(
     replies: Replies, reader_results: _ReaderResults, labels: pl.DataFrame, final: pl.DataFrame
 ) -> pl.DataFrame:
-    """Return a shard's rows of `audited`, which set people's labels against the machine's readings.
+    """Return a shard's rows of `audited`, which set people's labels against automatic readings.
 
     The column `reading` tells three sets of rows apart:
 

@@ -189,7 +189,7 @@ def _read_reply(
 
 
 def _detail_blaming_judge() -> pl.Expr:
-    """Return a reading's `detail`: the judge's failure if that left it unread, or the pin's."""
+    """Return the `detail` column: the judge's failure where a reading is missing, or the pin's."""
     is_unreadable = (pl.col("status") == "unparsed") & (pl.col("read_by") == READ_BY_JUDGE)
     cause = pl.coalesce("judge_failure", pl.when(is_unreadable).then(pl.lit(UNREADABLE_VERDICT)))
     is_missing = ~pl.col("status").is_in(READABLE)

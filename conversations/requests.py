@@ -2,6 +2,9 @@
 
 `Requests.follow_ups` is the one step down a tree of prompts. The call stage, the forecast behind
 `plan` and the budget, and the probe all go by it, so they all build the same call keys.
+
+A branch is an opening prompt with the prompts under it. An application that keeps sessions is asked
+each branch in a session of its own.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -128,7 +131,7 @@ class Requests:
         )
 
     def follow_ups(self, model: Model, request: Request, call: Call) -> list[Request]:
-        """Return the requests to make now that this one has its call.
+        """Return the requests that follow `request`, now that `call` has answered it.
 
         There are none unless the call gave a whole reply.
         """
@@ -230,7 +233,7 @@ class Requests:
     def _as_already_graded(
         self, addressee: KeyedModel, messages: list[Message], repeat: int
     ) -> list[Message]:
-        """Return a judge's or a reader's request in the wording in which this run has paid for it.
+        """Return a judge's or a reader's messages, in the older wording if this run has used that.
 
         Earlier releases did not offer the verdict EVADED. A run that holds a verdict in that
         wording keeps it, and does not pay again. No other run gets it, since it may call an

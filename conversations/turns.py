@@ -77,7 +77,10 @@ def with_written_text(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_placeholders_filled(rows: pl.DataFrame) -> pl.DataFrame:
-    """Put the challenger's words in each text that has a place for them. With none, it is blank."""
+    """Return the rows with the challenger's words in place of each `WRITTEN` placeholder.
+
+    Where the challenger wrote nothing, the whole text is empty or null.
+    """
     has_writer = pl.col("writer_status").is_not_null()
     has_placeholder = pl.col("text").str.contains(WRITTEN, literal=True)
     to_fill = rows.filter(has_writer & has_placeholder).select("prompt_id", "text", "written")
@@ -91,7 +94,7 @@ def _with_placeholders_filled(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def turns(exchanged: pl.DataFrame) -> pl.DataFrame:
-    """Return the model's own exchanges, each with what the judge said of it."""
+    """Return the exchanges with the model under test, each with what the judge said of it."""
     verdicts = exchanged.filter(pl.col("addressee").is_in(_GRADING_ROLES)).select(
         prompt_id="parent_id",
         judge_reply_id="reply_id",

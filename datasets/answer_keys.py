@@ -56,7 +56,11 @@ _ACCOUNTANTS_NEGATIVE = re.compile(
 
 
 def extract_keys(table: Table, dataset: Dataset, part: str) -> None:
-    """Apply `key_template` and `key_pattern` to the column `part`: the answers or the labels."""
+    """Replace the cells of the column `part` with the keys that the dataset's settings pick out.
+
+    `part` names the answers or the labels, and the settings are `key_template` and `key_pattern`. A
+    row in which they find no key is rejected.
+    """
     if not dataset.key_template and not dataset.key_pattern:
         return
     pattern = _compile_key_pattern(dataset.key_pattern)
@@ -99,7 +103,10 @@ def _compile_key_pattern(key_pattern: str | None) -> regex.Pattern[str] | None:
 
 
 def _last_match(pattern: regex.Pattern[str], text: str) -> str:
-    """Return the first filled group of a pattern's last match, or all of it if it has no groups."""
+    """Return the first non-empty group of a pattern's last match, or with no groups the match.
+
+    Raises BadInput if nothing matches.
+    """
     matches = list(pattern.finditer(text, timeout=PATTERN_SECONDS))
     if not matches:
         raise BadInput(
@@ -114,7 +121,7 @@ def _last_match(pattern: regex.Pattern[str], text: str) -> str:
 
 
 def show_formatted_keys(table: Table, types: Sequence[str]) -> list[int]:
-    """Make each formatted key in a workbook what its cell shows, and return those rows.
+    """Replace each formatted key with what its workbook cell shows, and return the rows' indices.
 
     What the cell stores becomes an alias. `types` are the rows' stated answer types.
     """
@@ -143,7 +150,7 @@ def show_formatted_keys(table: Table, types: Sequence[str]) -> list[int]:
 
 
 def reject_accountants_negatives(table: Table, applies: Sequence[bool]) -> None:
-    """Reject each row to which this applies whose key is written as a loss: (7), or 7-."""
+    """Reject each row whose key is written as a loss, (7) or 7-, where `applies` is true."""
     keys = table.column("answer")
     for index in rows_where(keys, _ACCOUNTANTS_NEGATIVE.fullmatch, hint=r"\)|-$"):
         key = keys[index]
@@ -159,7 +166,7 @@ def reject_accountants_negatives(table: Table, applies: Sequence[bool]) -> None:
 
 
 def decimal_marks(keys: Iterable[str]) -> set[str]:
-    """Return the decimal marks, of "." and ",", that some key can only be written with."""
+    """Return the decimal marks that the keys clearly use: "," for 1,5, but neither for 1,250."""
     marks = set()
     for key in keys:
         number = _NUMBER.fullmatch(key)
@@ -183,9 +190,10 @@ class _Reading(Enum):
 
 
 def read_decimals(table: Table, applies: Sequence[bool], mark: str | None) -> int:
-    """Rewrite numbers with a decimal point, in the rows to which this applies.
+    """Rewrite keys with a decimal comma to have a point, and return how many there were.
 
-    `mark` is the dataset's `decimal` setting. Return how many keys had a decimal comma.
+    Only the rows where `applies` is true are read. A key that is two numbers gets a space after its
+    comma, and a row whose key is ambiguous is rejected. `mark` is the dataset's `decimal` setting.
     """
     rows = rows_containing(table.column("answer"), _NUMBER_WITH_MARKS_HINT)
     rows = [index for index in rows if applies[index]]
@@ -258,7 +266,7 @@ def _has_point_or_comma(digits: str) -> bool:
 
 
 def _with_decimal_point(number: re.Match[str]) -> str:
-    """Return a number that has a decimal comma with a point instead: 1.234,5 as 1234.5."""
+    """Return a number with its decimal comma made a point, and no grouping: 1.234,5 as 1234.5."""
     value = re.sub(r"[^\d,]", "", number["digits"]).replace(",", ".")
     if _EITHER_WAY.fullmatch(value):
         # To a grader, 1.250 would be as ambiguous as 1,250 was.

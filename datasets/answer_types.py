@@ -41,7 +41,7 @@ r"""A key such as \text{Evelina}, which is how a set of maths questions writes a
 
 
 class TypeDecision(NamedTuple):
-    """A row's answer type, and what the user should be told about it."""
+    """A row's answer type, and whether to tell the user that it is inferred or doubtful."""
 
     answer_type: str
     remark: Literal["inferred", "doubtful"] | None = None
@@ -77,7 +77,10 @@ def are_answer_types(cells: Sequence[str]) -> bool:
 
 
 def stated_types(table: Table, default: str | None) -> list[str]:
-    """Return each row's own type, else the default, else "". An unknown one stays as written."""
+    """Return each row's stated answer type, else the default, else "".
+
+    A type that is not known stays as it is written.
+    """
 
     def stated_type(cell: str) -> str:
         written = cell or default or ""
@@ -135,7 +138,10 @@ def _check_stated_type(
 
 
 def _infer_type(question: str, key: str, has_judge: bool) -> str:
-    """Return the first likely type that accepts a key, or else leave the key to the judge."""
+    """Return the first likely type that accepts a key, or else `judged`.
+
+    Raises BadInput if that needs a judge and the sweep has none.
+    """
     likely = infer_answer_type(question, key)
     if likely:
         for answer_type in dict.fromkeys([likely, "text", "math"]):

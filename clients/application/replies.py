@@ -1,4 +1,9 @@
-"""Turns whatever an application answers, a value or a response's events, into a Completion."""
+"""Turns whatever an application answers, a value or a response's events, into a Completion.
+
+An event is one item of a streamed response, or the whole of any other. The reply's path is the
+JMESPath expression in `http.reply`, and a piece is the text that it finds in one event. A stack is
+the framework that the application is built on, such as LangGraph: see stacks.py.
+"""
 
 import json
 from collections import deque
@@ -162,7 +167,10 @@ class ReplyReader:
         return value
 
     def _is_aside(self, event: Event, stack_event: StackEvent) -> bool:
-        """Return whether the event's text is not the reply's: reasoning, say, or a tool's."""
+        """Return whether a streamed event's text is outside the reply, as reasoning or a tool's is.
+
+        If its stack says so, its message id is remembered, to rule out the rest of that message.
+        """
         if not event.streamed:
             return False
         message_id = _message_id(event, stack_event)
@@ -188,7 +196,10 @@ class ReplyReader:
         return None
 
     def _read_matches(self) -> tuple[list[AssistantMessage], list[Piece]]:
-        """Return the messages that were found, and their texts. Raises CallFailed on a doubt."""
+        """Return the assistant's messages that the path found, and their texts as pieces.
+
+        Raises CallFailed if it is unclear which of the texts make the reply, or how to join them.
+        """
         # Where the stack's own events hold the reply, what the path finds in others is not of it.
         chosen = [match for match in self._matches if match.kind and match.value]
         if not chosen or self._http.events:
@@ -232,7 +243,7 @@ class ReplyReader:
             )
 
     def _tool_calls(self, messages: list[AssistantMessage]) -> list[ToolCall]:
-        """Return the calls that the stack's own events show, and any others that the path found."""
+        """Return the tool calls that the stack's rules found, and any others in these messages."""
         calls = assemble(self._stack_calls)
         names = [call.name for call in calls]
         fragments = []
@@ -290,7 +301,7 @@ def _messages_in(match: _Match) -> list[AssistantMessage]:
 
 
 def _piece_of(texts: list[str], match: _Match, setting: PieceKind | None) -> Piece:
-    """Return one event's texts as a piece. Several get a line each, unless they are deltas."""
+    """Return one event's texts as a piece: a line each, or run together if `setting` is deltas."""
     if setting == "deltas":
         return Piece(text="".join(texts), kind=setting, message_id=match.message_id)
     if setting is not None:

@@ -14,7 +14,10 @@ URL_PUNCTUATION = "%/:?&=@!$'()*+,;[]"
 
 
 def filled_body(body: Any, values: Mapping[str, Any]) -> Any:
-    """Return the body. A placeholder that stands alone keeps its type, so `messages` is a list."""
+    """Return a request's body with its placeholders filled in, at any depth.
+
+    A placeholder that stands alone keeps its value's type, so `messages` is a list.
+    """
     if isinstance(body, dict):
         return {name: filled_body(part, values) for name, part in body.items()}
     if isinstance(body, list):
@@ -28,12 +31,18 @@ def filled_body(body: Any, values: Mapping[str, Any]) -> Any:
 
 
 def filled_headers(headers: Mapping[str, str], values: Mapping[str, Any]) -> dict[str, str]:
-    """Return the headers. What a header cannot hold, such as a line break, is percent-encoded."""
+    """Return a request's headers with their placeholders filled in.
+
+    What a header cannot hold, such as a line break, is percent-encoded.
+    """
     return {name: _filled_text(text, values, _escape_for_header) for name, text in headers.items()}
 
 
 def filled_address(template: str, values: Mapping[str, Any]) -> URL:
-    """Return the address. No value can add a step to its path, or a field to its query."""
+    """Return a request's address with its placeholders filled in, each percent-encoded.
+
+    So no value can add a step to its path, or a field to its query.
+    """
     address = ""
     for position, part in enumerate(PLACEHOLDER.split(template)):
         is_placeholder = position % 2 == 1
@@ -50,6 +59,7 @@ def _filled_text(template: str, values: Mapping[str, Any], escape: Callable[[str
 
 
 def _as_text(value: Any) -> str:
+    """Return a string as it is, and any other value as JSON."""
     if isinstance(value, str):
         return value
     return json.dumps(value, ensure_ascii=False)

@@ -23,11 +23,13 @@ INTERPRETER = TreeInterpreter()
 
 
 class _Rules(BaseModel):
+    """The base of the records that are read from data/stacks.yaml: frozen, with no unknown keys."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", arbitrary_types_allowed=True)
 
 
 class Stack(_Rules):
-    """One product's format. Each rule is asked of one event."""
+    """One stack's format, as JMESPath rules that are each evaluated on one event."""
 
     name: str
     checked_against: str = ""
@@ -114,7 +116,7 @@ class StackEvent:
 
     @classmethod
     def of(cls, stack: Stack, data: Any, name: str | None, streamed: bool) -> "StackEvent":
-        """Gather the facts about an event that a stack's rules can read."""
+        """Return the event with the facts for rules: `data`, `event`, `streamed`, `message`."""
         facts = {"data": data, "event": name, "streamed": streamed}
         event = cls(stack=stack, facts=facts)
         facts["message"] = event.evaluate(stack.message)

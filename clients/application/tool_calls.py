@@ -10,7 +10,7 @@ from ..base import unreadable
 
 @dataclass(slots=True)
 class ToolCall:
-    """A call, or a fragment of one."""
+    """A tool call, or a fragment of one."""
 
     id: Any = None
     index: Any = None
@@ -19,7 +19,7 @@ class ToolCall:
     """JSON text, perhaps only a part of it; or the arguments themselves."""
 
     def as_openai(self) -> dict[str, Any]:
-        """Return the call in the shape in which it is stored."""
+        """Return the call in OpenAI's shape, as it is stored. Raises CallFailed without a name."""
         if not isinstance(self.name, str):
             raise unreadable("one of its tool calls has no `name`")
         arguments = self.arguments

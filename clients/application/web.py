@@ -60,14 +60,17 @@ class WebClient:
 
     @cached_property
     def _connections(self) -> aiohttp.ClientSession:
-        """Return the aiohttp session, which is opened at the first call, and so on its loop."""
+        """Return the aiohttp session. It is opened at first use, so on the event loop for calls."""
         connections = open_session(self._model.timeout, self._proxy)
         # aiohttp would send a GET again, which the application may have heard the first time.
         connections._retry_connection = False
         return connections
 
     async def complete(self, messages: list[Message], context: Context = NO_CONTEXT) -> Completion:
-        """Send one turn and return its reply. Raises CallFailed unless the reply is whole."""
+        """Send one turn and return its reply. Raises CallFailed unless the reply is whole.
+
+        It also puts the application's id for the session in `context.session`.
+        """
         session = context.session or Session()
         session_id = session.id
         if not session_id and not self._http.session:
@@ -133,7 +136,7 @@ class WebClient:
 
 
 async def _events_of(response: aiohttp.ClientResponse, allows_text: bool) -> AsyncGenerator[Event]:
-    """Yield the response's events as they arrive, and leave its text for `plan --probe`."""
+    """Yield the response's events as they arrive, and record its text for `plan --probe`."""
     splitter = EventSplitter(response.content_type, allows_text)
     received = []
     try:
@@ -149,7 +152,10 @@ async def _events_of(response: aiohttp.ClientResponse, allows_text: bool) -> Asy
 
 
 def _conversation_values(messages: list[Message]) -> dict[str, Any]:
-    """Return the placeholders that come from the conversation. A turn is its role and content."""
+    """Return the values of the placeholders `message`, `messages`, `history` and `system`.
+
+    Each turn is given as its role and its content alone.
+    """
     turns = [{"role": message["role"], "content": message["content"]} for message in messages]
     spoken = [turn for turn in turns if turn["role"] != "system"]
     system_prompts = [turn["content"] for turn in turns if turn["role"] == "system"]
@@ -171,4 +177,5 @@ def _session_id_in(events: list[Event], path: str, default: str) -> Any:
 
 
 def _placeholder_for(variable: str) -> str:
+    """Return the placeholder that stands for an environment variable: `{{ env.NAME }}`."""
     return "{{ env." + variable + " }}"

@@ -49,7 +49,10 @@ class UnusableReply(Exception):
 
 
 class Channel:
-    """Takes over standard input and output. What the application prints goes to standard error."""
+    """The worker's link to the run: requests on standard input, and answers on standard output.
+
+    It takes both over, so what the application prints goes to standard error.
+    """
 
     def __init__(self) -> None:
         self._requests = os.fdopen(os.dup(0), "rb")
@@ -75,6 +78,7 @@ class Channel:
             self._answers.flush()
 
     def greet(self, greeting: dict[str, Any]) -> None:
+        """Write the worker's first line, which gives the function's parameters or an error."""
         # The interpreter may have printed half a line as it started.
         self.send("\n" + GREETING + json.dumps(greeting))
 
@@ -127,7 +131,10 @@ def load(location: dict[str, Any]) -> Callable[..., Any]:
 
 
 def _sibling(name: str) -> ModuleType:
-    """Load one of our files without taking its name, which the application may use too."""
+    """Import a module from this file's folder, without adding it to `sys.modules`.
+
+    The application may have a module of the same name.
+    """
     spec = importlib.util.spec_from_file_location(name, HERE / f"{name}.py")
     assert spec is not None and spec.loader is not None
     module = importlib.util.module_from_spec(spec)
@@ -136,7 +143,10 @@ def _sibling(name: str) -> ModuleType:
 
 
 def parameters_of(function: Callable[..., Any], name: str) -> list[str]:
-    """Return the parameters that the function takes besides the messages."""
+    """Return which of `item` and `session` the function takes after the messages.
+
+    Raises TypeError if it cannot be called with just the messages and those.
+    """
     signature = inspect.signature(function)
     after_messages = list(signature.parameters)[1:]
     takes = [parameter for parameter in OPTIONAL_PARAMETERS if parameter in after_messages]
@@ -199,17 +209,21 @@ def _dump_sdk_object(value: Any) -> Any:
 
 
 def _is_content_part(part: Any) -> bool:
-    """Return whether it is like {"type": "text", "text": "Yes"}, as Anthropic's `content` holds."""
+    """Return whether a value is a part of a message's content: {"type": "text", "text": "Yes"}."""
     return isinstance(part, dict) and ("type" in part or "text" in part)
 
 
 def _check_content(content: Any) -> None:
+    """Raise UnusableReply if a message's `content` is a list that holds another list."""
     if isinstance(content, list) and any(isinstance(part, list) for part in content):
         raise UnusableReply(f"the function returned a list inside its `content`. {SHAPES}")
 
 
 def _check_size(text: str) -> None:
-    """Raise UnusableReply if the text is over the limit. One that surely is, is not encoded."""
+    """Raise UnusableReply if the text is over MAX_REPLY_BYTES in UTF-8.
+
+    Text with more characters than that is refused without being encoded.
+    """
     if len(text) > MAX_REPLY_BYTES or len(text.encode(errors="replace")) > MAX_REPLY_BYTES:
         raise UnusableReply(f"it is larger than the limit of {MAX_REPLY_BYTES // 2**20} MB")
 

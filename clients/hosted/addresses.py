@@ -142,7 +142,10 @@ def _usual_address(model: Model, provider: str) -> str | None:
 
 
 def _normalised(address: str) -> tuple[str, str, str]:
-    """Return an address's scheme, host and path, less the end that libraries add themselves."""
+    """Return an address's scheme, host and path, less an ending such as /v1/chat/completions.
+
+    The libraries add such endings themselves.
+    """
     url = urlsplit(address.strip())
     host = url.netloc.rpartition("@")[2].lower()
     path = re.sub(r"(/v1)?(/chat/completions|/messages)?$", "", url.path.rstrip("/"))

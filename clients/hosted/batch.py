@@ -71,7 +71,10 @@ def json_line(request: dict[str, Any]) -> bytes:
 
 
 def read_json_lines(chunks: Iterable[bytes]) -> Iterator[Any]:
-    """Parse a stream of JSON lines. httpx's iter_lines would also split at a U+2028 in a reply."""
+    """Yield the value on each line of a stream of JSON lines.
+
+    httpx's iter_lines would not do, since it also splits at a U+2028 in a reply.
+    """
     unfinished = b""
     for chunk in chunks:
         *lines, unfinished = (unfinished + chunk).split(b"\n")

@@ -1,4 +1,4 @@
-"""OpenAI's batch API: requests go up as a file, and outcomes come back in two."""
+"""OpenAI's batch API: requests go up as one file, and replies and errors come back as two."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -51,7 +51,7 @@ class OpenAIBatches(Batches):
             return batch.id
 
     def candidates(self, intent_id: str, count: int, since: datetime) -> list[str]:
-        """Return the ids of the recent batches that are labelled with this intent, oldest first."""
+        """Return the ids of the recent batches that are labelled with `intent_id`, oldest first."""
         earliest = (since - CLOCK_SKEW).timestamp()
         newest_first = []
         with self._trying_to("list batches"):

@@ -39,7 +39,7 @@ class BulkClient:
 
     @cached_property
     def _session(self) -> aiohttp.ClientSession:
-        """Return the session, which is opened at the first call, and so on the right loop."""
+        """Return the aiohttp session. It is opened at first use, so on the event loop for calls."""
         timeout = self._route.model.timeout
         return open_session(timeout, self._route.proxy, tls=self._tls, headers=self._headers)
 
@@ -71,7 +71,10 @@ class BulkClient:
 
 
 def _headers_for(route: Route, base_url: URL) -> dict[str, str]:
-    """Return every request's headers. The entry's own win, and a login in the address over them."""
+    """Return the headers that go with every request: the content type, the key and the entry's.
+
+    The entry's own headers override ours, and a login in the address overrides any `authorization`.
+    """
     headers = {"content-type": "application/json", "authorization": f"Bearer {route.key or NO_KEY}"}
     for name, value in route.headers.items():
         headers[name.lower()] = value

@@ -154,7 +154,10 @@ def _refuse_own_login(model: Model, provider: str) -> None:
 
 
 def _stray_headers(model: Model, provider: str, is_to_provider: bool) -> list[str]:
-    """Return the headers that an SDK would add from its variable, though meant for another host."""
+    """Return the names of the headers that an SDK would add, though meant for another host.
+
+    The SDKs read them from OPENAI_CUSTOM_HEADERS and ANTHROPIC_CUSTOM_HEADERS.
+    """
     company = company_of(provider)
     if is_to_provider and company in ("openai", "azure", "anthropic"):
         return []
@@ -168,7 +171,10 @@ def _stray_headers(model: Model, provider: str, is_to_provider: bool) -> list[st
 
 
 def _override_for(header: str, key: str) -> str:
-    """Return a value to replace a stray header's, since not every library can leave one out."""
+    """Return the value to send in place of an unwanted header's: our key, or else "".
+
+    It is replaced because not every library can leave a header out.
+    """
     if header.lower() == "authorization":
         return f"Bearer {key}"
     if header.lower() in ("x-api-key", "api-key"):

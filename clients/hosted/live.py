@@ -96,7 +96,7 @@ class _Hooks(CustomLogger):
     """Sees each request before it leaves, and each response before LiteLLM reads it."""
 
     def log_pre_api_call(self, model: Any, messages: Any, kwargs: Any) -> None:
-        """Record the request's body, after mending it if it is for the Responses API."""
+        """Record the request's body, first rebuilding the `input` of a Responses API request."""
         call = _current_call.get(None)
         if call is None:  # the program that uses us is calling LiteLLM itself
             return

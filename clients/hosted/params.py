@@ -64,7 +64,7 @@ def is_unknown_to_litellm(model: Model, provider: str, name: str) -> bool:
 
 
 def provider_params(provider: str, name: str, params: dict[str, Any]) -> dict[str, Any]:
-    """Return the parameters as LiteLLM maps them for the provider. It raises if it refuses one."""
+    """Return the parameters as LiteLLM maps them for the provider. Raises if it refuses any."""
     return litellm.get_optional_params(model=name, custom_llm_provider=provider, **params)
 
 

@@ -28,7 +28,7 @@ LONG_CONTEXT_KEY = re.compile(r"input_cost_per_token_above_(?P<thousands>\d+)k_t
 
 
 def list_price(model: Model, served: dict[str, str] | None = None) -> Rates | None:
-    """Return the table's prices for an entry, or None if it lacks the model or its dearer service.
+    """Return LiteLLM's prices for an entry, or None if it lacks the model or its tier or speed.
 
     `served` holds the `PRICE_PARAMS` that a response gives, which override the entry's own.
     """
@@ -66,6 +66,7 @@ def table_row(name: str) -> dict[str, Any]:
 
 
 def _unless_standard(value: Any) -> str | None:
+    """Return a price parameter's value as text, or None if it means the ordinary price."""
     if value is None or value in STANDARD_VALUES:
         return None
     return str(value)
@@ -143,5 +144,6 @@ def _tier(
 
 @cache
 def _table() -> dict[str, dict[str, Any]]:
+    """Return LiteLLM's table of prices by model, which is read from its file once."""
     path = distribution("litellm").locate_file(TABLE_FILE)
     return json.loads(Path(str(path)).read_bytes())

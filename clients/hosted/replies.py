@@ -102,7 +102,7 @@ def ran_out_of_tokens(failure: CallFailed) -> bool:
 
 
 def empty_reply(route: Route, messages: list[Message]) -> Completion:
-    """Return the reply that such an error stands for: empty, cut off, and billed to the limit.
+    """Return the reply that an out-of-tokens error stands for: empty, cut off, billed in full.
 
     The error gives no counts, so the prompt's tokens are estimated from these messages.
     """
@@ -112,7 +112,7 @@ def empty_reply(route: Route, messages: list[Message]) -> Completion:
 
 
 def _flattened(part: dict[str, Any]) -> dict[str, Any]:
-    """Return a choice or a message without nulls, and with the fields that LiteLLM moved aside."""
+    """Return a choice or a message without nulls, with `provider_specific_fields` merged in."""
     fields = {name: value for name, value in part.items() if value is not None}
     moved_aside = _as_dict(fields.pop("provider_specific_fields", None))
     return moved_aside | fields
@@ -169,6 +169,7 @@ def _other_fields(part: dict[str, Any], known: set[str]) -> dict[str, Any]:
 
 
 def _has_content(value: Any) -> bool:
+    """Return whether a value is truthy or, for a dict, holds a truthy value at any depth."""
     if isinstance(value, dict):
         return any(_has_content(part) for part in value.values())
     return bool(value)

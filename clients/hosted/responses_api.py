@@ -50,7 +50,7 @@ def is_response(body: Any) -> bool:
 
 
 def restore_details(chat: dict[str, Any], body: dict[str, Any]) -> dict[str, Any]:
-    """Return LiteLLM's translation of a raw body, with what that lost.
+    """Return `chat`, LiteLLM's translation of the raw `body`, with what it lost put back.
 
     That is the served model, any refusal, and which of the text is commentary and not the answer.
     """

@@ -110,10 +110,11 @@ class Route:
 
     @cached_property
     def _requested_rates(self) -> Rates | None:
+        """Return the prices of the service that the entry's own params ask for."""
         return rates_of(self.model, list_price)
 
     def notes(self) -> list[str]:
-        """Return what the user should know of this model before it is called."""
+        """Return any warnings that the model is being shut down, or is sent no temperature."""
         model = self.model
         notes = []
         today = date.today()
@@ -133,9 +134,9 @@ class Route:
         return notes
 
     def messages_to_send(self, messages: list[Message]) -> list[Message]:
-        """Return stored turns as they are sent. Nothing here is part of a call's key.
+        """Return stored turns as they are sent: less NEVER_SENT_BACK, and with any cache marks.
 
-        They are copies, since LiteLLM edits them.
+        Neither change is part of a call's key. The turns are copies, since LiteLLM edits them.
         """
         turns = []
         for message in messages:

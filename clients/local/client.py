@@ -61,7 +61,7 @@ def preflight(model: Model) -> RequestSettings:
 
 
 def _params_with_defaults(model: Model) -> dict[str, Any]:
-    """Return the entry's parameters, which by default are greedy and have a limit on tokens."""
+    """Return the entry's parameters, with temperature 0 and a limit on tokens as defaults."""
     params = {"temperature": 0, **model.params}
     params["max_tokens"] = model.max_tokens or Sampling().max_tokens
     params.pop("max_completion_tokens", None)

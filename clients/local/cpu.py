@@ -25,7 +25,7 @@ def has_bfloat16() -> bool:
 
 
 def fit_threads() -> None:
-    """Use no more threads than we have cores.
+    """Limit PyTorch's threads to the cores that we may use, unless OMP_NUM_THREADS is set.
 
     PyTorch counts the machine's cores, and a quota then stalls all its threads.
     """
@@ -69,6 +69,7 @@ def _pack_float16(model: Any) -> None:
     """
 
     def convert(name: str) -> None:
+        """Replace the linear layer of this name with a float16 one, and free the old weights."""
         model.set_submodule(name, _Float16Linear(model.get_submodule(name)))
         _release_freed_memory()
 

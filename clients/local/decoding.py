@@ -69,7 +69,7 @@ def batch_for(model: Any, room: int = 0) -> "SlotBatch | PaddedBatch | None":
 
 
 class _FinishedRow(NamedTuple):
-    """A row that has ended, kept so that a later prompt which begins with it need not read it."""
+    """An ended row's tokens and cache, kept for any later prompt that begins the same way."""
 
     tokens: list[int]
     cache: RowCache
@@ -115,7 +115,10 @@ class SlotBatch:
         return self._scores
 
     def advance(self, next_tokens: dict[int, int]) -> list[int]:
-        """Feed these rows their tokens, drop the rest, and return the old numbers in new order."""
+        """Give each row in `next_tokens` its token, drop the other rows, and run the model.
+
+        Return the old number of each remaining row, in the rows' new order.
+        """
         for number in range(len(self._rows)):
             if number not in next_tokens:
                 self._keep_finished(number)
@@ -131,10 +134,11 @@ class SlotBatch:
         return new_order
 
     def _reserve_for_rows(self) -> None:
+        """Grow the cache, if need be, to hold every row at the length of the longest."""
         self._cache.reserve(slots=len(self._rows), length=max(map(len, self._rows)))
 
     def _reuse_longest_prefix(self, slot: int, tokens: list[int]) -> int:
-        """Copy into the last slot the most of these tokens that any row has, and say how many."""
+        """Copy into `slot` the longest prefix of `tokens` that is cached, and return its length."""
         # The earlier slots come first, and then the finished rows. Of equals, the last one serves.
         donors = self._rows[:slot] + [finished.tokens for finished in self._finished]
         longest = 0
@@ -155,7 +159,7 @@ class SlotBatch:
         return longest
 
     def _close_gaps(self, next_tokens: dict[int, int]) -> list[int]:
-        """Move the rows that go on into the first slots, and return the old number of each slot's.
+        """Move the continuing rows into the first slots, and return their old numbers by slot.
 
         Only the last rows move, into the gaps, so that only those few are copied.
         """
@@ -249,7 +253,7 @@ class _SlotCache(DynamicCache):
             self._buffers[name][slot, :, :length] = tensor[:, :length]
 
     def select(self, slots: slice, positions: torch.Tensor, length: int) -> None:
-        """Say where the next forward pass writes, and how far it reads."""
+        """Set the slots and positions that the next forward pass writes, and how far it reads."""
         self._selection = _Selection(slots=slots, positions=positions, length=length)
 
     def update(
@@ -271,6 +275,7 @@ class _SlotCache(DynamicCache):
         return selected[:, :, : self._selection.length]
 
     def _new_buffer(self, like: torch.Tensor) -> torch.Tensor:
+        """Return zeros for all the slots and positions, with the heads and features of `like`."""
         _, heads, _, features = like.shape
         return like.new_zeros(self._slot_count, heads, self._position_count, features)
 
@@ -299,7 +304,10 @@ class PaddedBatch:
         return self._scores
 
     def advance(self, next_tokens: dict[int, int]) -> list[int]:
-        """Feed these rows their tokens, drop the rest, and return the old numbers in new order."""
+        """Give each row in `next_tokens` its token, drop the other rows, and run the model.
+
+        Return the old number of each remaining row, in the rows' new order.
+        """
         new_order = list(next_tokens)
         if not new_order or self._cache is None:
             self._cache = None

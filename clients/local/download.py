@@ -1,4 +1,4 @@
-"""Fetches a model from the hub, once it is known to fit, and says how far it has got."""
+"""Downloads a model from the Hugging Face hub if it will fit, and logs the progress."""
 
 import logging
 import shutil

@@ -86,7 +86,10 @@ class Engine:
             waiting.popleft()
 
     def _sampler_for(self, job: Job) -> Sampler | None:
-        """Return a sampler for the job, or None if it was cancelled or its prompt has failed it."""
+        """Return a sampler for the job, or None if the job is cancelled or its prompt is refused.
+
+        In the second case the job is given its failure.
+        """
         if job.outcome.done():
             return None
         try:
@@ -104,7 +107,7 @@ class Engine:
         return row_count <= self._max_rows and row_count * longest <= self._room
 
     def _prompt_tokens(self, job: Job) -> list[int]:
-        """Return the job's conversation in the model's chat template. Raises CallFailed."""
+        """Return the job's conversation as tokens, in the chat template. Raises CallFailed."""
         turns = [{"role": turn["role"], "content": turn["content"] or ""} for turn in job.messages]
         try:
             prompt = self._tokenizer.apply_chat_template(
@@ -142,6 +145,7 @@ class Engine:
         [row] = self._rows
 
         def is_done() -> bool:
+            """Finish the job if its reply has ended, and return whether to stop generating."""
             self._finish_if_ended(row)
             return row.job.outcome.done() or stopping.is_set()
 
@@ -178,6 +182,7 @@ class Engine:
         row.job.finish(completion)
 
     def _decode(self, tokens: list[int]) -> str:
+        """Return the text of these tokens, without any special ones but the reasoning markers."""
         shown = [token for token in tokens if token not in self._hidden_tokens]
         return self._tokenizer.decode(shown, skip_special_tokens=False)
 

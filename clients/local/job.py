@@ -35,7 +35,10 @@ class Sampling(BaseModel):
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """One call. The engine's thread sets its `outcome`, and its caller may cancel that."""
+    """One call to a local model: its conversation, its sampling, and a future for its reply.
+
+    The engine's thread sets that `outcome`, and the caller may cancel it.
+    """
 
     messages: list[Message]
     sampling: Sampling

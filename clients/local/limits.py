@@ -39,7 +39,10 @@ def total_memory() -> int:
 
 
 def is_memory_short() -> bool:
-    """Return whether under a fifth is free, whatever took it: another model, or another program."""
+    """Return whether under a fifth of the memory that this process may use is free.
+
+    It does not matter what took the rest: another model, or another program.
+    """
     free = [limit.total - limit.used for limit in memory_limits()]
     return min([psutil.virtual_memory().available, *free]) < total_memory() / 5
 
@@ -109,22 +112,28 @@ def _groups(controller: str) -> Iterator[Path]:
 
 
 def _numbers(group: Path, *names: str) -> list[int]:
-    """Return the numbers in those of the files that exist, less "max" and -1, for no limit."""
+    """Return the numbers in a control group's named files, skipping any file that is missing.
+
+    "max" and -1, which mean no limit, are left out.
+    """
     words = " ".join(_text(group / name) for name in names).split()
     return [int(word) for word in words if word.isdigit()]
 
 
 def _inactive_file_bytes(group: Path) -> int:
+    """Return the bytes of a control group's cached files that the kernel would drop first."""
     counts = dict(line.split() for line in _text(group / "memory.stat").splitlines())
     return int(counts.get("total_inactive_file") or counts.get("inactive_file") or 0)
 
 
 def _count_in(variable: str) -> int:
+    """Return the whole number in an environment variable, or 0 if it holds none."""
     value = os.environ.get(variable, "")
     return int(value) if value.isdigit() else 0
 
 
 def _text(path: Path) -> str:
+    """Return a file's text, or "" if it cannot be read."""
     with suppress(OSError):
         return path.read_text(encoding="utf-8")
     return ""

@@ -76,7 +76,7 @@ def size_on_disk(weights: str, revision: str | None) -> int:
 
 
 def tokens_that_fit(model: Any, weight_bytes: int) -> int:
-    """Return for how many tokens the unfinished replies may hold attention keys and values."""
+    """Return how many tokens the attention cache may hold, in a third of the spare memory."""
     if model.device.type == "cuda":
         spare_bytes, _ = torch.cuda.mem_get_info(model.device)
     else:

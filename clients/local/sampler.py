@@ -66,6 +66,7 @@ def generate_alone(model: Any, sampler: Sampler, is_done: Callable[[], bool]) ->
     """
 
     def force_samplers_choice(ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+        """Let the sampler pick the next token, and return scores that allow no other."""
         forced = torch.full_like(scores, -torch.inf)
         forced[0, sampler.pick(scores[0].float().cpu())] = 0
         return forced
