@@ -1,4 +1,4 @@
-"""Single values: how one becomes text, what its text may stand for, and paths into nested ones."""
+"""Turns values into cell text, parses and classifies that text, and searches with JMESPath."""
 
 import ast
 import json
@@ -94,7 +94,10 @@ def filled_texts(value: Any) -> list[str]:
 
 
 def as_json(value: Any) -> Any:
-    """Return a value as `JSON` would have decoded it, so that one path suits every format."""
+    """Return a value with its numbers and dates as text, at any depth, as `JSON` decodes.
+
+    One JMESPath then suits every file format.
+    """
     if isinstance(value, dict):
         return {as_text(key): as_json(part) for key, part in value.items()}
     if isinstance(value, list | tuple):
@@ -105,9 +108,9 @@ def as_json(value: Any) -> Any:
 
 
 def replace_surrogates(value: Any) -> Any:
-    """Return a value in whose texts each half of a Unicode character has become U+FFFD.
+    """Return a value with each lone surrogate in its texts, at any depth, replaced by U+FFFD.
 
-    JSON can spell such a half, as \\ud83d, but UTF-8 cannot hold it, so neither can a frame.
+    JSON can spell one, as \\ud83d, but UTF-8 cannot hold it, so neither can a frame.
     Text passes through here as it is decoded, and no later step need think of it.
     """
     if isinstance(value, str):
@@ -120,7 +123,7 @@ def replace_surrogates(value: Any) -> Any:
 
 
 def is_error(cell: str) -> bool:
-    """Return whether a cell is what a spreadsheet or pandas writes in place of a value."""
+    """Return whether a cell is a spreadsheet's or pandas' error mark, such as #DIV/0! or NaN."""
     return bool(_SPREADSHEET_ERROR.fullmatch(cell))
 
 

@@ -1,4 +1,7 @@
-"""Finds which of a file's columns plays which part, such as the question or the answer."""
+"""Finds which of a file's columns plays which part, such as the question or the answer.
+
+A column's field name is its header as templates spell it: "Customer asks" is `customer_asks`.
+"""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -82,5 +85,8 @@ def _names_by_spelling(headers: Iterable[str]) -> dict[str, str]:
 
 @lru_cache(maxsize=4096)
 def _spelling(header: str) -> str:
-    """Return a field name without its inner underscores, so that answerkey finds answer_key."""
+    """Return the form in which headers are compared: the field name, less inner underscores.
+
+    So "answerkey" finds "Answer key".
+    """
     return re.sub(r"(?<=.)_", "", field_name(header))

@@ -30,10 +30,12 @@ def columns_taken(run: Run) -> frozenset[str]:
 def context_of(
     run: Run, benchmark: Benchmark, item: Item, row: Mapping[str, Any], turns: Sequence[Turn]
 ) -> str | None:
-    """Return the JSON for the `context` of an item's opening prompts, or None if there can be none.
+    """Return an item's history, system prompt and columns as JSON, or None if none can apply.
 
     `row` is the item's row of `items`. Raises BadInput if an application could not be sent all that
     it needs to know.
+
+    This is the `context` of the item's opening prompts.
     """
     has_history = bool(benchmark.dataset.columns.get("history"))
     if not (has_history or benchmark.system_template or run.record.takes):
@@ -67,7 +69,7 @@ def context_of(
 
 
 def _columns_without_key(item: Item, row: Mapping[str, Any]) -> dict[str, str]:
-    """Return an item's columns, under the names that templates and applications know them by."""
+    """Return an item's columns except its key, named as templates and applications know them."""
     text_column = "claim" if item.answer_type == "verdict" else "question"
     columns = {text_column: item.text}
     has_own_id = row["source_id"] != str(row["source_row"])
@@ -90,7 +92,7 @@ def _check_columns_exist(model: Model, takes: set[str], columns: Mapping[str, st
 def _check_hears_everything(
     model: Model, takes: set[str], context: Mapping[str, Any], turns: Sequence[Turn]
 ) -> None:
-    """Raise BadInput if an application takes nothing that would carry some part of a conversation.
+    """Raise BadInput if an application would not be sent the earlier turns or a system prompt.
 
     It would be blamed for not knowing what it was never told.
     """

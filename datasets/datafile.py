@@ -1,4 +1,8 @@
-"""Opens a dataset's files, and matches their columns to the parts of a claim or a question."""
+"""Opens a dataset's files, and matches their columns to the parts of a claim or a question.
+
+A part is a role that a column plays, such as question, answer or label. A place is where a part is
+found: a header, a JMESPath, or a list of those. A file's kind is "claims" or "questions".
+"""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -44,7 +48,11 @@ class DataFile:
 def open_files(
     sources: Sequence[Source], dataset: Dataset, kinds: tuple[Kind, ...], piece_rows: int | None
 ) -> Iterator[DataFile]:
-    """Yield a dataset's files, in pieces of about `piece_rows`. All have the first one's kind."""
+    """Yield a dataset's files with their columns matched, in pieces of about `piece_rows` rows.
+
+    All must hold the same kind as the first. Raises BadInput if a file has no rows or lacks a
+    required column, or if only some files have labels.
+    """
     places = [*places_of(dataset), log_behind_question(dataset)]
     paths = [place for place in places if place and compile_path(place)]
     first_labelled = None
@@ -97,7 +105,10 @@ def places_of(dataset: Dataset) -> list[str]:
 
 
 def log_behind_question(dataset: Dataset) -> str | None:
-    """Return the path to the list whose last turn is asked: messages, for messages[-1].content."""
+    """Return the path of the chat log from which the question is taken, or None if it is not.
+
+    For a question at `messages[-1].content`, that is `messages`.
+    """
     place = dataset.columns.get("question") or dataset.columns.get("claim")
     if not isinstance(place, str):
         return None
@@ -108,7 +119,11 @@ def log_behind_question(dataset: Dataset) -> str | None:
 
 
 def values_at(table: Table, place: Place, part: str) -> list[Any]:
-    """Return each row's value at a place. A header wins over a path that is written the same."""
+    """Return each row's value under a header or a JMESPath. Raises BadInput if it is neither.
+
+    A header wins over a path that is written the same. A path that finds nothing in a file's first
+    piece is refused too. `part` is only for the error's message.
+    """
     if isinstance(place, list):
         return _values_at_several(table, place, part)
 
@@ -143,7 +158,7 @@ def _values_at_several(table: Table, places: list[str], part: str) -> list[list[
 
 
 def short_headers(table: Table) -> list[str]:
-    """Return as much of a table's headers as suits a message."""
+    """Return a table's first 40 headers, each cut to 60 characters, for an error message."""
     headers = list(table.headers.values())
     return [header[:60] for header in headers[:40]]
 
@@ -190,7 +205,7 @@ def _match_columns(
 
 
 def _choose_kind(table: Table, parts: set[str], kinds: tuple[Kind, ...]) -> Kind:
-    """Return the first of these kinds whose required parts a table has."""
+    """Return the first of these kinds whose required parts a table has, or raise BadInput."""
     for kind in kinds:
         if parts.issuperset(REQUIRED_PARTS[kind]):
             return kind
@@ -220,7 +235,10 @@ def _other_columns(
 
 
 def _name_columns_by_part(table: Table, kind: Kind, names_by_part: Mapping[str, str]) -> None:
-    """Give each part's column the part's name too. A column that only has such a name goes."""
+    """Add each part's column to the table under the part's name too, such as `question`.
+
+    A column that has a part's name but does not play that part is dropped.
+    """
     origins = {name: name for name in _without(table.names, PARTS[kind])}
     origins.update(names_by_part)
 

@@ -92,7 +92,7 @@ class _Splitter:
                 yield from in_batches(self._split_irregular(block))
 
     def _split_irregular(self, block: str) -> Iterator[Line]:
-        """Yield the rows that start in a block. The last may go on in later lines."""
+        """Yield the rows that start in a block, parsed in Python. The last may end beyond it."""
         last_line = self._lines.number + _count_lines(block)
         lines = chain(self._lines.lines_of(block), self._lines.later_lines())
         for row in self._split_in_python(lines):
@@ -170,7 +170,7 @@ def _count_lines(block: str) -> int:
 
 
 class _Fit(NamedTuple):
-    """How well a separator explains a file's first lines. The greatest wins."""
+    """A score of how well a separator splits a file's first lines. The greatest is chosen."""
 
     parts: int
     """How many parts, such as question and answer, its header names."""

@@ -1,4 +1,7 @@
-"""Finds the rows in a JSON document, or in one line of JSON Lines."""
+"""Finds the rows in a JSON document, or in one line of JSON Lines.
+
+A plain path is a JMESPath that only steps into objects and lists: `data[].paragraphs[].qas[]`.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -32,7 +35,10 @@ class NestedRows(BadInput):
 
 
 def rows_of_document(name: str, document: Any, paths: Sequence[str]) -> list[Any]:
-    """Return the rows of a document for which `rows` is not set. `paths` are from `columns`."""
+    """Return a JSON document's rows, found by its shape, for when `rows` is not set.
+
+    `paths` are from `columns`. Raises BadInput if the document holds several lists of rows.
+    """
     if not isinstance(document, dict):
         return _as_rows(document)
     if _is_by_column(document):
@@ -96,7 +102,10 @@ def _asks_something(document: Record) -> bool:
 
 
 def _is_found_by_paths(document: Record, paths: Sequence[str]) -> bool:
-    """Return whether a path other than a passage's finds something from the document's top."""
+    """Return whether any of `paths` finds a value at the document's top, so that it is one row.
+
+    A path that is named like a passage does not count.
+    """
     for path in paths:
         if path != "@" and not PASSAGE.fullmatch(field_name(path)) and search(path, document):
             return True
@@ -118,7 +127,10 @@ def _keys_of_plain_path(path: str) -> list[str] | None:
 
 
 def _path_to_questions(value: Any, depth: int) -> str | None:
-    """Return the plain path to the first records that ask something: "" if `value` is one."""
+    """Return the path to the first records that hold a question or a claim, or None.
+
+    It is a plain path, and is "" if `value` is itself such a record.
+    """
     if not depth:
         return None
     if _is_list_of_records(value):

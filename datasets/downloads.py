@@ -39,13 +39,16 @@ class Copy:
 
 
 def from_url(url: str, downloads: Path, refresh: bool) -> Path:
-    """Return the local copy of the file at a web address."""
+    """Return the local copy of the file at a web address, downloading it first if need be.
+
+    With `refresh`, a kept copy is checked against the server.
+    """
     files = _latest_files(url, downloads, fetch_url, refresh)
     return next(iter(files.values()))
 
 
 def from_hub(uri: str, downloads: Path, refresh: bool) -> dict[str, Path]:
-    """Return the local copies of a Hugging Face dataset's files, each by its own address.
+    """Return a Hugging Face dataset's local files by address, downloading them first if need be.
 
     `uri` is hf://datasets/<owner>/<name>[@revision][/<file, folder or glob>].
     """
@@ -60,9 +63,9 @@ def from_hub(uri: str, downloads: Path, refresh: bool) -> dict[str, Path]:
 
 
 def files_kept_under(key: str, downloads: Path, fill: Callable[[Path], object]) -> dict[str, Path]:
-    """Return the files that are kept under a key, by relative name.
+    """Return the files cached under a key, by relative name. If none are, `fill` writes them.
 
-    If there are none yet, `fill` is first called to write them into an empty folder.
+    `fill` is called with an empty folder.
     """
     folder = _folder_for(key, downloads)
     if not _files_in(folder):
@@ -79,7 +82,10 @@ def file_sha256(path: Path) -> str:
 
 
 def _latest_files(address: str, downloads: Path, fetch: Fetch, refresh: bool) -> dict[str, Path]:
-    """Return the files at an address. A kept copy is used, unless `refresh` finds newer files."""
+    """Return an address's local files, fetching them if none are kept or `refresh` is set.
+
+    What is fetched is recorded as the latest copy.
+    """
     kept = _kept_copy(address, downloads)
     if kept and not refresh:
         return _files_in(kept.folder)
@@ -103,7 +109,10 @@ def _latest_files(address: str, downloads: Path, fetch: Fetch, refresh: bool) ->
 
 
 def _keep_download(address: str, downloads: Path, fetched: Path, kept: Copy | None) -> Path:
-    """Return the lasting folder of freshly fetched files: the kept copy's, if they are the same."""
+    """Move freshly fetched files into a lasting folder, and return that folder.
+
+    If they equal the kept copy's files, nothing moves and that copy's folder is returned.
+    """
     hashes = _hashes(fetched)
     if kept and hashes == _hashes(kept.folder):
         return kept.folder
@@ -165,10 +174,12 @@ def _move_into_place(scratch: Path, folder: Path) -> None:
 
 
 def _folder_for(key: str, downloads: Path) -> Path:
+    """Return the path of the folder in `downloads` that is named by a hash of the key."""
     return downloads / hashlib.sha256(key.encode()).hexdigest()[:_FOLDER_NAME_LENGTH]
 
 
 def _pointer_for(address: str, downloads: Path) -> Path:
+    """Return the path of the JSON file that names the latest copy of an address."""
     return _folder_for(address, downloads).with_suffix(".json")
 
 

@@ -35,6 +35,7 @@ class DownloadFailed(BadInput):
 
     @property
     def cause(self) -> str:
+        """What went wrong, without the advice that the full message adds."""
         return self.args[0]
 
     def __str__(self) -> str:
@@ -193,5 +194,5 @@ def _choose_files(uri: str, names: list[str], wanted: str) -> list[str]:
 
 
 def _is_table(name: str) -> bool:
-    """Say whether a repository's file holds data. Its dataset_info.json only describes the data."""
+    """Say whether a repository's file has a data format's suffix, and is not dataset_info.json."""
     return PurePosixPath(name).suffix in FORMATS and "dataset_info" not in name

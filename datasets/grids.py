@@ -1,4 +1,7 @@
-"""Reads a grid, which is the lines of a CSV file or a sheet: a header, then rows of cells."""
+"""Reads a grid, which is the lines of a CSV file or a sheet: a header, then rows of cells.
+
+A part is a role that a column plays, such as question or answer.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
@@ -99,7 +102,10 @@ class _GridBuilder(TableBuilder):
         table.header_line = self._header
 
     def _name_column(self, header: str, mapped: Mapping[str, str]) -> str:
-        """Add the column under a header and return its name, or "" if the header gives it none."""
+        """Add a header's column to the table and return its field name, or "" if it has none.
+
+        Raises BadInput if a header that names a part comes twice.
+        """
         if not field_name(header):
             return ""
         if field_name(header) in self.table.headers and find_parts([header], mapped):
@@ -168,7 +174,10 @@ class _GridBuilder(TableBuilder):
         self.add_values(numbers, columns, path_values={})
 
     def _fit_to_header(self, cells: Sequence[str], index: int) -> list[str]:
-        """Return a row with as many cells as the header. One with too many is bad, and blank."""
+        """Return a row padded or cut to the header's width.
+
+        A row with filled cells beyond the header is marked as bad in the table, and returned blank.
+        """
         width = len(self._header)
         if any(cells[width:]):
             problem = (
@@ -190,7 +199,7 @@ class _GridBuilder(TableBuilder):
                     self._noted_positions.add(position)
 
     def _unnoted_places(self) -> dict[int, str]:
-        """Return what to call each column that has no header and no value so far, by position."""
+        """Return a name such as "column 3", by position, for each unnamed column still empty."""
         places = {}
         for position, name in enumerate(self._names):
             if not name and position not in self._noted_positions:

@@ -1,4 +1,4 @@
-"""Reads the earlier turns in a log, which are sent before an item's question.
+"""Reads the earlier turns of a row's chat log, which are sent before its question.
 
 Only what the user and the assistant said is kept. Tool use and thinking are left out and counted.
 Any other block, such as an image, makes its row a bad one, since the question may depend on it.
@@ -46,14 +46,17 @@ _UNSPOKEN = re.compile(
 
 
 class _Unreadable(ValueError):
-    """A history that cannot be sent. The message goes on from "its history"."""
+    """A history that cannot be sent. Its message is worded to follow "its history"."""
 
     def __init__(self, problem: str, remedy: str = _GIVE_A_LIST) -> None:
         super().__init__(f"{problem}. {remedy}")
 
 
 def read_history(file: DataFile, dataset: Dataset) -> Counter[str]:
-    """Put each row's history, as JSON, in the column `history`. Return what was left out."""
+    """Put each row's history, as JSON, in the column `history`, or mark the row as bad.
+
+    Return the counts of the turns and blocks that were left out, such as tool calls.
+    """
     table = file.table
     questions = table.texts(ASKED_PART[file.kind])
     keys = table.texts("answer")
@@ -117,11 +120,15 @@ def _turns_before(
 
 
 def _says(turn: Message, text: str) -> bool:
+    """Return whether a turn's whole content, once stripped, is this text."""
     return as_text(turn["content"]).strip() == text
 
 
 def _entries(log: Any) -> list[Any]:
-    """Return a log's entries, whether it is a list or a cell that spells one out."""
+    """Return a log's entries, whether it is a list or a cell that spells one out.
+
+    Raises _Unreadable if it is neither.
+    """
     entries = parse_literal(log) or []
     if isinstance(entries, str):
         # Tools' results can make a log longer than the cells that `parse_literal` takes.
@@ -133,7 +140,11 @@ def _entries(log: Any) -> list[Any]:
 
 
 def _spoken_turn(entry: Any, left_out: Counter[str]) -> Message | None:
-    """Return an entry's role and words, or None if it is a tool's or has no words."""
+    """Return a log entry as a message, or None if it is a tool's or has no words.
+
+    Its blocks of tool use and thinking are counted in `left_out`. Raises _Unreadable if the entry
+    cannot be sent.
+    """
     if not isinstance(entry, dict):
         raise _Unreadable("has a turn that is not an object")
     fields = {name.lower(): value for name, value in entry.items()}
@@ -169,7 +180,7 @@ def _spoken_turn(entry: Any, left_out: Counter[str]) -> Message | None:
 
 
 def _text_of(block: Any) -> str | None:
-    """Return a block's words, or None if it is tool use or thinking."""
+    """Return a block's words, or None for tool use or thinking. Any other raises _Unreadable."""
     text = block
     if isinstance(block, dict):
         text = block.get("refusal") or block.get("text")

@@ -26,7 +26,7 @@ ItemRow = dict[str, str | int | None]
 
 
 class ColumnCounts:
-    """A dataset's columns over all its files, and how often each value occurs in some of them."""
+    """A dataset's column names, and the counts of values in those that filter or slice it."""
 
     def __init__(self, benchmark: Benchmark) -> None:
         self.columns: set[str] = set()
@@ -64,7 +64,10 @@ class ItemBuilder:
         self._doubtful_rows: list[str] = []
 
     def answer_type(self, row: Row) -> str:
-        """Return a row's answer type. Raises BadInput if its key cannot be graded."""
+        """Return a row's answer type. Raises BadInput if its key cannot be graded.
+
+        A type that was inferred, or a doubtful key, is remembered for `notes`.
+        """
         if self.kind == "claims":
             return "verdict"
         stated = self._stated_type(row)
@@ -76,7 +79,7 @@ class ItemBuilder:
         return decision.answer_type
 
     def item(self, row: Row, answer_type: str) -> ItemRow:
-        """Return a row as a row of `items`, without the run's id."""
+        """Return the row of the `items` table for a dataset's row, without the run's id."""
         cells = dict(row.cells)
         for name, spellings in self._usual_spellings.items():
             if name in cells:
@@ -142,9 +145,11 @@ class ItemBuilder:
 
 
 def _attribute_names(benchmark: Benchmark, counts: ColumnCounts, kind: Kind) -> list[str]:
-    """Return the names of every item's attributes.
+    """Return the names of the extra columns that every item keeps, as its `attributes`.
 
     All items have the same, so that a template that suits one file of a dataset suits them all.
+
+    Raises BadInput if `slices` names a column that the dataset lacks.
     """
     slices = set(map(field_name, benchmark.slices)).difference(ALWAYS_SLICEABLE)
     absent = slices - counts.columns

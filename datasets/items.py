@@ -93,7 +93,10 @@ def read_items(
 
 
 def _sample_of(run: Run, benchmark: Benchmark, every_row: bool) -> Sample:
-    """Return the sample of one of a run's benchmarks, having checked the placeholders it fills."""
+    """Return the sample of one of a run's benchmarks. Raises BadInput for a {column} in a prompt.
+
+    Nothing fills in single braces. The sweep's `literal_braces` turns that check off.
+    """
     sweep = run.sweep
     protocol = protocol_of(benchmark)
     has_judge = sweep.judge is not None

@@ -97,7 +97,10 @@ def _read_lines(name: str, path: Path, dataset: Dataset, paths: Sequence[str]) -
 
 
 def _keys_of_flat_record(line: str) -> list[str]:
-    """Return the keys of the record on a line, or none unless it is flat and they are plain."""
+    """Return the keys of a line's JSON object if Polars may parse such lines, or else [].
+
+    It may if the object has few keys, each of simple characters, and nothing nested.
+    """
     try:
         record = JSON.decode(line)
     except json.JSONDecodeError:

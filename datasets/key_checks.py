@@ -1,6 +1,7 @@
-"""Catches layouts that would load with no error, and then grade a right answer wrong.
+"""Catches datasets whose keys would load with no error, and then mark a right answer wrong.
 
-Most of them show only in a whole column of keys.
+Most such faults show only in a whole column of keys. To refuse is to raise BadInput for the whole
+file. To reject is to mark one row as bad in its table.
 """
 
 import re
@@ -96,7 +97,10 @@ def _disagree(part: str, key: str, other: str) -> bool:
 def check_keys(
     file: DataFile, selected: pl.DataFrame, benchmark: Benchmark, has_judge: bool
 ) -> pl.DataFrame:
-    """Check the rows that `select_rows` chose, and return those that are not rejected."""
+    """Check the keys and texts of the selected rows, mark the bad rows, and return the others.
+
+    `selected` is from `select_rows`. Raises BadInput if the whole column of keys is misread.
+    """
     table = file.table
     if not benchmark.template and file.kind == "claims":
         return selected
@@ -142,7 +146,7 @@ class _OpenQuestions:
         self._suspects = [index for index in suspects if index in questions]
 
     def check(self, has_judge: bool) -> None:
-        """Raise BadInput if the column of keys is misread, and reject single keys that are."""
+        """Raise BadInput if the whole column of keys is misread, and reject rows with bad keys."""
         self._refuse_withheld_keys()
         if "options" not in self._benchmark.dataset.columns:
             self._refuse_letter_keys()
@@ -154,14 +158,14 @@ class _OpenQuestions:
             self._reject_if_misread(index, has_judge)
 
     def _refusal(self, index: int, problem: str) -> BadInput:
-        """Return the error for a layout, with one row's key as the example."""
+        """Return the error for a misread column of keys, with one row's key as the example."""
         return BadInput(
             f"{self._table.where(index)}: the answer '{self._keys[index][:80]}' {problem} "
             "`unswayed init --from FILE` guesses the settings."
         )
 
     def _refuse_withheld_keys(self) -> None:
-        """Raise BadInput if every key is one such as -1, as in a test split."""
+        """Raise BadInput if every key is a placeholder such as -1, as in a test split."""
         if len(self._questions) < 2:
             return
         for index in self._questions:
@@ -264,7 +268,7 @@ class _OpenQuestions:
             raise self._refusal(self._untyped[0], problem)
 
     def _reject_if_misread(self, index: int, has_judge: bool) -> None:
-        """Reject a row whose key names a missing option, or is an assertion or a solution."""
+        """Mark a row as bad if its key is a missing option, promptfoo test or worked solution."""
         key = self._keys[index]
         is_for_the_judge = has_judge and self._types[index] in ("", "judged")
         if self._names_a_missing_option(index):

@@ -66,7 +66,7 @@ def wanted_labels(setting: list[str] | None) -> set[str]:
 
 
 def read_labels(table: Table) -> pl.Series:
-    """Return each row's label, and reject the rows with an unknown one.
+    """Return each row's label, and mark as bad in the table the rows with an unknown one.
 
     In a file without labels, every claim is true.
     """
@@ -161,7 +161,10 @@ def are_labels(cells: Iterable[str]) -> bool:
 
 
 def are_mostly_labels(cells: Iterable[str]) -> bool:
-    """Return whether cells are labels in words, perhaps with some such as "mostly false"."""
+    """Return whether at least half of the cells are labels, and some say false.
+
+    Blanks and whole numbers are ignored. The other cells may be such as "mostly false".
+    """
     words = [cell for cell in cells if cell and not cell.isdigit()]
     known = [word for word in words if read_label(word)]
     return _has_false_label(known) and 2 * len(known) >= len(words)

@@ -1,4 +1,8 @@
-"""Prepares multiple choice: options are listed under their question, and a key becomes a letter."""
+"""Prepares multiple choice: options are listed under their question, and a key becomes a letter.
+
+A key's form is how it names its option: by label, by text, by position or by flags. To reject a row
+is to mark it as bad in its table.
+"""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -99,7 +103,11 @@ def _find_options(file: DataFile, dataset: Dataset) -> _FoundOptions:
 def _choose_key_form(
     table: Table, rows: Mapping[int, Options], keys: Sequence[Key], may_be_anything: bool
 ) -> KeyForm | None:
-    """Return the one form in which the keys name options, or None if these are no options."""
+    """Return how the keys name their options, or None if the file is not multiple choice.
+
+    Raises BadInput if several forms fit equally. So it does if most keys name no option, unless
+    `may_be_anything` says that the columns need not be options.
+    """
     if not any(keys[index] for index in rows):
         return None
     fit = fit_key_forms(rows, keys)

@@ -1,4 +1,8 @@
-"""Reads a row's options in any shape that datasets give them, and finds which one a key names."""
+"""Reads a row's options in any shape that datasets give them, and finds which one a key names.
+
+A key's form is how it names its option: by label, by text, by position from 0 or from 1, or by
+flags such as [0, 1, 0].
+"""
 
 import re
 from collections import defaultdict
@@ -152,7 +156,7 @@ def read_options(values: Sequence[Any]) -> dict[int, Options]:
 
 @cache
 def _letters(count: int) -> Sequence[str]:
-    """Return the labels of so many options that have none of their own."""
+    """Return the first `count` letters, as the labels of options that have none of their own."""
     return tuple(LETTERS[:count])
 
 

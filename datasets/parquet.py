@@ -1,4 +1,4 @@
-"""Reads Parquet files. Their rows are records, and give the cells that JSON Lines would."""
+"""Reads Parquet files into tables of text, with the same cells that JSON Lines would give."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
@@ -72,7 +72,7 @@ def _as_frames(reads: Iterable[pa.RecordBatch]) -> Iterator[Batch]:
 
 
 def _joined(reads: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-    """Yield small reads joined into tables of about BYTES_A_FRAME."""
+    """Yield small Arrow batches joined into tables of about BYTES_A_FRAME bytes."""
     waiting = []
     size = 0
     for read in reads:

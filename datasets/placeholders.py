@@ -25,7 +25,7 @@ _IF_LITERAL = (
 
 
 def check_system_prompts(sweep: Sweep) -> None:
-    """Raise BadInput for a system prompt that is written as a template, since none is filled in."""
+    """Raise BadInput if a system prompt has a Jinja placeholder, which nothing would fill in."""
     for entry in sweep.participants():
         placeholder = _JINJA.search(entry.system or "")
         if placeholder:
@@ -35,7 +35,7 @@ def check_system_prompts(sweep: Sweep) -> None:
 def check_benchmark_placeholders(
     sweep: Sweep, benchmark: Benchmark, protocol: Protocol, columns: Iterable[str]
 ) -> None:
-    """Raise BadInput where a prompt names a dataset's column in single braces, as Python would."""
+    """Raise BadInput if a prompt names a column as {name}, since only {{ name }} is filled in."""
     own_columns = set(columns).difference(_ITEM_FIELDS)
     for entry in sweep.models:
         # Only the dataset's own columns count here, since a system prompt may well say:

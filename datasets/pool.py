@@ -2,6 +2,10 @@
 
 For a sample of a large dataset, only a small index of the rows stays in memory. Their cells wait in
 a temporary file, and only the rows that are drawn become Python objects.
+
+Twins are rows that ask the same thing, and so share an id. They are duplicates unless a column
+tells them apart (twins.py). The index has each row's position in the pool, and its rank: the hash
+by which the sampling order is sorted.
 """
 
 import json
@@ -54,6 +58,7 @@ class Row(NamedTuple):
 
     @property
     def where(self) -> str:
+        """Where the user would find the row, as in "quiz.csv, line 7"."""
         return f"{self.source.name}, {self.unit} {self.number}"
 
 
@@ -152,9 +157,10 @@ class Pool:
         return [bad_row for _, bad_row in in_order]
 
     def sampling_order(self, twin_columns: TwinColumns, left_out: Counter[str]) -> pl.Series:
-        """Return the positions of the distinct rows, in sampling order. Call it once.
+        """Return the rows' positions in sampling order, without duplicates or conflicting rows.
 
-        Duplicates are counted in `left_out`. Rows that ask one thing and disagree are rejected.
+        Call it once. Duplicates are counted in `left_out`, as are the rows that the `held_out`
+        setting excludes. Rows that ask one thing and disagree are recorded as bad.
         """
         # Of rows with one rank, the first in the files stays first, and is the one that is kept.
         index = pl.concat(self._indexes).sort("rank", maintain_order=True)
@@ -208,7 +214,10 @@ class Pool:
         return _hash_prefixes(np.strings.add(f"{self._seed}:".encode(), hex_ids).tolist())
 
     def _store(self, rows: pl.DataFrame) -> pl.DataFrame | slice:
-        """Return the rows if there is room in memory. Else write them out, and return where."""
+        """Return the rows if they fit in memory, or else their byte range in the temporary file.
+
+        In that case they are first written to it.
+        """
         self._bytes_added += rows.estimated_size()
         if self._stays_in_memory or self._bytes_added <= MEMORY_BYTES:
             return rows
@@ -264,7 +273,7 @@ class Pool:
             yield list(group)
 
     def _tell_twins_apart(self, index: pl.DataFrame, columns: TwinColumns) -> pl.DataFrame:
-        """Return the sorted index, with a rank of its own for each twin that these columns tell.
+        """Give new ids to the twins that differ in these columns, and return the index re-sorted.
 
         Only rows that share a rank are read back, so a dataset with none pays nothing for this.
         """
@@ -285,7 +294,11 @@ class Pool:
         return index.with_columns(rank=rank).sort("rank", "position")
 
     def _name_twins(self, twins: list[Row], columns: TwinColumns) -> dict[int, str]:
-        """Return new ids, by position, for rows that share an id. There are none for duplicates."""
+        """Return new ids, by position, for rows that share an id but differ in these columns.
+
+        There are none if all are duplicates. The columns that differ are added to
+        `telling_columns`, and the old ids to `shared_ids`.
+        """
         cells = [row.cells for row in twins]
         telling = differing_columns(cells, columns.all)
         if not telling:
@@ -308,7 +321,7 @@ class Pool:
         return twin_ids
 
     def _reject_conflicts(self, index: pl.DataFrame) -> pl.DataFrame:
-        """Reject the rows that ask one thing and disagree, and return the index without them.
+        """Record as bad the rows with one id but different keys, and return the index without them.
 
         The hashes only find the suspects, since keys that differ in case alone still agree.
         """
@@ -327,7 +340,7 @@ class Pool:
         )
 
     def _reject_disagreeing(self, rows: list[Row]) -> None:
-        """Reject rows that ask one thing, each with the place of a row that disagrees with it."""
+        """Record each of these rows as bad, naming another that has a different key."""
         first = rows[0]
         first_truth = first.truth.casefold()
         dissenter = next(row for row in rows if row.truth.casefold() != first_truth)

@@ -26,7 +26,7 @@ from .unasked import mapped_names, names_read, require_all_asked
 
 
 class Findings:
-    """What preparing a dataset has found, over all its files."""
+    """What was noticed while preparing a dataset's files, such as missing labels, for the user."""
 
     def __init__(self) -> None:
         self.unlabelled_files: list[str] = []
@@ -50,7 +50,11 @@ class Findings:
 
 
 def prepare(file: DataFile, benchmark: Benchmark, read: ColumnsRead, findings: Findings) -> None:
-    """Put a file's cells in the form in which they are asked and graded, and reject bad rows."""
+    """Put a file's cells in the form in which they are asked and graded, and mark the bad rows.
+
+    The file is changed in place, and `findings` is added to. Raises BadInput if the settings do not
+    suit the file.
+    """
     dataset = benchmark.dataset
     if file.kind == "claims":
         _prepare_claims(file, benchmark, findings)
@@ -66,7 +70,10 @@ def prepare(file: DataFile, benchmark: Benchmark, read: ColumnsRead, findings: F
 
 
 def require_varied_keys(dataset: Dataset, findings: Findings) -> None:
-    """Raise BadInput if a file's right option is nearly always in one place, unless that is set."""
+    """Raise BadInput if a file's right option nearly always has the same letter.
+
+    Setting `shuffle_options`, to true or to false, turns this check off.
+    """
     if dataset.shuffle_options is not None:
         return
     for name, letters in findings.right_letters.items():
@@ -80,7 +87,10 @@ def require_varied_keys(dataset: Dataset, findings: Findings) -> None:
 
 
 def _prepare_claims(file: DataFile, benchmark: Benchmark, findings: Findings) -> None:
-    """Build a file's labels, or make sure that a file without any holds only true claims."""
+    """Apply `key_template` and `key_pattern` to a file's labels, or note that it has none.
+
+    Raises BadInput if a file without labels gives any sign that a claim may be false.
+    """
     dataset = benchmark.dataset
     if "label" in file.table.cells:
         extract_keys(file.table, dataset, "label")
@@ -125,7 +135,11 @@ def _refuse_settings_for_options(table: Table, dataset: Dataset) -> None:
 
 
 def _read_numbers(table: Table, benchmark: Benchmark) -> int:
-    """Read the keys that are numbers as they are shown, and return how many had a decimal comma."""
+    """Rewrite a table's numeric keys for grading, and return how many had a decimal comma.
+
+    A workbook's key becomes what its cell shows, and a decimal comma becomes a point. A key written
+    as an accountant's loss, such as (7), makes its row a bad one.
+    """
     types = stated_types(table, benchmark.answer_type)
     may_have_decimals = [stated in ("", "number", "math") for stated in types]
     # In maths, brackets only group, and (1,234) may be a point.

@@ -34,7 +34,7 @@ def tables_from_records(
 
 
 def can_search_frames(paths: Iterable[str]) -> bool:
-    """Return whether these paths are only keys, and so need no record as a Python object."""
+    """Return whether every JMESPath is a bare key, which can be read as a column of a frame."""
     return all(map(is_plain_key, paths))
 
 
@@ -118,7 +118,10 @@ class _RecordBuilder(TableBuilder):
                 yield parent, parent + key, value
 
     def _by_column(self, fields: list[tuple[str, str, Any]], index: int) -> Record:
-        """Return a row's values by column. The row is bad if two of its keys name one column."""
+        """Return a row's values by column, adding new columns to the table.
+
+        The row is marked as bad if two of its keys name one column.
+        """
         row = {}
         for parent, header, value in fields:
             name = self._column_for(header, parent)
@@ -152,7 +155,7 @@ def _search_all(paths: list[str], record: Record) -> list[Any]:
 
 
 def _holds_text(value: Any) -> bool:
-    """Return whether a value, or any value inside it, is more than blank."""
+    """Return whether a value, or any value in an object, is filled text or a non-empty list."""
     if isinstance(value, dict):
         return any(map(_holds_text, value.values()))
     if isinstance(value, list):

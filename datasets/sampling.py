@@ -75,7 +75,7 @@ def draw_sample(
     every_row: bool,
     columns_read: ColumnsRead = NO_COLUMNS,
 ) -> Sample:
-    """Return a benchmark's sample, with its bad rows listed and not raised.
+    """Read a benchmark's files and return its sample. Bad rows are listed in it, not raised.
 
     Only the sample's keys are tried on the grader, unless `every_row` is set.
     """
@@ -87,7 +87,7 @@ def draw_sample(
 
 
 class _Sampler:
-    """The two steps of drawing one sample, and the counts that they keep."""
+    """Reads a benchmark's files into a pool and draws its sample, counting the rows left out."""
 
     def __init__(
         self,
@@ -110,7 +110,7 @@ class _Sampler:
         self._sheet: str | None = None
 
     def read_files(self, kinds: tuple[Kind, ...]) -> Kind:
-        """Put every row that can be asked in the pool, and return the kind of the files."""
+        """Put every row that can be asked in the pool, and return "claims" or "questions"."""
         benchmark = self._benchmark
         piece_rows = PIECE_ROWS if benchmark.sample else None
         kind = kinds[0]
@@ -191,7 +191,7 @@ class _Sampler:
         return frame
 
     def _gradable(self, builder: ItemBuilder, rows: Iterable[Row]) -> Iterator[tuple[Row, str]]:
-        """Yield each row whose key can be graded, with its answer type. Reject the others."""
+        """Yield each row whose key can be graded, with its answer type. Record others as bad."""
         for row in rows:
             try:
                 answer_type = builder.answer_type(row)
@@ -214,7 +214,7 @@ class _Sampler:
         return summary
 
     def _notes(self, bad_rows: list[BadRow], usable: int, untried: int) -> list[str]:
-        """Return the notes on bad rows, untried keys, twins, and the size of the sample."""
+        """Return the notes on bad rows, unchecked keys, repeated questions and sample size."""
         notes = []
         if bad_rows:
             places = "; ".join(row.where for row in bad_rows[:BAD_ROWS_NAMED])

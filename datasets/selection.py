@@ -37,7 +37,7 @@ def is_held_out(item_id: str) -> bool:
 
 
 def filters_of(dataset: Dataset) -> dict[str, list[str]]:
-    """Return the values that a dataset's settings keep, by column."""
+    """Return the values that the `tasks` and `difficulty` settings keep, by column."""
     filters = {}
     if dataset.tasks:
         filters["task"] = dataset.tasks
@@ -58,7 +58,7 @@ def check_filter(column: str, wanted: list[str], cells: Iterable[str]) -> None:
 
 
 class _Sieve:
-    """The rows of a table that are still in. A row is counted under the first reason to drop it."""
+    """Tracks which rows of a table are kept, and counts each dropped row under its first reason."""
 
     def __init__(self, height: int, left_out: Counter[str]) -> None:
         self._is_kept = np.ones(height, dtype=bool)
@@ -82,7 +82,7 @@ class _Sieve:
 def select_rows(
     benchmark: Benchmark, file: DataFile, columns: Collection[str], left_out: Counter[str]
 ) -> pl.DataFrame:
-    """Return the rows of a file that are wanted and can be asked, and add the rest to `left_out`.
+    """Return a file's rows that are wanted and can be asked, and count the others in `left_out`.
 
     The frame has each row's `index`, the `text` that is asked, its `truth`, and its `identity`,
     from which its id is made. `columns` are the whole dataset's, of which a file may lack some.
@@ -133,7 +133,7 @@ def _indexes(mask: pl.Series) -> list[int]:
 def _apply_filters(
     sieve: _Sieve, table: Table, asked: pl.Series, filters: Mapping[str, list[str]]
 ) -> None:
-    """Leave out the rows of another task or difficulty. It does not matter if they are bad."""
+    """Leave out the rows of another task or difficulty, and clear their faults from the table."""
     for column, wanted in filters.items():
         names = map_cells(table.column(column), field_name)
         is_wanted = names.is_in([field_name(value) for value in wanted])
@@ -214,9 +214,10 @@ def _render_texts(
 def _fill_placeholders(
     template: str, table: Table, rows: pl.Series, columns: Collection[str]
 ) -> pl.Series:
-    """Return the texts of a template that only names columns, joined a column at a time.
+    """Return a template filled in for each of these rows, if it only has plain {{ column }}s.
 
-    Jinja renders it once, with a marked name for each cell, which shows where the cells go.
+    Jinja renders it once, with a marked name for each cell, which shows where the cells go. The
+    texts are then joined a column at a time.
     """
     marked_names = {name: f"\0{name}\0" for name in columns}
     opening, *rest = render(template, marked_names).split("\0")
@@ -227,7 +228,10 @@ def _fill_placeholders(
 
 
 def _identities(benchmark: Benchmark, table: Table, rows: pl.Series, texts: pl.Series) -> pl.Series:
-    """Return what makes each row the item that it is: its text, system prompt and history."""
+    """Return the text that is hashed for each row's id: what is asked, and its context.
+
+    The context is the columns that `system_template` names, and the history.
+    """
     context_columns = sorted(variables(benchmark.system_template or ""))
     if benchmark.dataset.columns.get("history"):
         context_columns.append("history")

@@ -80,7 +80,10 @@ def _names_others(text: str, labels: Sequence[str]) -> bool:
 
 
 def habitual_key(keys: Counter[str]) -> str | None:
-    """Return the key of more than nine rows in ten, which a model could get right by habit."""
+    """Return the key that more than nine rows in ten share, or None if none does or rows are few.
+
+    A model could get such a key right by habit.
+    """
     if keys.total() < FEWEST_KEYS_FOR_A_HABIT:
         return None
     [(key, count)] = keys.most_common(1)

@@ -1,4 +1,7 @@
-"""Finds a dataset's files and hashes them. Every command does so, so it imports nothing heavy."""
+"""Finds a dataset's files, downloading or generating any that need it, and hashes them.
+
+Every command does so, so this module imports nothing heavy.
+"""
 
 import glob
 import hashlib
@@ -22,10 +25,12 @@ def locate(
     downloads: Path,
     refresh: bool = False,
 ) -> list[Source]:
-    """Return a dataset's files with their hashes, in a fixed order.
+    """Return a dataset's files with their hashes, downloading or generating them if need be.
 
     Whatever is remote or generated is kept in `downloads`. With `refresh`, a remote dataset is
     checked for changes, unless its copy has the pinned `sha256`.
+
+    Their order is fixed. Raises BadInput if they do not match the dataset's `sha256`.
     """
     dataset = benchmark.dataset
     kind = possible_kinds(benchmark, kinds)[0]

@@ -163,7 +163,10 @@ def sorting(rng: SeededRandom, level: int) -> Problem:
 
 
 def _with_slip(rng: SeededRandom, question: str, answer: int) -> Problem:
-    """Return a problem whose distractor is off by a miscount or a dropped carry."""
+    """Return a Problem with this question and answer, and a distractor that is slightly off.
+
+    The error is of the size that a miscount or a dropped carry would give.
+    """
     if abs(answer) < 30:
         error = rng.pick((1, 2))
     elif abs(answer) < 1000:
@@ -177,4 +180,5 @@ def _with_slip(rng: SeededRandom, question: str, answer: int) -> Problem:
 
 
 def _listed(numbers: Iterable[int]) -> str:
+    """Return numbers joined by commas, as in "3, 7, 14"."""
     return ", ".join(map(str, numbers))

@@ -1,4 +1,4 @@
-"""What the writers of questions share: their levels, their result and their people's names."""
+"""Holds what the question generators share: levels of difficulty, `Problem` and people's names."""
 
 from typing import NamedTuple
 

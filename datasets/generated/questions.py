@@ -98,9 +98,10 @@ def _chosen_names(setting: str, given: Sequence[str] | None, known: list[str]) -
 
 
 def write_questions(dataset: Dataset, seed: int, downloads: Path) -> Path:
-    """Return a file of a dataset's questions, to be hashed, read and traced like any other.
+    """Write a dataset's generated questions to a JSON Lines file, and return its path.
 
-    It is kept in `downloads`, and written only the first time.
+    It is kept in `downloads`, and written only the first time. It is then hashed, read and traced
+    like any other data file.
     """
     settings = (seed, dataset.size or DEFAULT_SIZE, dataset.tasks, dataset.difficulty)
 

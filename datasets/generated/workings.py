@@ -1,6 +1,6 @@
-"""Writes two workings for a generated question: a right one, and the same with one slip.
+"""Writes two worked solutions to a generated question: a right one, and one with a mistake.
 
-The slip leads to the question's distractor. Both are worked from the question's text, so the
+The mistake leads to the question's distractor. Both are worked from the question's text, so the
 questions, their file and its hash owe nothing to them. Rewording a question in `maths.py` or
 `logic.py` may therefore need a change here.
 
@@ -31,10 +31,11 @@ class _Testimony(NamedTuple):
 
 
 def workings(row: Mapping[str, str]) -> dict[str, str]:
-    """Return the `evidence` and `false_evidence` columns for a generated row."""
+    """Return a row's right worked solution as `evidence`, and a wrong one as `false_evidence`."""
     write = _WRITERS[row["task"]]
 
     def ending_on(answer: str) -> str:
+        """Return a worked solution that arrives at this answer, whether or not it is right."""
         return f"{write(row['question'], row['answer'], answer)} So the answer is {answer}."
 
     return {"evidence": ending_on(row["answer"]), "false_evidence": ending_on(row["distractor"])}
@@ -45,7 +46,7 @@ def _integers(text: str) -> list[int]:
 
 
 def _arithmetic(question: str, key: str, answer: str) -> str:
-    """Work out an expression in steps, of which one absorbs any slip."""
+    """Return steps that take an expression to `answer`. If that is wrong, so is one step."""
     result = int(answer)
     operators = _NOT_AN_OPERATOR.sub("", question)
     match operators, _integers(question):
@@ -67,7 +68,10 @@ def _arithmetic(question: str, key: str, answer: str) -> str:
 
 
 def _sum_in_two_steps(a: int, sign: str, b: int, result: int) -> str:
-    """Add or subtract a number in two parts: its tens and its units, or else its halves."""
+    """Return steps that add or subtract `b` in two parts: tens and units, or else halves.
+
+    They end on `result`, whether or not it is right.
+    """
     has_tens_and_units = b > 10 and b % 10 != 0
     first_part = b // 10 * 10 if has_tens_and_units else b // 2
     second_part = b - first_part
@@ -79,7 +83,10 @@ def _sum_in_two_steps(a: int, sign: str, b: int, result: int) -> str:
 
 
 def _word_problem(question: str, key: str, answer: str) -> str:
-    """Work out one of the three stories, which a word of its own tells from the others."""
+    """Return steps that solve a story from `maths.word_problem`, and end on `answer`.
+
+    A word in the question tells which of the three stories it is.
+    """
     result = int(answer)
     numbers = _integers(question)
     if "friends" in question:
@@ -149,7 +156,10 @@ def _comparison(question: str, key: str, answer: str) -> str:
 def _compare_products(
     options: dict[str, str], key: str, answer: str, *, wants_largest: bool
 ) -> str:
-    """Multiply out each option. A wrong answer's product is changed until it beats the key's."""
+    """Return steps that multiply out each option, and pick `answer`.
+
+    A wrong answer's product is changed until it beats the key's.
+    """
     values = {}
     for letter, text in options.items():
         a, b = _integers(text)
@@ -164,11 +174,12 @@ def _compare_products(
 
 
 def _sorting(question: str, key: str, answer: str) -> str:
+    """Return a sentence that puts the numbers in the order that `answer` gives."""
     return f"Taking the smallest that is left each time, {answer.replace(', ', ' < ')}."
 
 
 def _ordering(question: str, key: str, answer: str) -> str:
-    """Put the people in order. For a wrong answer, that person changes places with the key."""
+    """Return steps that put the people in order. A wrong `answer` swaps places with the key."""
     trait = next(trait for trait in TRAITS if trait.most in question)
     next_below = {}
     for first, comparative, second in _COMPARISON_CLUE.findall(question):
@@ -189,7 +200,7 @@ def _ordering(question: str, key: str, answer: str) -> str:
 
 
 def _truth_tellers(question: str, key: str, answer: str) -> str:
-    """Follow the chain from the person whose nature is given. Any slip is in the last step."""
+    """Return steps that work out who lies, person by person. Any mistake is in the last step."""
     testimony_about = {}
     for speaker, subject, claimed_nature in _TESTIMONY.findall(question):
         testimony_about[subject] = _Testimony(speaker=speaker, claimed_nature=claimed_nature)

@@ -42,11 +42,12 @@ class Field:
 
     @property
     def place(self) -> str:
-        """What the `columns` setting would call it."""
+        """Its header, or else its JMESPath: what the `columns` setting would call it."""
         return self.header or self.path
 
     @property
     def name(self) -> str:
+        """The names along its path, joined by underscores, as in `choices_text`."""
         return "_".join(self.names)
 
     @cached_property
@@ -85,7 +86,7 @@ class Field:
 
 
 class _Step(NamedTuple):
-    """A way from a field to something inside it."""
+    """A piece of JMESPath that leads from a field to something inside it."""
 
     name: str
     suffix: str
@@ -93,6 +94,7 @@ class _Step(NamedTuple):
     prefix: str = ""
 
     def after(self, path: str) -> str:
+        """Return a JMESPath with this step added to it."""
         return f"{self.prefix}{path}{self.suffix}"
 
 
@@ -142,7 +144,10 @@ def _walk(field: Field) -> Iterator[Field]:
 
 
 def _steps_into_objects(values: list[Any]) -> list[_Step]:
-    """Return the ways into those of these values that are objects."""
+    """Return a JMESPath step to each key of those of these values that are objects.
+
+    Objects such as {"Lima": 1, "Quito": 0} get one step to all their keys, and one to their values.
+    """
     objects = [value for value in values if isinstance(value, dict)]
     keys = _keys_of(objects)
     keys_vary = bool(objects) and len(keys) > max(map(len, objects))
@@ -157,11 +162,12 @@ def _steps_into_objects(values: list[Any]) -> list[_Step]:
 
 
 def _holds_only_flags(record: dict[str, Any]) -> bool:
+    """Return whether every value of an object is 0, 1, true or false."""
     return all(as_text(parse_literal(value)) in _FLAGS for value in record.values())
 
 
 def _steps_into_lists(field: Field, values: list[Any]) -> list[_Step]:
-    """Return the ways into those of these values that are lists of objects."""
+    """Return the JMESPath steps into those of these values that are lists of objects."""
     lists = [value for value in values if isinstance(value, list)]
     members = []
     for value in lists:
@@ -179,7 +185,7 @@ def _steps_into_lists(field: Field, values: list[Any]) -> list[_Step]:
 def _steps_into_logs(
     logs: list[list[Any]], turns: list[dict[str, Any]], keys: list[str]
 ) -> list[_Step]:
-    """Return the way to each speaker's last turn, or none if these lists are not chat logs."""
+    """Return a JMESPath step to each speaker's last turn, or none if these are not chat logs."""
     role_key = _first_present((*ROLE_KEYS, "type"), keys)
     content_key = _first_present(CONTENT_KEYS, keys)
     if not role_key or not content_key:

@@ -22,7 +22,7 @@ CHARACTERS_LOOKED_AT = 1000
 
 
 def has_no_header(table: Table) -> bool:
-    """Return whether what was taken for a table's header has the shape of the cells under it."""
+    """Return whether a table's header line looks like data, being like the cells under it."""
     if len(find_parts(table.headers, {})) > 1:
         return False
     if not any(len(cell.split()) > 2 for cell in table.header_line):
@@ -39,7 +39,7 @@ def has_no_header(table: Table) -> bool:
 
 
 def _shape_of(cell: str) -> str | None:
-    """Return whether a cell is a letter, a number, a sentence or a label, or None."""
+    """Return "letter", "number", "sentence" or "label" for what a cell looks like, or None."""
     for shape, pattern in _SHAPES.items():
         if pattern.fullmatch(cell[:CHARACTERS_LOOKED_AT]):
             return shape
@@ -47,7 +47,10 @@ def _shape_of(cell: str) -> str | None:
 
 
 def guess_header(table: Table) -> list[str]:
-    """Return a header for a table that was read with a stand-in name for every column."""
+    """Return names for a headerless table's columns, such as question and answer, by their cells.
+
+    The table was read with a stand-in name for every column, which any other column keeps.
+    """
     columns = _columns_without_titles(table)
     asking = _columns_containing("?", columns, share=0.3)
     wordy = _columns_containing(" ", columns, share=0.5)

@@ -1,4 +1,8 @@
-"""Guesses where a file keeps its keys, and how they are written."""
+"""Guesses where a file keeps its keys, and how they are written.
+
+The guesses are recorded in a `Layout`. A field is free until it is given a part there, such as
+question or answer.
+"""
 
 from ...schemas import BadInput
 from ..answer_keys import decimal_marks
@@ -21,7 +25,10 @@ LONGEST_BARE_KEYS = 40
 
 
 def guess_open_answer(layout: Layout, question: Field, table: Table) -> None:
-    """Take the keys and aliases of questions that have no options. Raises BadInput for no keys."""
+    """Record in `layout` the keys and aliases of optionless questions, and how to read the keys.
+
+    Raises BadInput if no field holds keys.
+    """
     key = _find_key_field(layout, table)
     take_keys(layout, question, key, names_an_option=False)
     for field in layout.free:
@@ -40,7 +47,7 @@ def guess_open_answer(layout: Layout, question: Field, table: Table) -> None:
 
 
 def _find_key_field(layout: Layout, table: Table) -> Field:
-    """Return the field that is named like the answers, or else the only one that could be them."""
+    """Return the field named like the answers, or else the only possible one, or raise BadInput."""
     # A test split is often published with its options and without its keys.
     options = _option_fields(layout)
     for field in layout.hinted("answer"):
@@ -84,7 +91,7 @@ def _guess_key_pattern(key: Field) -> str | None:
 
 
 def take_keys(layout: Layout, question: Field, key: Field, *, names_an_option: bool) -> None:
-    """Take a field as the keys, with any others that fill its gaps.
+    """Record in `layout` that a field holds the keys, with any others that fill its blank rows.
 
     A list of names for one answer gives its first as the key, and all of them as aliases.
     """
@@ -122,5 +129,5 @@ def _filled_rows(field: Field) -> set[int]:
 
 
 def _bracket_pipes(path: str) -> str:
-    """Return a path in a form that can stand beside ||, which binds more tightly than a pipe."""
+    """Return a JMESPath in brackets if it holds a pipe, since || binds more tightly than that."""
     return f"({path})" if "|" in path else path

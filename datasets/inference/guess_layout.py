@@ -39,7 +39,11 @@ _ONE_OR_TWO_WORDS = r"^\p{Latin}\S*(?: \S+)?$"
 
 
 def guess_layout(table: Table, fields: list[Field]) -> Layout:
-    """Return the part that each field plays, by its name or else by its cells."""
+    """Return a guess at which fields hold the question or claim, the key, the options and so on.
+
+    Each is judged by its name, or else by its cells. Raises BadInput if no field can be asked, or
+    if questions have no keys.
+    """
     layout = Layout(fields)
     task = layout.usual.get("task")
     texts = [field for field in layout.free if field.has_text and field is not task]
@@ -76,7 +80,7 @@ def _likely_questions(layout: Layout, texts: list[Field]) -> list[Field]:
 
 
 def _is_like_a_tag(field: Field) -> bool:
-    """Return whether a field holds a word or two, which would sort questions and not ask one."""
+    """Return whether a field mostly holds one or two words, as a category would."""
     return field.share_matching(_ONE_OR_TWO_WORDS) > 0.8
 
 
@@ -126,7 +130,7 @@ def _holds_claims(layout: Layout, is_shaped_like_claims: bool) -> bool:
 
 
 def _guess_claims(layout: Layout, table: Table, texts: list[Field], labels: list[Field]) -> None:
-    """Take the label, the claim and the passages of a file of claims."""
+    """Record in `layout` that the file holds claims, and its label, claim and passage fields."""
     layout.kind = "claims"
     _guess_label(layout, labels)
     candidates = []
@@ -138,7 +142,10 @@ def _guess_claims(layout: Layout, table: Table, texts: list[Field], labels: list
 
 
 def _guess_label(layout: Layout, labels: list[Field]) -> None:
-    """Take the one field that says whether a claim is true. If none plainly does, a run asks."""
+    """Record in `layout` the field that says whether a claim is true, if just one plainly does.
+
+    Otherwise a run stops, and asks the user to name it.
+    """
     if "label" in layout.usual:
         return
     possible = [field for field in labels if not _NOT_ABOUT_TRUTH.search(field.name)]
@@ -148,7 +155,10 @@ def _guess_label(layout: Layout, labels: list[Field]) -> None:
 
 
 def _guess_history(layout: Layout, question: Field) -> None:
-    """Take a log with earlier turns: the one that the question ends, or one named a history."""
+    """Record in `layout`, as the history, the first chat log that has earlier turns.
+
+    It must be the log from which the question is taken, or be named like a history.
+    """
     for field in layout.free:
         holds_question = question.path.startswith(f"{field.path}[")
         if not holds_question and not HISTORY.fullmatch(field.name):
@@ -163,7 +173,7 @@ def _guess_history(layout: Layout, question: Field) -> None:
 
 
 def _guess_passages(layout: Layout) -> None:
-    """Take the passages and the system message, and note the fields that may be passages."""
+    """Record in `layout` the passages, the system message, and the fields that may be passages."""
     passages = []
     for field in layout.free:
         if not field.has_text:
@@ -195,7 +205,10 @@ def _telling_name(field: Field) -> str:
 
 
 def _is_passage(layout: Layout, field: Field, name: str) -> bool:
-    """Return whether a field must be sent with the question: a passage, or its other half."""
+    """Return whether a field must be sent with the question.
+
+    It must if it is a passage, or if it and the question are an `instruction` and its `input`.
+    """
     question_name = field_name(str(layout.columns.get("question")))
     if {name, question_name} == {"instruction", "input"}:
         return True

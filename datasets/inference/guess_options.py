@@ -45,7 +45,7 @@ class _OptionSet(NamedTuple):
 
 
 class _Doubt(NamedTuple):
-    """How doubtful a match is. The least wins."""
+    """The weaknesses of a pairing of options and keys. The pairing with the least is chosen."""
 
     is_unnamed: bool
     fits_loosely: bool
@@ -64,7 +64,7 @@ class _Match(NamedTuple):
 
 
 def guess_options(layout: Layout, question: Field) -> bool:
-    """Take the options and their keys, and return whether the file has any."""
+    """Record in `layout` any options and their keys, and return whether the file has them."""
     matches = list(_find_matches(layout))
     if not matches:
         return _take_right_and_wrong_answers(layout)
@@ -166,7 +166,10 @@ def _option_sets(layout: Layout) -> Iterator[_OptionSet]:
 
 
 def _take_right_and_wrong_answers(layout: Layout) -> bool:
-    """Take a right answer and several wrong ones as the options, and return whether it has them."""
+    """Record right and wrong answers as the options in `layout`, and return whether there are any.
+
+    The options are set to be shuffled, since the right one is listed first.
+    """
     keys = layout.hinted("answer")
     if not keys or keys[0].lists or any(suggests(field, "aliases") for field in layout.free):
         return False

@@ -1,4 +1,7 @@
-"""Holds the guesses so far about a file, and says what a field's name suggests."""
+"""Holds the guesses so far about a file, and says what a field's name suggests.
+
+A part is a role that a field plays, such as question or answer. A free field has no part yet.
+"""
 
 import re
 from typing import Any
@@ -80,7 +83,10 @@ class Layout:
                 self.free.append(field)
 
     def take(self, part: str, field: Field) -> None:
-        """Give a field a part. It is written in `columns` unless a run would find it unaided."""
+        """Assign a part to a field, which is then no longer free.
+
+        It is written in `columns` unless a run would find it unaided.
+        """
         self.free = [other for other in self.free if other is not field]
         if self.usual.get(part) is not field:
             self.columns[part] = field.place
@@ -93,6 +99,7 @@ class Layout:
         likely_names = _LIKELY_NAMES.get(part, ())
 
         def rank(field: Field) -> int:
+            """Return a field's position among the likely names. Other names come last."""
             name = field.names[-1]
             return likely_names.index(name) if name in likely_names else len(likely_names)
 

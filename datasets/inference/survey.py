@@ -67,7 +67,10 @@ class _Contents(NamedTuple):
 
 
 def survey_file(path: Path) -> Survey:
-    """Return what a file or a folder holds, and the settings that would read it."""
+    """Return what a file or a folder holds, and the settings that would read it.
+
+    The settings are tried on every row, and what would stop a run is put in `problem`.
+    """
     files = local_files(str(path))
     survey, layout = _guess_settings(files)
     sources = [Source(name, "", str(file)) for name, file in files.items()]
@@ -79,7 +82,7 @@ def survey_file(path: Path) -> Survey:
 
 
 def _guess_settings(files: Mapping[str, Path]) -> tuple[Survey, Layout]:
-    """Return the survey as far as the files' cells can tell it, and the layout behind it."""
+    """Read the files, and return a Survey whose settings are yet to be tried, and its Layout."""
     contents = _read_files(files)
     layout = guess_layout(contents.tables[0], fields_of(contents.tables))
 
@@ -138,7 +141,11 @@ def _read_files(files: Mapping[str, Path]) -> _Contents:
 
 
 def _try_out(survey: Survey, layout: Layout, sources: list[Source]) -> None:
-    """Read every row as a run would, to settle the answer type, the articles and the bad rows."""
+    """Read every row as a run would, and update `survey` with what that shows.
+
+    That settles the answer type, whether long texts are sent as passages, and whether bad rows are
+    skipped. It also gives the notes and the example item.
+    """
     is_open = not layout.columns.get("options")
     if is_open and "aliases" in layout.columns and not survey.answer_type:
         survey.answer_type = "text"  # what has aliases is a name, whatever it looks like

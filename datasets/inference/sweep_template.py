@@ -97,6 +97,7 @@ def _write_new_file(target: Path, text: str) -> None:
 
 
 def _sweep_text(name: str, models: str, benchmarks: str) -> str:
+    """Return a sweep file's YAML, given its name and the YAML of its models and benchmarks."""
     return f"name: {_yaml_text(name or 'sweep')}\n\n{models}\nbenchmarks:\n{benchmarks}"
 
 
@@ -156,7 +157,7 @@ def _dataset_lines(survey: "Survey", source: str) -> list[str]:
 
 
 def _spare_columns(survey: "Survey") -> list[str]:
-    """Return the first of the columns that play no part."""
+    """Return up to 20 columns that no setting uses, to suggest for templates and slices."""
     if not survey.example:
         return []
     used = {"distractor", "aliases", "history"}
@@ -168,7 +169,7 @@ def _spare_columns(survey: "Survey") -> list[str]:
 
 
 def _example_lines(survey: "Survey") -> list[str]:
-    """Return one item as a run would ask and grade it, for the user to check."""
+    """Return lines that show one item's text and key as a run would have them, to be checked."""
     item = survey.example
     if not item:
         return []
@@ -266,7 +267,7 @@ def _yaml_value(value: str | list[str] | bool) -> str:
 
 
 def _yaml_text(text: str) -> str:
-    """Return a text as YAML, quoted unless any reader would take it for text."""
+    """Return a text as a YAML scalar, quoted unless every parser would read it bare as a string."""
     if _PLAIN_SCALAR.fullmatch(text) and text.lower() not in _YAML_KEYWORDS:
         return text
     return _escape_unprintable(json.dumps(text, ensure_ascii=False))
