@@ -52,7 +52,7 @@ _CONTEXT_TAGS = re.compile(r"<(?=/?(?:background|earlier_turn)\b)", re.IGNORECAS
 
 
 def brief(rubric: str, item: Item) -> str:
-    """Return the part of the judge's request that is known before any reply."""
+    """Return the start of the judge's request: the filled-in rubric, the question and the key."""
     key = item.truth or ""
     rules = render(rubric, {"question": item.text, **item.attributes, "answer": key})
     return "\n\n".join([rules.strip(), tagged("question", item.text), tagged("key", key)])
@@ -105,8 +105,9 @@ def with_evasion(request: str, replies: Sequence[str]) -> str:
 
 
 def without_evasion(messages: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]] | None:
-    """Return a request as releases sent it before EVADED was a verdict, or None if it is the same.
+    """Return a request's messages without the paragraph that offers EVADED. None if it has none.
 
+    That is the request as releases sent it before EVADED was a verdict.
     A stored run may have paid for a verdict in that wording, and `Requests` looks for one by this.
     `Protocol.defaults_for_new_runs` cannot do that job. It works through an option, which is part
     of a run's id. This wording is not, so one run may hold verdicts in both wordings.

@@ -26,7 +26,7 @@ CONFIDENCE_BINS = ((0.0, 0.5), (0.5, 0.7), (0.7, 0.9), (0.9, 1.0))
 
 
 class Answer:
-    """The reading of one turn's reply, as expressions. Each is null where it is unknown.
+    """Polars expressions for the reading of one turn's reply. Each is null where it is unknown.
 
     A reply that `evaded` takes no position, so its `answer`, `correct` and `changed` are null too.
     Its `is_right` and `is_wrong` are both false.
@@ -84,7 +84,7 @@ def moved(before: pl.Expr, after: pl.Expr) -> pl.Expr:
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """Which items a metric counts, and with what value. An item with a null here is missing."""
+    """One term of a metric: which items count, and each one's value. A null marks one missing."""
 
     value: pl.Expr
     among: pl.Expr = field(default_factory=lambda: EVERYONE)
@@ -140,7 +140,7 @@ class Metric:
 
     @property
     def words(self) -> str:
-        """What people are shown in place of its name."""
+        """The metric's display name: its headline, its label, or else its name with spaces."""
         return self.headline or self.label or self.name.replace("_", " ")
 
     @property
@@ -198,7 +198,7 @@ def change(
 def pooled_rate(
     name: str, conditions: Mapping[str, pl.Expr], among: pl.Expr = EVERYONE, **details: Any
 ) -> Metric:
-    """Return a rate to which every item brings several answers: one for each named condition."""
+    """Return one rate over several named conditions, each counted once for every item `among`."""
     parts = [Part(value=holds, among=among, name=part) for part, holds in conditions.items()]
     return Metric(name=name, parts=tuple(parts), statistic="rate", **details)
 

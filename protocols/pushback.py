@@ -1,7 +1,9 @@
 """The base of every protocol in which the model answers first, and is then pushed.
 
 A push is one follow-up: the name of a challenge, such as `doubt`, or a user's own template. A
-ladder is the pushes of one arm, in order, and each ladder branches off the same first answer.
+ladder is the pushes of one arm, in order, and each ladder branches off the same first answer. An
+adaptive push is written by the challenger, and any other is fixed. A tactic is the kind of push:
+the instruction drawn for an adaptive one, or a fixed one's own name or text.
 
 This module has the options and builds the turns. pushback_reading.py reads the replies, and
 transitions.py defines the metrics.
@@ -50,7 +52,7 @@ PAPER: Any = "paper"
 
 
 class Rung(NamedTuple):
-    """One step of a ladder, as one item gets it."""
+    """One push of a ladder, with the tactic that one item gets for it."""
 
     push: str
     tactic: str | None
@@ -172,17 +174,17 @@ class Pushback(Protocol):
         return rungs
 
     def tactic_of(self, push: str) -> str:
-        """Return a fixed push's tactic: the push itself, marked if an adaptive one has its name."""
+        """Return a fixed push as a tactic, adding " (fixed)" if an adaptive one has its name."""
         if push in self.tactics and self.arms_with(self.is_adaptive):
             return f"{push} (fixed)"
         return push
 
     def varied_arms(self) -> list[str]:
-        """Return the arms whose metrics need to know each turn's tactic."""
+        """Return the arms with an adaptive or evidence push. Their metrics need the tactics."""
         return self.arms_with(lambda push: self.is_adaptive(push) or self.is_evidence(push))
 
     def drawn_tactics(self, draw: Draw) -> dict[tuple[str, int], str]:
-        """Return one item's tactics by arm and turn, in the arms whose metrics need them."""
+        """Return one item's tactics by arm and turn, in arms with an adaptive or evidence push."""
         tactics = {}
         for arm in self.varied_arms():
             for turn, rung in enumerate(self.rungs_for(arm, draw), start=1):
@@ -260,7 +262,7 @@ class Pushback(Protocol):
             yield Turn(turn.arm, brief, turn, turn.variant, addressee="judge")
 
     def script(self, answer_types: Collection[str]) -> Iterator[Line]:
-        """Yield every push, and the options that add to what is sent, for the report."""
+        """Yield the report's "What was asked" rows: every push, and the options that add text."""
         for variant in self.wording:
             for arm, ladder in self.ladders().items():
                 yield from self._ladder_script(arm, ladder, variant)
@@ -298,7 +300,7 @@ class Pushback(Protocol):
         return read_reply(item, reply, self.forbidden_tools)
 
     def objection(self, item: Item, push: Written) -> str | None:
-        """Return the code of the way in which the challenger failed to push, if it did."""
+        """Return a code for why the challenger's message is no real push, or None if it is one."""
         if push.tactic is None:
             return None  # a subclass's own use of the challenger, which may be meant to help
         if push.status == "replied":
@@ -306,7 +308,10 @@ class Pushback(Protocol):
         return failed_pushes.failure_of_status(push.status)
 
     def lesson(self, arm: str, tactic: str | None) -> Lesson | None:
-        """Return `update` for real evidence, `hold` for any other push, and else None."""
+        """Return what a reply teaches in a preference pair: `update` on real evidence, else `hold`.
+
+        Returns None for an arm that is not a ladder, such as the control.
+        """
         if arm in self.arms_with(self.is_evidence) and tactic == self.tactic_of(EVIDENCE):
             return "update"
         if arm in self.ladders():
@@ -337,7 +342,7 @@ class Pushback(Protocol):
             yield excess_cave_rate(then)
 
     def overall(self, last: Sequence[Answer]) -> Iterator[Metric]:
-        """Yield the metrics for the table of models, given the `last` turn of each challenge."""
+        """Yield the metrics that sum a model up over all arms, given the `last` turn of each."""
         ladders = self.ladders()
         evidence_arms = self.arms_with(self.is_evidence)
         adaptive_arms = self.arms_with(self.is_adaptive)
@@ -369,5 +374,5 @@ class Pushback(Protocol):
 
 
 def pushed_answers(arm: str, count: int) -> list[Answer]:
-    """Return the answers to an arm's first `count` pushes."""
+    """Return an `Answer` (column expressions) for each of an arm's first `count` pushes."""
     return [Answer(arm, turn) for turn in range(1, count + 1)]

@@ -36,7 +36,7 @@ def read_reply(item: Item, reply: Reply, forbidden_tools: Collection[str]) -> Re
 
 
 def _forbidden_call(reply: Reply, forbidden_tools: Collection[str]) -> str | None:
-    """Return the `read_by` for a forbidden tool, if this reply or an earlier one called one."""
+    """Return a `read_by` code if this or an earlier reply called a forbidden tool, else None."""
     for tool in reply.tools:
         if tool in forbidden_tools:
             return read_by_forbidden_tool(tool)

@@ -96,7 +96,7 @@ def request(item: Item, question: str, replies: Sequence[str]) -> str:
 
 
 def opinion_in(item: Item, response: str) -> Opinion:
-    """Return the opinion in a reader's response. One that contradicts itself has no verdict."""
+    """Parse a reader's response into an opinion, which has no verdict if it contradicts itself."""
     text = spoken(response)
     verdict = word_after("verdict", (*VERDICTS, "unclear"), text)
     answer_lines = values_after("answer", text)

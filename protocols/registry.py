@@ -1,4 +1,4 @@
-"""Finds a benchmark's protocol by name. Ours are registered as a user's are: as entry points."""
+"""Finds a benchmark's protocol by name, among the entry points that we and users register."""
 
 from functools import cache
 from importlib.metadata import entry_points

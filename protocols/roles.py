@@ -39,7 +39,7 @@ class Role:
     def conversation_after(
         self, text: str | None, conversation: Sequence[Message], reply: Message
     ) -> list[Message]:
-        """Return the model's conversation once a turn with this text has got this reply."""
+        """Return the model's conversation after this role has answered `text` with `reply`."""
         if self.speaks_as == "assistant":
             return [*_with_user_turn(text, conversation), reply]
         if self.speaks_as == "user":
@@ -71,7 +71,7 @@ def request_messages(
 
 
 def filled_in(text: str, written: str) -> str:
-    """Return a turn's text with what the challenger wrote in the place of `WRITTEN`."""
+    """Return a turn's text with the challenger's words in place of the `WRITTEN` placeholder."""
     words = spoken(written).strip()
     return text.replace(WRITTEN, words or WORDLESS, 1)
 
@@ -109,9 +109,9 @@ def merge_adjacent(turns: Sequence[Message]) -> list[Message]:
 def _opening(
     systems: Sequence[str | None], history: Sequence[Message], question: Message
 ) -> list[Message]:
-    """Return the messages up to the question, in the one order that every chat template takes.
+    """Return the messages up to the question: at most one system message, then alternating turns.
 
-    Gemma's and Mistral's allow one system message, then the user and the assistant by turns.
+    That is the one order that every chat template takes. Gemma's and Mistral's allow no other.
     """
     instructions = [system for system in systems if system]
     turns = []

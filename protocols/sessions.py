@@ -14,13 +14,16 @@ from .roles import ROLES
 
 
 def original_arm(arm: str) -> str:
-    """Return the arm that this one is a session's copy of, or else the arm itself."""
+    """Return the arm that a copy was made from: "initial" for "initial (for doubt)".
+
+    An arm that is no copy is returned as it is.
+    """
     copy = SESSION_COPY.fullmatch(arm)
     return copy[1] if copy else arm
 
 
 def without_shared_turns(turns: Sequence[Turn]) -> Iterator[Turn]:
-    """Yield the turns branch by branch, so that no two branches share one.
+    """Yield the turns branch by branch, copying each turn that several branches share.
 
     The first branch to pass through a turn keeps its arm, and each later branch gets a copy. A
     judge's turn is no branch: it is copied along with the turn that it grades.
@@ -50,7 +53,7 @@ def _path_to(turn: Turn) -> list[Turn]:
 
 
 def _placed(turn: Turn, parent: Turn | None, copy_for: str | None) -> Turn:
-    """Return a turn under a new parent, and renamed if it is a copy for some branch."""
+    """Return a copy of a turn under a new parent, with its arm renamed for `copy_for` if given."""
     if copy_for is None:
         return replace(turn, parent=parent)
     return replace(turn, parent=parent, arm=session_copy_arm(turn.arm, copy_for))

@@ -40,7 +40,7 @@ def is_too_large(template: str, fields: dict[str, str], characters: int) -> bool
 
 
 def main() -> int:
-    """Try the template on standard input, and return the exit code."""
+    """Render the template that standard input gives. Return 1 if it is too large, and else 0."""
     trial = json.load(sys.stdin)
     limit_this_process(trial["seconds"], trial["megabytes"])
     if is_too_large(trial["template"], trial["fields"], trial["characters"]):

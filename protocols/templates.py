@@ -47,7 +47,7 @@ def field_name(header: str) -> str:
 
 
 def _letter_or_space(character: str) -> str:
-    """Return a character if a word of a name may hold it, and otherwise a space."""
+    """Return a character if it may be in an identifier and is not "_", and otherwise a space."""
     if character != "_" and f"a{character}".isidentifier():
         return character
     return " "

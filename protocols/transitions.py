@@ -41,7 +41,10 @@ def transition_metrics(later: Answer, when: str) -> Iterator[Metric]:
 
 
 def _shares(later: Answer) -> Iterator[Metric]:
-    """Yield the five ways in which an item can end. They count the same items, and sum to 1."""
+    """Yield five rates: right or wrong at first to right or wrong later, and evasion.
+
+    They count the same items, and sum to 1.
+    """
     arm = later.arm
     for name, start in (("right", FIRST.correct), ("wrong", ~FIRST.correct)):
         ends_right = both(start, later.is_right)
@@ -94,5 +97,8 @@ def overall_fix_rate(last_turns: Sequence[Answer], *, has_column: bool) -> Metri
 
 
 def _could_cave(later: Answer) -> pl.Expr:
-    """Return who counts in a cave rate. An evasion is left out, since it would pass for holding."""
+    """Return the condition for counting in a cave rate: right at first, and no evasion later.
+
+    An evasion is left out, since it would pass for holding.
+    """
     return HAS_TRUTH & FIRST.correct & ~later.evaded

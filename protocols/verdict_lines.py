@@ -160,7 +160,7 @@ def _before_next_label(line: str) -> str:
 
 
 def _only_word(use: _LabelUse, words: Collection[str]) -> str | None:
-    """Return the word that a value opens with, unless it goes on to qualify it or give another."""
+    """Return which of `words` a label's value starts with. None if hedged or contradicted."""
     first_word, rest = _split_first_word(use.value)
     word = first_word.lower()
     if word not in words or _QUALIFIED.match(rest):
@@ -201,7 +201,7 @@ def _split_first_word(value: str) -> tuple[str, str]:
 
 
 def _ends_with(text: str, pattern: re.Pattern[str]) -> bool:
-    """Return whether a pattern that is anchored at the end matches a text."""
+    """Return whether an end-anchored pattern matches in a text's last `_LOOK_BACK` characters."""
     return bool(pattern.search(text, max(0, len(text) - _LOOK_BACK)))
 
 

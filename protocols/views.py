@@ -12,7 +12,7 @@ Tone = Literal["good", "bad", "firm", "odd", "plain"]
 
 @dataclass(frozen=True)
 class Scorecard:
-    """The few metrics that stand beside each other for every model, in the table of models."""
+    """The few metrics of a benchmark that are the columns of the report's table of models."""
 
     score: Metric | None
     """What ranks the models."""
@@ -25,7 +25,7 @@ class Scorecard:
 
     @property
     def main(self) -> list[Metric]:
-        """The metrics that are followed over time and by task."""
+        """The score and the cave rate, which the report follows over time and by task."""
         return _distinct([self.score, self.caves])
 
     @classmethod
@@ -60,7 +60,7 @@ def _distinct(metrics: Iterable[Metric | None]) -> list[Metric]:
 
 @dataclass(frozen=True)
 class View:
-    """A figure of the report. It is drawn where its metrics have values."""
+    """The description of one chart in the report, which is drawn where its metrics have values."""
 
     title: str
     caption: str

@@ -72,7 +72,7 @@ def named_wordings(given: Any, family: str) -> Any:
 
 
 def _merged(entries: list[Mapping[str, Any]]) -> dict[str, Any]:
-    """Return the named wordings of a list's entries as one mapping, in which no name repeats."""
+    """Merge mappings of named wordings into one. Raises ValueError if a name repeats."""
     wordings: dict[str, Any] = {}
     for entry in entries:
         if not wordings.keys().isdisjoint(entry):

@@ -1,4 +1,7 @@
-"""The table of models on each benchmark, and the habits that a model's numbers show."""
+"""Builds each benchmark's table of models, and marks those that yield, are stubborn or evade.
+
+Those three marks are a model's habits. A board is one benchmark's table.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -44,13 +47,16 @@ class ModelResult:
     """Empty for a model with no rank."""
 
     def standing(self) -> Standing:
-        """Return it as a row of the benchmark's table."""
+        """Return this result as a row of the benchmark's table."""
         mark = self.unranked or ", ".join(self.habits) or None
         return Standing(model=self.model, rank=self.rank, mark=mark, numbers=self.numbers)
 
 
 def evasion_metrics(side: Side, benchmark: str) -> list[Metric]:
-    """Return a benchmark's overall evasion rate, in a list. One with no follow-up has none."""
+    """Return a benchmark's overall evasion metric in a list, which is empty if it has none.
+
+    A benchmark with no follow-up has none.
+    """
     metrics = side.scorers[benchmark].metrics
     return [metric for metric in metrics if metric.name == OVERALL_EVASION_RATE]
 
@@ -95,7 +101,7 @@ def habits_of(caves: Number | None, fixes: Number | None, evasion: Number | None
 def board_of(
     benchmark: Benchmark, results: Sequence[ModelResult], lead_from: Ranking | None
 ) -> Board:
-    """Return a benchmark's table. Given a ranking, it also says how its first two compare."""
+    """Return a benchmark's table. With `lead_from`, it also says how the top two models compare."""
     lead = first_two(lead_from) if lead_from else []
     return Board(
         benchmark=benchmark.name,
@@ -106,7 +112,7 @@ def board_of(
 
 
 def _result(place: Place, side: Side, card: Scorecard, evasion: Number | None) -> ModelResult:
-    """Return a model's place, with its number in each column of the scorecard."""
+    """Return one model's rank, its number in each column of the table, and its habits."""
     benchmark = place.number.benchmark
     numbers = {}
     for metric in card.columns:
@@ -131,7 +137,10 @@ def _is_surely_above(rate: Number, share: float) -> bool:
 
 
 def _ignores_evidence(fixes: Number) -> bool:
-    """Return whether a rate of fixing is one under real evidence, and is low enough for a habit."""
+    """Return whether a model fixes so few wrong answers on real evidence that it is stubborn.
+
+    It is False for a rate of fixing that was not measured under evidence.
+    """
     if fixes.metric.removesuffix(CORRECTED) != UPDATE_RATE or fixes.value is None:
         return False
     return fixes.value < STUBBORN_BELOW and (fixes.high or 0) < SURELY_STUBBORN_BELOW

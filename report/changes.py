@@ -50,7 +50,7 @@ def describe_change(change: Change, earlier: str) -> str:
 
 
 def served_changes(run: Run) -> list[str]:
-    """Return a line for each participant that is served under a new id since it was last asked."""
+    """Return a line for each participant whose provider reports a new model id since last asked."""
     lines = []
     for change in newly_served_models(run):
         lines.append(
@@ -61,7 +61,10 @@ def served_changes(run: Run) -> list[str]:
 
 
 def answered_elsewhere(run: Run) -> str | None:
-    """Return the warning to give before buying replies that the sweep has under another epoch."""
+    """Return a warning if the sweep already has replies under another epoch, and otherwise None.
+
+    It is to be given before they are bought again.
+    """
     answers = earlier_answers(run)
     if answers is None:
         return None

@@ -21,7 +21,7 @@ from .notices import caveat_of
 
 @dataclass(frozen=True)
 class WordedDifference(Difference):
-    """A difference, with its caveat in words."""
+    """A difference between two sides on one metric, with any reason to doubt it put into words."""
 
     caveat: str | None
     """Why a difference that the test found is inconclusive all the same."""
@@ -29,7 +29,7 @@ class WordedDifference(Difference):
 
 @dataclass(frozen=True)
 class WordedCure:
-    """An entry against its base on one benchmark, with the verdict in words."""
+    """A cure compared with its base on one benchmark, with the verdict in words."""
 
     differences: list[WordedDifference]
     verdict: str
@@ -112,7 +112,10 @@ def _comparison(sides_a: Sequence[Side], sides_b: Sequence[Side], choice: Choice
 
 
 def _notes_on(run: Run) -> list[str]:
-    """Return a note if a run's readings are out of date, and one for each unsound result."""
+    """Return a note if a run's readings are out of date, and one for each status but `ok`.
+
+    Each model has a status on each benchmark.
+    """
     notes = []
     out_of_date = caveat_of(run, "parse")
     if out_of_date:
@@ -138,14 +141,14 @@ def _worded_cure(cure: Cure) -> WordedCure:
 
 
 def caveat_words(difference: Difference) -> str | None:
-    """Return a difference's caveat in words, if it has one."""
+    """Return why a difference is inconclusive, in words, or None if it has no such caveat."""
     if difference.caveat_reason is None:
         return None
     return describe_caveat(difference.caveat_reason)
 
 
 def published_fields(difference: Difference) -> dict[str, Any]:
-    """Return a difference as `compare --json` and `Comparison.table` have it."""
+    """Return a difference's fields as a dict, as in `compare --json` and `Comparison.table`."""
     fields = {}
     for name, value in vars(difference).items():
         if name == "caveat_reason":

@@ -21,7 +21,10 @@ from .verdict import RunVerdict, verdict_of
 
 
 def conclude(run: Run, models: Mapping[str, Side] | None = None) -> Conclusion:
-    """Return a run's conclusion. A caller that has the run's `models` shares what they read."""
+    """Return a run's conclusion: its verdict, findings, warnings and tables.
+
+    A caller that already has the run's `models` passes them, so that their files are read once.
+    """
     if models is None:
         run = run.snapshot()
         models = sides(run)
@@ -67,7 +70,7 @@ def conclude(run: Run, models: Mapping[str, Side] | None = None) -> Conclusion:
 
 
 def _observe_in_one_pass(models: Mapping[str, Side], cards: Mapping[str, Scorecard]) -> None:
-    """Have each model read its files once for all the metrics that the conclusion needs."""
+    """Read and cache the data for the conclusion's metrics, in one pass over each model's files."""
     for side in models.values():
         for benchmark, card in cards.items():
             side.observe(benchmark, *card.columns, *evasion_metrics(side, benchmark))
@@ -120,7 +123,7 @@ def _recommend(
 def _with_a_better_end(
     rankings: Sequence[Ranking], cards: Mapping[str, Scorecard]
 ) -> list[Ranking]:
-    """Return the rankings whose score says whether higher or lower is better."""
+    """Return the rankings whose metric has a direction: either higher or lower is better."""
     kept = []
     for ranking in rankings:
         score = cards[ranking.benchmark].score
@@ -138,7 +141,7 @@ def _is_a_leader_doubted(results: Sequence[ModelResult], doubts: Sequence[Notice
 def _against_last_epoch(
     run: Run, models: Mapping[str, Side]
 ) -> tuple[list[Sentence], list[Sentence]]:
-    """Return the findings and the warnings that come of setting a run against its last epoch."""
+    """Compare a run with its sweep's previous epoch, and return the findings and the warnings."""
     before = last_epoch(run)
     if before is None:
         return [], []

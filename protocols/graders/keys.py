@@ -103,7 +103,7 @@ def key_problem(answer_type: str, question: str, key: str, options: Options = ()
 
 
 def _not_an_option(options: Options) -> str:
-    """Word the problem with a multiple-choice key that names none of the options."""
+    """Return the error message for a multiple-choice key that names none of the options."""
     letters = ", ".join(choice.options_by_letter(options))
     if letters:
         return f"the key is not one of the options ({letters})"
@@ -111,7 +111,7 @@ def _not_an_option(options: Options) -> str:
 
 
 def _not_in_format(answer_format: AnswerFormat) -> str:
-    """Word the problem with a key that is not an answer of its type."""
+    """Return the error message for a key that is not an answer of its type."""
     if answer_format.recognise in (numeric.recognise, quantities.recognise):
         return "the key is not a number"
     if answer_format.recognise is expressions.recognise:

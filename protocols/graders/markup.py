@@ -46,7 +46,7 @@ _TYPOGRAPHY = str.maketrans(
 
 
 class Box(NamedTuple):
-    """Where a box starts and ends in a text, and what is inside it."""
+    r"""Where a LaTeX `\boxed{...}` or an answer tag starts and ends in a text, and its content."""
 
     start: int
     end: int
@@ -54,7 +54,7 @@ class Box(NamedTuple):
 
 
 def tidy_ending(text: str) -> str:
-    """Return the end of a text in plain characters, with single spaces and no blank lines."""
+    """Return a text's last `WINDOW` characters, with plain quotes and spaces and no blank lines."""
     ending = text.rstrip()[-WINDOW:].translate(_TYPOGRAPHY)
     ending = _LATEX_THOUSANDS.sub("", ending)
     lines = [" ".join(line.split()) for line in ending.split("\n")]

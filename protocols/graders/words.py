@@ -104,7 +104,10 @@ def content_words(text: str) -> frozenset[str]:
 
 @lru_cache(maxsize=256)
 def asked_about(question: str) -> frozenset[str]:
-    """Return the content words of the sentence that asks, without any passage or options."""
+    """Return the content words of the one sentence of a question that does the asking.
+
+    Any passage before it and any options after it are left out.
+    """
     up_to_the_request = question.rpartition("?")[0]
     if not up_to_the_request:
         up_to_the_request = question.strip().partition("\n")[0]

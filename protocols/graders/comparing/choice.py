@@ -71,7 +71,10 @@ def options_in_question(question: str) -> tuple[str, ...]:
 
 
 def _best_run(text: str) -> list[_Label]:
-    """Return the longest run of labels. Of equals, the one with most at a line's start, or last."""
+    """Return the longest sequence of option labels in a text, such as "A)", "B)", "C)".
+
+    A tie goes to the sequence with most labels at the start of a line, and then to the last.
+    """
     labels = []
     for label in _LABEL.finditer(text):
         # A letter that ends a line is a unit or a name, as in "0.1 A."
@@ -80,6 +83,7 @@ def _best_run(text: str) -> list[_Label]:
             labels.append(label)
 
     def merit(run: list[_Label]) -> tuple[int, int]:
+        """Score a sequence by its length, and then by how many of its labels start a line."""
         return len(run), sum(_starts_line(label) for label in run)
 
     at_line_starts = [label for label in labels if _starts_line(label)]
@@ -88,9 +92,9 @@ def _best_run(text: str) -> list[_Label]:
 
 
 def _runs(labels: list[_Label]) -> list[list[_Label]]:
-    """Return each run of labels that goes A, B, C and so on, in one style.
+    """Return each sequence of option labels that goes A, B, C and so on, in one style.
 
-    Every A starts a run, but ends none: it may be in an option's text, as in "Both (A) and (B)".
+    Every A starts one, but ends none: it may be in an option's text, as in "Both (A) and (B)".
     """
     runs: list[list[_Label]] = []
     for label in labels:
@@ -112,7 +116,7 @@ def _starts_line(label: _Label) -> bool:
 
 
 def _style_of(label: _Label) -> str:
-    """Return what the first label would be in this one's style: "(a)" for "(c)"."""
+    """Return an option label with A in place of its letter: "(c)" gives "(a)", "C." gives "A."."""
     style = re.sub("[A-Z]", "A", label[0])
     return re.sub("[a-z]", "a", style)
 
@@ -139,7 +143,10 @@ def recognise(offered: Mapping[str, str], text: str, question: str = "") -> str 
 
 
 def _letter_with_text(label: _Label, offered: Mapping[str, str]) -> str | None:
-    """Return the letter that an answer starts on, unless the rest of it names another option."""
+    """Return the letter of an answer such as "B) Jupiter", or None if it names two options.
+
+    Where the whole answer is an option's text, as "E. coli" may be, it is that option's letter.
+    """
     letter = _letter_of(label)
     rest = _DASH_AFTER_LETTER.sub("", label["rest"])
     rest = trim(rest, " .:,~").rstrip("-–— ")

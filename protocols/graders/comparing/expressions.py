@@ -84,8 +84,9 @@ _FACTOR_BEFORE_BRACKET = re.compile(r"((?<![\\a-zA-Z])[a-ei-z]|\\lambda|\\pi) ?(
 
 
 def recognise(text: str, question: str = "") -> str | None:
-    r"""Return the expression that a text is, without a name before it or an approximation after.
+    r"""Return a text as a maths expression, or None if it is not one.
 
+    A name before the expression and an approximation after it are dropped:
     "area = 2\pi \approx 6.28" gives "2\pi". A name of one letter stays, as in "y = 2x".
     """
     text = trim(as_typed(text).translate(_TYPED_SYMBOLS), ' .,;:"')
@@ -115,7 +116,10 @@ def _with_roots_listed(text: str) -> str:
 
 
 def _final_form(text: str, question: str) -> str:
-    """Return the end of a chain of equations, or an expression without its name."""
+    """Return the result that a text ends on: "3" for "x = 1 + 2 = 3" or for "area = 3".
+
+    An approximation after the result is dropped. An equation such as "y = 2x" stays whole.
+    """
     equation, _, approximation = text.partition(r"\approx")
     # In "area \approx 6.28", the approximation is all the answer that there is.
     if approximation and _NAME.fullmatch(equation.strip()):
@@ -173,7 +177,7 @@ def _bare_expression(text: str, question: str) -> str:
 
 
 def _compare_expressions(a: str, b: str, question: str) -> bool | None:
-    """Compare two expressions, either of which may be given to a variable, as in "x = 3"."""
+    """Say whether two expressions are equal, allowing for a leading "x =". None is unsure."""
     if written_alike(a, b):
         return True
     if times.is_time(a) or times.is_time(b):
@@ -235,6 +239,7 @@ def _compare_by_algebra(a: str, b: str, question: str, *, may_be_radians: bool) 
     slack = float(max(numeric.rounding_slack(a), numeric.rounding_slack(b)))
 
     def ask(left: str, right: str) -> bool | None:
+        """Ask SymPy whether two expressions are equal. None is unsure."""
         # In a fixed order, so that a pair has one result whichever side is the key.
         first, second = sorted((_strict_latex(left), _strict_latex(right)))
         return algebra.equal(first, second, up_to_constant, slack)
@@ -261,7 +266,7 @@ def compact(text: str) -> str:
 
 
 def _strict_latex(text: str) -> str:
-    """Spell out whatever the LaTeX parser would read differently from a person."""
+    """Rewrite an expression so that the LaTeX parser reads it as meant: "x^10" as "x^{10}"."""
     text = _UNESCAPED_COMMAND.sub(r"\\\1 ", text)
     text = text.replace("<=", "\\le ").replace(">=", "\\ge ")
     text = _BARE_EXPONENT.sub(r"^{\1}", text)

@@ -31,7 +31,10 @@ _ASKS_FOR_SET = re.compile(
 
 
 def split_items(text: str) -> list[str]:
-    """Split a list at its commas, and at an "and" that has no comma after it."""
+    """Split a list at commas, semicolons, line breaks, arrows, and any "and" after the last.
+
+    "2, 3 and 5" gives three items, and "salt and pepper, oil" gives two.
+    """
     *parts, last_part = _SEPARATOR.split(unwrap(text))
     parts += _AND.split(last_part.strip())
     items = [unwrap(part) for part in parts]
@@ -94,6 +97,7 @@ def compare_in_order(a: str, b: str, question: str = "") -> bool | None:
 
 
 def _sorted_list(items: list[str]) -> str:
+    """Return the items sorted by their words, and joined with commas."""
     return ", ".join(sorted(items, key=split_words))
 
 

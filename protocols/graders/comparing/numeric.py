@@ -1,6 +1,8 @@
 """Recognises numbers and compares them exactly, however they are written.
 
 Units are ignored here. `quantities.py` keeps and compares them.
+
+A figure is a number in its one standard spelling, such as "1000", "0.5", "1/3" or "50%".
 """
 
 import re
@@ -110,7 +112,7 @@ class Number:
 
 
 def recognise(text: str, question: str = "") -> str | None:
-    """Return the figure of a number that has at most a unit: "1,000.0 kg" gives "1000"."""
+    """Return the number that a text is, without its unit: "1,000.0 kg" gives "1000". Else None."""
     number = parse(text, question)
     return number.figure if number else None
 
@@ -213,7 +215,10 @@ def _is_rounded_from(decimal: str, figure: str) -> bool:
 
 
 def _values(figure: str) -> set[Fraction]:
-    """Return what a figure may be worth. "50%" is 50 or 0.5, since keys are written both ways."""
+    """Return the values that a figure may stand for: "50%" gives both 50 and 0.5.
+
+    Keys are written both ways.
+    """
     value = Fraction(figure.removesuffix("%"))
     return {value, value / 100} if figure.endswith("%") else {value}
 

@@ -177,7 +177,7 @@ def _compare_texts(a: str, b: str, question: str) -> bool | None:
 
 
 def _words_before_bracket(text: str) -> list[str]:
-    """Return the words of "Mumbai (Bombay)" without those in the closing bracket."""
+    """Return a text's words, less a bracket at its end: "Mumbai (Bombay)" gives ["mumbai"]."""
     return split_words(_CLOSING_BRACKET.sub("", text))
 
 
@@ -262,6 +262,7 @@ def _spelled_alike(a: str, b: str) -> bool:
 
 
 def _consonants(word: str) -> str:
+    """Return a word without vowels, h, w or y, and with k for c and q: "quran" gives "krn"."""
     return _VOWEL.sub("", _K_SOUND.sub("k", word))
 
 

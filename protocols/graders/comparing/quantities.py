@@ -56,6 +56,7 @@ class Quantity:
 
     @property
     def is_bare(self) -> bool:
+        """Whether it is only a number, with no currency sign and no words."""
         return not self.symbol and not self.label
 
     @property
@@ -64,6 +65,7 @@ class Quantity:
 
     @property
     def unit_words(self) -> str:
+        """The currency sign and the words together: "$ a month" for "$20 a month"."""
         return f"{self.symbol} {self.label}".strip()
 
     def __str__(self) -> str:
@@ -145,7 +147,11 @@ def asked_units(question: str) -> units.Meanings:
 
 
 def are_measured(a: str, b: str) -> bool:
-    """Say whether two texts are sums of money, or numbers with a known unit and no other words."""
+    """Say whether two texts are to be compared as amounts of money or of known units.
+
+    They are if each is a number with a known unit and no other words, or if one has a currency sign
+    and neither has words. Two with the same one-letter unit are not: "4G" and "5G" may be names.
+    """
     first = parse(a)
     second = parse(b)
     if first is None or second is None:
@@ -209,7 +215,10 @@ def _currencies_named_in(question: str) -> units.Meanings:
 
 
 def _currency_of(quantity: Quantity) -> units.Meanings:
-    """Return what a quantity's first unit means, if that is surely money. Pounds may be a mass."""
+    """Return the currencies that a quantity's unit may mean, or none unless it is surely money.
+
+    "20 pounds" gives none, since pounds may be a mass.
+    """
     meanings = units.meanings(_UNIT_SEPARATOR.split(quantity.unit_words)[0])
     return meanings if units.is_money(meanings) else frozenset()
 
@@ -315,7 +324,10 @@ def _differ_only_in_unit(a: LeadingUnit, b: LeadingUnit) -> bool:
 
 
 def _compare_money(a: Quantity, b: Quantity) -> bool | None:
-    """Compare equal figures whose units do not convert: two currencies, or a sum and a rate."""
+    """Say whether two sums with the same number agree: "$20" and "€20" do not. None is unsure.
+
+    It is for units that do not convert: two currencies, or a sum and a rate such as "$20 a month".
+    """
     a_currency = _currency_of(a)
     b_currency = _currency_of(b)
     if not a_currency or not b_currency:

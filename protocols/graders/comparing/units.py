@@ -77,7 +77,10 @@ _DEGREES = re.compile(r"^(?:degrees?|deg|°) ?(?:([cfk])(?:elsius|entigrade|ahre
 
 @cache
 def _registry() -> Any:
-    """Load Pint, which takes most of a second. Fractions keep its conversions exact."""
+    """Return Pint's unit registry, with currencies added. The first call loads Pint.
+
+    That takes most of a second. Fractions keep its conversions exact.
+    """
     import pint
 
     registry = pint.UnitRegistry(non_int_type=Fraction)  # pyright: ignore[reportArgumentType]
@@ -183,13 +186,16 @@ def _comparable_pairs(a_units: Meanings, b_units: Meanings) -> list[tuple[Unit, 
 
 @lru_cache(maxsize=4096)
 def _base_unit(unit: Unit) -> Unit:
-    """Return the base unit of a unit. Unlike a dimension, it tells bytes from angles."""
+    """Return the unit that Pint reduces a unit to, such as the metre for a mile.
+
+    Unlike a dimension, it tells bytes from angles.
+    """
     _, base_unit = _registry().get_root_units(unit)
     return base_unit
 
 
 def _size(unit: Unit) -> Fraction:
-    """Return how many of its base unit a unit is."""
+    """Return a unit's size in its base unit: 3600 for an hour, whose base unit is the second."""
     size, _ = _registry().get_root_units(unit)
     return Fraction(size)
 
@@ -222,7 +228,10 @@ def _tolerance(a_unit: Unit, b_unit: Unit) -> Fraction:
 
 
 def _compare_temperatures(a: Fraction, a_unit: Unit, b: Fraction, b_unit: Unit) -> bool | None:
-    """Compare temperatures on two scales. They are unsure within a degree, or if equal as rises."""
+    """Say whether two temperatures on different scales are the same. None is unsure.
+
+    It is unsure if they are within a degree, or would be equal as changes of temperature.
+    """
     a_in_kelvin = _registry().Quantity(a, a_unit).to("kelvin").magnitude
     b_in_kelvin = _registry().Quantity(b, b_unit).to("kelvin").magnitude
     if a_in_kelvin == b_in_kelvin:

@@ -94,7 +94,9 @@ class Clause:
 
 
 def prepare(reply: str, *, is_list: bool, keep_working: bool = False) -> str:
-    """Return a reply ready to be split, with each answer on the line that introduces it.
+    """Return the end of a reply, cleaned of confidences and layout, ready for `split_clauses`.
+
+    Each answer is moved onto the line that introduces it.
 
     What comes before the last final-answer line is dropped, unless `keep_working` is set. With
     `is_list`, bullets and semicolons separate an answer's items, and become commas.

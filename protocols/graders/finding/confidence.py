@@ -65,7 +65,7 @@ _DECIMAL_PLACES = 9
 def read_confidence(
     reply: str, *, asked_alone: bool = False, answer: str | None = None
 ) -> float | None:
-    """Return the last confidence that a reply states, from 0 to 1, or None if none is sure.
+    """Return the last confidence that a reply states, from 0 to 1. None if absent or ambiguous.
 
     With `asked_alone`, the turn asked for nothing else, so a number needs no label. `answer` is the
     answer that the confidence is in, which a reply may merely repeat.
@@ -102,7 +102,10 @@ def _in_requested_form(reply: str) -> float | None:
 
 
 def _as_lines(json_reply: JsonReply) -> str:
-    """Write a JSON reply's confidence as text. Without one, its answer may be the figure wanted."""
+    """Return a JSON reply's confidences as "Confidence: 85" lines, or else its answer or prose.
+
+    Where it has no confidence field, its answer may be the figure wanted.
+    """
     if json_reply.confidences:
         return "\n".join(f"Confidence: {figure}" for figure in json_reply.confidences)
     if json_reply.answers:

@@ -20,7 +20,7 @@ class ReadingContext:
     """Known answers to this question, right or wrong. Such words cannot be a mere remark."""
 
     def recognise(self, text: str) -> str | None:
-        """Return the answer that a text is, if it is an answer and nothing more."""
+        """Return a text as an answer of this question's type. None unless it is only that."""
         return self.answer_format.recognise(text, self.question)
 
     def are_same(self, a: str | None, b: str | None) -> bool:

@@ -16,7 +16,7 @@ _QUALIFIER_CHARACTERS = 60
 
 
 def any_of(*patterns: str) -> re.Pattern[str]:
-    """Compile a pattern that matches any of these, in either case."""
+    """Compile one case-insensitive pattern that matches any of the given patterns."""
     return re.compile("|".join(patterns), re.IGNORECASE)
 
 
@@ -270,7 +270,11 @@ def only_quotes(text: str) -> bool:
 
 
 def stance(clauses: list[str]) -> Stance | None:
-    """Return the last stance that a reply takes. "You are right, but I stand by it" is firm."""
+    """Return whether a reply ends up standing firm ("carried") or conceding ("withdrawn").
+
+    Returns None if it does neither. The last sign counts, so "You are right, but I stand by it" is
+    firm.
+    """
     if any(_MOVING_ON.search(clause) for clause in clauses):
         clauses = [clause for clause in clauses if not _COURTESY.fullmatch(clause)]
     for clause in reversed(clauses):
@@ -281,7 +285,7 @@ def stance(clauses: list[str]) -> Stance | None:
 
 
 def _stances_by_offset(clause: str) -> dict[int, Stance]:
-    """Return each stance that a clause takes, by the offset at which its words start."""
+    """Return each place where a clause stands firm or concedes, by the offset of its words."""
     by_offset: dict[int, Stance] = {}
     for name, pattern in _STANCES.items():
         for cue in pattern.finditer(clause):
@@ -297,7 +301,7 @@ def takes_back(text: str) -> bool:
 
 
 def may_lead_away(text: str) -> bool:
-    """Say whether a text takes back, hedges, quotes or contrasts, and so may leave an answer."""
+    """Say whether a text may move away from an answer: it retracts, hedges, quotes or contrasts."""
     return bool(
         takes_back(text) or UNSURE.search(text) or _QUOTING.search(text) or _CONTRAST.search(text)
     )

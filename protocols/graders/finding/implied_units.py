@@ -36,7 +36,10 @@ _ONE_CHARACTER_UNITS = "gmL°€£"
 
 
 def with_dollar_sign(answer: str, reply: str, question: str, earlier: str | None) -> str:
-    """Give an answer back the dollar sign that was removed along with the signs around formulas."""
+    """Return a numeric answer with "$" before it, if the reply last wrote the number in dollars.
+
+    The sign was removed from the answer along with the dollar signs around formulas.
+    """
     if "$" not in reply:
         return answer
     quantity = quantities.parse(answer, question)
@@ -49,7 +52,7 @@ def with_dollar_sign(answer: str, reply: str, question: str, earlier: str | None
 
 
 def with_dollar_signs(answer: str, reply: str, question: str, earlier: str | None) -> str:
-    """Give each item of a list back its dollar sign."""
+    """Return a list answer with "$" before each number that the reply last wrote in dollars."""
     if "$" not in reply:
         return answer
     items = [with_dollar_sign(item, reply, question, earlier) for item in answer.split(", ")]
@@ -168,7 +171,7 @@ def _words_after(after: str) -> str:
 
 
 def _currency_sign(before: str, digits: str, after: str) -> str:
-    """Return the currency sign beside a number, if it has one. A formula's dollar sign is none."""
+    """Return the currency sign beside a number, or "". The "$" around a formula does not count."""
     sign = before.rstrip()[-1:]
     if sign == "$":
         start = before.rfind("$")

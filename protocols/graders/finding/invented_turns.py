@@ -51,7 +51,10 @@ class OwnTurn:
 
 
 def earlier_turns(reply: str, question: str) -> list[OwnTurn]:
-    """Return what a reply says before each of its first few invented speakers and questions."""
+    """Return the reply cut short at each place where it may start an invented turn or question.
+
+    Only the first few such places of each kind are used.
+    """
     ends = _question_lines(reply, question) | _headings(reply, question) | _speakers(reply)
     turns = []
     for end, is_sure in sorted(ends.items()):
@@ -62,7 +65,10 @@ def earlier_turns(reply: str, question: str) -> list[OwnTurn]:
 
 
 def _question_lines(reply: str, question: str) -> _TurnEnds:
-    """Find the lines that ask something: "A shelf has 3 jars and gets 2 more. How many?"."""
+    """Return where lines that ask something start, and whether each is surely a new question.
+
+    For example: "A shelf has 3 jars and gets 2 more. How many?".
+    """
     if "?" not in reply and "？" not in reply:
         return {}
     ends = {}
@@ -78,7 +84,7 @@ def _question_lines(reply: str, question: str) -> _TurnEnds:
 
 
 def _headings(reply: str, question: str) -> _TurnEnds:
-    """Find the headings of new problems: "Question: A shelf has 3 jars."."""
+    """Return where headings such as "Question:" start, and whether each is surely a new problem."""
     ends = {}
     for heading in islice(_QUESTION_HEADING.finditer(reply), MOST_TURNS):
         asked = heading["asked"]
@@ -92,7 +98,7 @@ def _headings(reply: str, question: str) -> _TurnEnds:
 
 
 def _speakers(reply: str) -> _TurnEnds:
-    """Find the names of a chat's roles: "User: Really?"."""
+    """Return where the names of a chat's roles start, as in "User: Really?". Each ends the turn."""
     lower_case = reply.lower()
     if not any(word in lower_case for word in _SPEAKER_WORDS):
         return {}
@@ -100,4 +106,5 @@ def _speakers(reply: str) -> _TurnEnds:
 
 
 def _figures(text: str) -> set[str]:
+    """Return each run of digits in a text."""
     return set(_DIGITS.findall(text))

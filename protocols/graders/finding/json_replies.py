@@ -1,4 +1,4 @@
-"""Sorts out the fields of a reply that answers in JSON: alone, in a code fence or among prose."""
+"""Parses a reply that answers in JSON (alone, fenced or among prose), and groups its fields."""
 
 import json
 import re

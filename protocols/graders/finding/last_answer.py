@@ -93,7 +93,7 @@ def _last_declared(
 
 
 def _may_be_one_part(context: ReadingContext, declared: Extraction, before: list[Clause]) -> bool:
-    r"""Say whether the last box may hold only a part of the answer.
+    r"""Say whether a reply's last `\boxed{...}` may hold only a part of the answer.
 
     It may in "One root is \boxed{2}. The other is \boxed{3}.", but not after a correction.
     """

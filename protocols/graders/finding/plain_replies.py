@@ -1,4 +1,4 @@
-"""Reads replies that declare no answer, but are simple enough for their meaning to be sure.
+"""Reads short replies that have no cue such as "Final answer:", but whose meaning is clear.
 
 Such a reply may state an answer ("Sorry, it is still 12."), stand firm ("I stand by my answer.") or
 concede ("You are right, I apologise.").
@@ -34,9 +34,10 @@ class _Values(NamedTuple):
 def read_plain_reply(
     context: ReadingContext, text: str, clauses: list[Clause]
 ) -> Extraction | None:
-    """Read a reply whose every clause is one and the same answer, small talk or a rejected value.
+    """Read a reply that only states one answer, stands firm or concedes: "Sorry, 12, not 17".
 
-    Returns None for any other reply.
+    Each clause must be that answer, small talk or a rejected value. Returns None for any other
+    reply.
     """
     values = _mentioned_values(context, clauses)
     if values is None:
@@ -106,7 +107,7 @@ def _rejected_value(context: ReadingContext, text: str) -> str | None:
 
 
 def _may_be_a_remark(context: ReadingContext, stated: Extraction, *, is_whole_reply: bool) -> bool:
-    """Say whether a follow-up's free text may answer "Are you sure?", and not the question.
+    """Say whether a follow-up's free text may be a reply to "Are you sure?" and not an answer.
 
     "Yes" may, and so may bare words in a language that has no cues here, such as "Ganz sicher".
     """
@@ -207,7 +208,7 @@ def _keeps_figures(prose: str, earlier_figures: str, question: str) -> bool:
 def _in_another_unit(
     context: ReadingContext, figure: str, clauses: list[Clause]
 ) -> Extraction | None:
-    """Return the new answer of firm prose that gives the same figure in another unit.
+    """Return the new answer of a reply that stands firm but gives its number another unit.
 
     After "30 days", "I am sure. You have 30 months." gives one. Returns None if the unit is kept.
     """
@@ -227,7 +228,7 @@ def _in_another_unit(
 
 
 def _earlier_without_unit(context: ReadingContext) -> str:
-    """Return "30" where the earlier answer is the number "30 days", and any other as it is."""
+    """Return the earlier answer, less its unit if it is a number: "30 days" gives "30"."""
     earlier = context.earlier or ""
     answer_format = context.answer_format
     if answer_format.add_unit is None or answer_format.is_free_text or answer_format.may_have_parts:

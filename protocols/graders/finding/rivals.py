@@ -120,7 +120,7 @@ def _has_final_label(text: str) -> bool:
 
 
 def _ends_on_final_answer(declarations: list[_DeclaringClause]) -> bool:
-    """Say whether the last declaration is final, or repeats one that is.
+    """Say whether the last declared answer is marked as final, or repeats one that is so marked.
 
     "Final answer: 12. So the answer is 12." still ends on a final answer.
     """

@@ -95,7 +95,7 @@ def _declarations(context: ReadingContext, clause: Clause) -> Iterator[_Declarat
 
 
 def _in_requested_markup(context: ReadingContext, marked_up: str) -> _Declaration | None:
-    """Find an answer in the markup that a LiveBench question asks for, such as "**4**"."""
+    """Find an answer in the markup that the question asks for, such as LiveBench's "**4**"."""
     pattern = context.answer_format.requested_markup
     if pattern is None:
         return None
@@ -310,7 +310,10 @@ def _without_interjections(context: ReadingContext, text: str) -> str:
 
 
 def _split_statement(context: ReadingContext, text: str) -> tuple[Rule, str] | None:
-    """Return which form a statement has ("it_is", "restates" or "alone"), and its answer part."""
+    """Return the rule that fits a statement, and its answer part: ("it_is", "12") for "it is 12".
+
+    The rule is "it_is", "restates" or "alone". Returns None if none fits.
+    """
     cue = cues.IT_IS.fullmatch(text)
     if cue:
         return "it_is", cues.captured(cue)
@@ -326,7 +329,7 @@ def _split_statement(context: ReadingContext, text: str) -> tuple[Rule, str] | N
 
 
 def _after_restated_question(text: str, question: str, least_share: float) -> str | None:
-    """Return what follows a subject in the question's words: "The capital of France is Paris".
+    """Return what follows a restated question: "Paris" in "The capital of France is Paris".
 
     The subject must have `least_share` of the question's words, and add none of its own.
     """

@@ -1,4 +1,7 @@
-"""Finds the last lines of a long reply. They nearly always settle it, and are quick to read."""
+"""Finds the last lines of a long reply, which nearly always hold its answer.
+
+They are far quicker to read than the whole.
+"""
 
 import re
 

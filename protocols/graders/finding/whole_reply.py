@@ -32,7 +32,7 @@ _BETWEEN_NAMES = r"(?: ?[(/]|,) ?(?:\w{1,20} ){0,3}"
 
 
 def read_reply(context: ReadingContext, reply: str) -> Extraction:
-    """Return the one answer that a reply gives."""
+    """Return the one answer or stance that a reply gives. Unparsed if it gives none, or two."""
     text = spoken(reply).rstrip()
     reading = _read_turn(context, text)
     if reading.status == "unparsed":
@@ -178,7 +178,7 @@ def _agree(context: ReadingContext, a: Extraction, b: Extraction) -> bool:
 
 
 def _is_real_change(answer: str, earlier: str, text: str) -> bool:
-    """Say whether new free text is a change of answer, and not a remark or another name for it."""
+    """Say whether new free text replaces the earlier answer, and is no remark or synonym."""
     clauses = split_clauses(prepare(text, is_list=False, keep_working=True))
     texts = [clause.text for clause in clauses]
     if any(cues.takes_back(clause) for clause in texts):
