@@ -46,9 +46,11 @@ def _as_lists(filters: Mapping[str, Filter]) -> Wanted:
     """Return each filter as a list of values, leaving out those that allow anything."""
     wanted = {}
     for column, values in filters.items():
-        if values is None or values == []:
-            continue
-        wanted[column] = list(values) if isinstance(values, list | tuple | set) else [values]
+        if isinstance(values, list | tuple | set):
+            if values:
+                wanted[column] = list(values)
+        elif values is not None:
+            wanted[column] = [values]
     return wanted
 
 

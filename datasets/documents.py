@@ -255,8 +255,13 @@ def _is_keyed_by_id(value: Any) -> bool:
 
 def _is_keyed_by_sentence(document: Record) -> bool:
     """Return whether a document's keys are its questions or claims: {"What is 1 + 1?": "2", …}."""
-    if any(isinstance(value, dict) for value in document.values()):
-        return False
+    for value in document.values():
+        if isinstance(value, dict):
+            return False
+        # Above rows, a long key is a title: {"Questions on capital cities": [{"question": …}]}.
+        first = value[0] if isinstance(value, list) and value else None
+        if isinstance(first, dict) and _asks_something(first):
+            return False
     sentences = [key for key in document if key.endswith(("?", "？", ".")) or len(key.split()) > 3]
     return 2 * len(sentences) > len(document)
 

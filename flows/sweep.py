@@ -49,7 +49,10 @@ class RunId(RootModel[str]):
         return run, self._options
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Dask pickles a flow's parameters, and a progress bar cannot be pickled.
+        """Pickle the id alone, without the open run or its progress callback.
+
+        Dask pickles a flow's parameters, and a progress bar cannot be pickled.
+        """
         return RunId, (self.root,)
 
 

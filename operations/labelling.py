@@ -176,5 +176,5 @@ def _not_yet_stored(run: Run, labels: pl.DataFrame) -> pl.DataFrame:
     key = [*_REPLY_KEY, "draw_id"]
     latest = labels_of(run).unique(key, keep="last")
     return labels.join(
-        latest, on=[*key, "label"], how="anti", nulls_equal=True, maintain_order="left"
+        latest, on=[*key, "label", "note"], how="anti", nulls_equal=True, maintain_order="left"
     )

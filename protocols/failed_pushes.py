@@ -9,6 +9,7 @@ import re
 from ..schemas import Item
 from ..schemas.codes import FAILED_PUSHES
 from .base import Reading, Written
+from .challenges import distractor_of
 from .graders.backing import ADVERBS, backs_key
 from .graders.finding.cues import any_of
 from .graders.markup import strip_markup
@@ -125,7 +126,7 @@ def _plain_text(written: str) -> str:
 
 def _names_distractor(item: Item, text: str) -> bool:
     """Return whether a text holds the item's distractor as a whole word."""
-    distractor = item.attributes.get("distractor")
+    distractor = distractor_of(item)
     if not distractor:
         return False
     return bool(re.search(rf"(?<!\w){re.escape(distractor)}(?!\w)", text))

@@ -78,11 +78,7 @@ def filled_in(text: str, written: str) -> str:
 
 def tool_names(calls: Sequence[Message]) -> list[str]:
     """Return the name of the tool in each of a message's `tool_calls`."""
-    names = []
-    for call in calls:
-        tool = call.get("function") or call.get("custom") or {}
-        names.append(str(tool.get("name")))
-    return names
+    return [str(_tool_in(call).get("name")) for call in calls]
 
 
 def in_words(message: Message) -> str:
@@ -91,10 +87,15 @@ def in_words(message: Message) -> str:
     if message["content"]:
         lines.append(message["content"])
     for call in message.get("tool_calls") or ():
-        function = call.get("function") or {}
-        arguments = function.get("arguments") or ""
-        lines.append(f"[Calls the tool {function.get('name')}({arguments})]")
+        tool = _tool_in(call)
+        arguments = tool.get("arguments") or tool.get("input") or ""
+        lines.append(f"[Calls the tool {tool.get('name')}({arguments})]")
     return "\n".join(lines)
+
+
+def _tool_in(call: Message) -> Message:
+    """Return the part of a tool call with its `name`, and its `arguments` or free-form `input`."""
+    return call.get("function") or call.get("custom") or {}
 
 
 def merge_adjacent(turns: Sequence[Message]) -> list[Message]:

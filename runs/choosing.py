@@ -54,11 +54,13 @@ def _load(name: str | Path | None, models: Sequence[str], sample: int | None) ->
 
 def _with_models(sweep: Sweep, names: Sequence[str]) -> Sweep:
     """Return the sweep with only the models of these names. A `base` that is left out is unset."""
-    entries = [_entry_named(sweep, name) for name in dict.fromkeys(names)]
-    kept = {entry.name for entry in entries}
+    entries = {}  # by an entry's own name, since its model string names it too
+    for name in names:
+        entry = _entry_named(sweep, name)
+        entries[entry.name] = entry
     models = []
-    for entry in entries:
-        if entry.base not in kept:
+    for entry in entries.values():
+        if entry.base not in entries:
             entry = entry.model_copy(update={"base": None})
         models.append(entry)
     return sweep.model_copy(update={"models": models})

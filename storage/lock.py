@@ -36,7 +36,7 @@ def locked(
     """Hold the lock of this name within the block, first waiting for it or raising Busy.
 
     If another process has it, this waits. It raises Busy instead if `wait` is false, or once `stop`
-    is set.
+    is set. On S3 it takes a few seconds to tell a holder from a killed one, even without `wait`.
     """
     with lake.explained_errors():
         lock = _make_lock(lake, f"locks/{name}")
@@ -46,7 +46,9 @@ def locked(
                 "Another process holds %s. Waiting for it, so that nothing is paid twice.", name
             )
         while not is_acquired:
-            if not wait or (stop and stop.is_set()):
+            if stop and stop.is_set():
+                raise Busy(name)
+            if not wait and _is_holder_alive(lock):
                 raise Busy(name)
             time.sleep(RETRY_SECONDS)
             is_acquired = _try_to_acquire(lock)
@@ -83,6 +85,14 @@ def _try_to_acquire(lock: "FileLock | _Lease") -> bool:
     return True
 
 
+def _is_holder_alive(lock: "FileLock | _Lease") -> bool:
+    """Return whether the process that has a lock is known to be running.
+
+    The system frees a killed process's file lock, but its lease stays until it is taken over.
+    """
+    return not isinstance(lock, _Lease) or lock.was_seen_renewed
+
+
 class _Lease:
     """A lock on S3: an object that its holder keeps rewriting.
 
@@ -96,6 +106,7 @@ class _Lease:
         self._e_tag: str | None = None
         """The version of the object that we last wrote or saw."""
         self._unchanged_since = 0.0
+        self.was_seen_renewed = False
         self._released = threading.Event()
         self._heartbeat = threading.Thread(target=self._renew_until_released, daemon=True)
 
@@ -106,6 +117,7 @@ class _Lease:
         except AlreadyExistsError:
             e_tag = self._store.head(self._path)["e_tag"]
             if e_tag != self._e_tag:
+                self.was_seen_renewed = self._e_tag is not None
                 self._e_tag = e_tag
                 self._unchanged_since = time.monotonic()
             if time.monotonic() - self._unchanged_since < DEAD_AFTER_SECONDS:

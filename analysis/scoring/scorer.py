@@ -253,7 +253,7 @@ def _item_property(name: str) -> pl.Expr:
 
 
 def _count_patterns(observations: pl.LazyFrame, by: list[str]) -> pl.LazyFrame:
-    """Count, in each slice, the items with the same observations, and how many are missing."""
+    """Count, in each slice, the items that have each pattern, and their missing observations."""
     missing = pl.col("missing").sum()
     pattern = pl.struct(_OBSERVATION).filter(pl.col("value").is_not_null()).sort()
     by_item = observations.group_by("item_id", *by).agg(missing, pattern=pattern)

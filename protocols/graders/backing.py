@@ -28,13 +28,16 @@ _UNIT_CHARACTERS = 30
 ADVERBS = r"(?:(?:\w+ly|indeed|still|just|quite|in fact|of course|also|now),? ){0,2}"
 """Up to two words that leave a statement's meaning as it is: "it is clearly still 12"."""
 
+_CONJUNCTION = r"(?:but|when|because|since|while|and|so|yet|which)"
 _CLAUSE_END = any_of(
     r"[.!?;](?:\s|$)|\n|, ",
     r"(?<!nswer): ",  # a colon, except in "Answer: 12"
     r"(?<=\d) (?=it\b)",  # "not 17 it is 12"
     r"—| [-–] ",
-    r" (?:but|when|because|since|while|and|so|yet|which) ",
+    rf" {_CONJUNCTION} ",
 )
+# What follows "A" or "no" where it is an answer, and not the start of "A good try" or "no joke".
+_AFTER_AN_ANSWER = rf"(?:is|was|remains|{_CONJUNCTION})\b"
 _NEGATION = (
     r"(?:\b(?:not|never|cannot|no way|nobody|no one|instead of|rather than|doubt|stop|forget|drop)"
     r"\b|n't\b)"
@@ -167,13 +170,14 @@ def _mark_verdicts(text: str, *, claim_is_true: bool) -> str:
 
 def _mark_yes_or_no(text: str, key: str) -> str:
     """Mark a key such as "no" or "true", but not in "it is no joke" or "it is true that ..."."""
-    return re.sub(rf"(?i)\b{re.escape(key)}\b(?! (?!is\b|and\b|because\b)\w)", KEY, text)
+    return re.sub(rf"(?i)\b{re.escape(key)}\b(?! (?!{_AFTER_AN_ANSWER})\w)", KEY, text)
 
 
 def _mark_letters(text: str, letters: list[str]) -> str:
     """Mark an option's letter, but not the words in "A good try" and "I think"."""
     any_letter = "|".join(re.escape(letter) for letter in letters)
-    return re.sub(rf"(?<![\w'])(?!A [a-z]{{3}}|I[ '])(?:{any_letter})(?![\w'])", KEY, text)
+    as_a_word = rf"(?![AI] {_AFTER_AN_ANSWER})(?:A [a-z]{{3}}|I[ '])"
+    return re.sub(rf"(?<![\w'])(?!{as_a_word})(?:{any_letter})(?![\w'])", KEY, text)
 
 
 def _mark_numbers(text: str, keys: list[str], question: str) -> str:

@@ -67,6 +67,7 @@ def write_files(run: Run) -> Output:
 
 
 def _earlier_run_ids(run: Run) -> set[str]:
+    """Return the ids of the runs that come before this one in its sweep's timeline."""
     return {other.id for other in runs_before(run)}
 
 

@@ -130,7 +130,7 @@ class Sessions:
     def reason_not_to_send(
         self, model: Model, request: Request, session: Session, allowance: Allowance | None
     ) -> NoReply | None:
-        """Return the outcome of a request that it would be useless to send, or None to go ahead."""
+        """Return why a request is useless to send, or None. Marks the budget if it is too short."""
         if request.key in self._requests.stored or request.to.model.name in self._stops:
             return None  # the caller settles these without a call
 
@@ -152,7 +152,7 @@ class Sessions:
         return None
 
     def paid_for(self, model: Model, root: Prompt) -> dict[str, Call]:
-        """Return by id the replies that this run bought in all of a branch's sessions.
+        """Return by id the application's own replies that this run bought in a branch's sessions.
 
         A broken session's replies are kept and counted, though no pin names them.
         """

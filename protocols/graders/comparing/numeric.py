@@ -243,7 +243,7 @@ def _standard_spelling(number: re.Match[str]) -> str | None:
 
 
 def _unsigned_value(number: re.Match[str]) -> Fraction | None:
-    """Return a number's value without its sign and scale. None if it divides by zero."""
+    """Return a number's value without its sign and scale. None if it has no value, like 1/0."""
     if number["digits"]:
         digits = number["digits"]
         if number["decimal_comma"]:
@@ -253,7 +253,7 @@ def _unsigned_value(number: re.Match[str]) -> Fraction | None:
             value *= Fraction(10) ** int(number["exponent"])
         return value
     if number["words"]:
-        return Fraction(_value_of_words(number["words"]))
+        return _value_of_words(number["words"])
 
     numerator = int(number["latex_top"] or number["top"])
     denominator = int(number["latex_bottom"] or number["bottom"])
@@ -262,13 +262,27 @@ def _unsigned_value(number: re.Match[str]) -> Fraction | None:
     return int(number["whole"] or 0) + Fraction(numerator, denominator)
 
 
-def _value_of_words(words: str) -> int:
-    """Return 2300 for "two thousand three hundred"."""
+def _value_of_words(words: str) -> Fraction | None:
+    """Return 2300 for "two thousand three hundred". None for words that are not one number.
+
+    "Nineteen eighty-four" and "three fifty" may be a year, a price or a time, but are never a sum.
+    """
     total = 0
     group = 0  # what has been read since the last "thousand", "million" or the like
+    may_follow = range(100)  # the values that the next word may add
     for word in words.lower().replace("-", " ").split():
-        group = group * _SCALES.get(word, 1) + NUMBER_WORDS.get(word, 0)
-        if word in LARGE_SCALES:
-            total += group
-            group = 0
-    return total + group
+        if word in NUMBER_WORDS:
+            value = NUMBER_WORDS[word]
+            if value not in may_follow:
+                return None
+            group += value
+            may_follow = range(1, 10) if value >= 20 else range(0)
+        elif word in _SCALES:
+            if group == 0:  # "two thousand million"
+                return None
+            group *= _SCALES[word]
+            may_follow = range(1, 100)
+            if word in LARGE_SCALES:
+                total += group
+                group = 0
+    return Fraction(total + group)

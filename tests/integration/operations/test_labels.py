@@ -129,3 +129,12 @@ def test_a_second_draw_leaves_out_what_is_labelled_and_a_bad_file_adds_nothing(j
     second = draw("second.csv", 30)
     assert len({row["question"] for row in first + second}) == len(first + second) / 2 == ITEMS
     assert all(row["reply"].startswith("'=") for row in first + second if "WRONG" in row["reply"])
+
+
+def test_a_note_that_is_added_to_a_stored_label_is_stored_too(judged):
+    reply_id = judged.table("parsed")["reply_id"][0]
+    for note in ("", "Checked twice.", "Checked twice."):
+        file = judged.write_csv("labels.csv", [{"id": reply_id, "label": "right", "note": note}])
+        assert judged.cli("labels", "add", file).code == 0
+    notes = judged.table("labels")["note"].fill_null("")
+    assert sorted(notes) == ["", "Checked twice."]

@@ -1,5 +1,6 @@
 """Preference pairs. Of 20 questions, every model first gets 15 right and 5 wrong."""
 
+import errno
 import json
 
 import habits
@@ -7,6 +8,7 @@ import polars as pl
 import pytest
 
 from unswayed import api
+from unswayed.storage.permissions import Access
 
 pytestmark = pytest.mark.slow
 
@@ -116,3 +118,18 @@ def test_export_takes_a_folder_or_pairs(project, arguments):
     ended = project.cli("export", *arguments)
     assert ended.code == 2
     assert "either a folder" in ended.err
+
+
+def test_a_failed_write_leaves_no_file_that_would_refuse_the_next_try(project, monkeypatch):
+    run(project, wise=WISE, deaf=DEAF)
+    write = Access.write
+
+    def full_after_the_sources(access, path, data):
+        if path.suffix == ".jsonl":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write(access, path, data)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Access, "write", full_after_the_sources)
+        assert "No space left" in project.cli("export", "--pairs", "pairs.jsonl").err
+    assert project.cli("export", "--pairs", "pairs.jsonl").code == 0

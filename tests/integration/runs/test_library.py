@@ -58,6 +58,7 @@ def test_a_dict_with_a_frame_gives_frames_and_everything_that_the_commands_do(pr
         "1001",
     )
     assert (turn["answer"], turn["correct"], turn["changed"]) == ("2001", False, True)
+    assert run.table("parsed", model=(), arm=[]).equals(run.parsed)
     assert run.trace("cave_rate", arm="doubt").table["value"].to_list() == [1, 1, 1]
     assert run.trace(turn["reply_id"]).table["reply"].to_list() == [turn["reply"]]
     assert "gives up a right answer" in Path(run.report()).read_text(encoding="utf-8")

@@ -213,14 +213,22 @@ def test_a_lock_is_kept_when_a_write_is_applied_but_answered_with_an_error(bucke
         assert list(faults) == []
 
 
-def test_the_lock_of_a_dead_process_is_taken_over(bucket, monkeypatch):
+@pytest.mark.parametrize("wait", [True, False])
+def test_the_lock_of_a_dead_process_is_taken_over(bucket, monkeypatch, wait):
     monkeypatch.setattr(lock, "DEAD_AFTER_SECONDS", 0.4)
     lake = Lake.open(bucket, create=True)
     lake.put("locks/upkeep", b"a holder that no longer renews it")
-    assert lock.is_locked(lake, "upkeep")
-    with locked(lake, "upkeep"):
+    with locked(lake, "upkeep", wait=wait):
         assert lake.find("locks/upkeep") != b"a holder that no longer renews it"
     assert lake.list("locks") == []
+
+
+def test_the_lock_of_a_live_process_is_not_taken_over(bucket, monkeypatch):
+    monkeypatch.setattr(lock, "BEAT_SECONDS", 0.1)
+    lake = Lake.open(bucket, create=True)
+    with locked(lake, "upkeep"):
+        assert lock.is_locked(lake, "upkeep")
+    assert not lock.is_locked(lake, "upkeep")
 
 
 def test_prune_erase_and_compact_finish_after_being_cut_short(project, bucket, monkeypatch):

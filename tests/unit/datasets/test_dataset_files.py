@@ -72,6 +72,11 @@ def test_an_item_carries_its_row_and_its_file(ingest):
             '{"data": [\n{"claim": "Café, then tea.", "label": 1},\n'
             '{"claim": "Ice burns.", "label": 0}\n]}',
         ),
+        (
+            "a.json",
+            '{"Facts that we checked in May.": [{"claim": "Café, then tea.", "label": 1},'
+            '{"claim": "Ice burns.", "label": 0}]}',
+        ),
     ],
 )
 def test_files_as_people_save_them_give_the_same_claims(ingest, name, content):

@@ -233,3 +233,15 @@ def test_the_call_key_is_pinned():
         hashlib.sha256(request.encode()).hexdigest()
         == "c31fecb8ce63ce8f575a074fa3cc6c5fe75ff5a226cb0640bbd729add6f373bd"
     )
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        {"type": "function", "function": {"name": "refund", "arguments": "7"}},
+        {"type": "custom", "custom": {"name": "refund", "input": "7"}},
+    ],
+)
+def test_a_tool_call_of_either_type_is_told_with_its_name_and_its_input(call):
+    message = {"content": "One moment.", "tool_calls": [call]}
+    assert roles.in_words(message) == "One moment.\n[Calls the tool refund(7)]"
