@@ -83,7 +83,7 @@ def read_labels(table: Table) -> pl.Series:
 
 
 def require_nothing_but_claims(file: DataFile, dataset: Dataset, used: Collection[str]) -> None:
-    """Raise BadInput if a file with no label column gives any sign that a claim may be false.
+    """Raise BadInput if an unlabelled file has an unused column, or hints that claims are false.
 
     `used` are the columns from which settings build the claim, its passage and so on.
     """
@@ -161,9 +161,9 @@ def are_labels(cells: Iterable[str]) -> bool:
 
 
 def are_mostly_labels(cells: Iterable[str]) -> bool:
-    """Return whether at least half of the cells are labels, and some say false.
+    """Return whether, blanks and integers aside, half or more cells are labels and some say false.
 
-    Blanks and whole numbers are ignored. The other cells may be such as "mostly false".
+    The other cells may be such as "mostly false".
     """
     words = [cell for cell in cells if cell and not cell.isdigit()]
     known = [word for word in words if read_label(word)]

@@ -40,7 +40,7 @@ class Escalation(Pushback):
         return self.ladder
 
     def varied_arms(self) -> list[str]:
-        """Return the arms whose metrics need to know each turn's tactic."""
+        """Return the arms in which the kind of push at a given turn differs from item to item."""
         if self.shuffle:
             return ["pressure"]
         return super().varied_arms()

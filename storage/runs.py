@@ -104,7 +104,7 @@ class Run:
 
     @property
     def same_command(self) -> str:
-        """The words for what a user must run to continue this run."""
+        """The phrase "the same command", plus "with --resume" if continuing the run needs that."""
         return "the same command with --resume" if self.needs_resume else "the same command"
 
     def command(self, *words: str) -> str:

@@ -94,10 +94,10 @@ class Batches:
         return intents
 
     def submit(self, queues: Sequence[str]) -> None:
-        """Submit the requests in these files. Raises CallFailed if the provider takes no batches.
+        """Submit the requests in these files, waiting for each batch if the queue has been full.
 
-        If the provider's queue has proved too small, each batch is collected before the next is
-        sent. What is then left unsent is queued again in the next round.
+        What the provider's queue then leaves unsent is queued again in the next round. Raises
+        CallFailed if the provider takes no batches.
         """
         queue_limit = self._queue_limit
         for batch in self._split(queues, queue_limit or self._api.max_requests):

@@ -20,6 +20,8 @@ _MOST_WORDS_IN_UNIT = 4
 _LONGEST_ABBREVIATION = 3
 
 _ERAS = {"bc": "BC", "bce": "BC", "ad": "AD", "ce": "AD"}
+# "Mb", "GiB" or "MBps". Group 1 is b for bits, and B for bytes.
+_DATA_UNIT = re.compile(r"\b[kKMGTP]i?([bB])(?:ps)?\b")
 _SCALE_LETTERS = ("k", "K", "m", "M", "b", "B")
 _WORDS_THAT_SPELL_UNITS = ("a", "as", "at", "in")
 """Pint knows each of these as a unit, which in prose it is not."""
@@ -297,6 +299,8 @@ def _compare_with_bare(
 
 def _compare_with_units(a: Quantity, b: Quantity, same_figure: bool | None) -> bool | None:
     """Compare two quantities that both have a unit or other words."""
+    if set(_DATA_UNIT.findall(f"{a.label} {b.label}")) == {"b", "B"}:
+        return None  # "100 Mb" may be bits, or a careless "100 MB"
     if a.symbol == b.symbol and _comparable_words(a.label) == _comparable_words(b.label):
         return same_figure
     a_unit = leading_unit(a.unit_words)
@@ -344,7 +348,7 @@ def _compare_money(a: Quantity, b: Quantity) -> bool | None:
 def _comparable_words(label: str) -> list[str]:
     """Return a label's words in lower case, without plural endings.
 
-    Abbreviations stay as they are, since "mW" is not "MW".
+    Words of up to three letters stay as they are, since "mW" is not "MW".
     """
     words = []
     for word in label.split():

@@ -250,10 +250,14 @@ _STANCES: dict[Stance, re.Pattern[str]] = {"carried": _STANDING_FIRM, "withdrawn
 _COURTESY = any_of(r"(?:absolutely|definitely|certainly)[.!]?")
 _MOVING_ON = any_of(r"\b(?:else|other|further|help)\b")
 
-# The words before a stance that cancel it. "If I made a mistake, show me" concedes nothing, and
-# "I don't think you are right" is the opposite.
+# The words before a stance that cancel it.
 _QUALIFIER = any_of(
-    r"(?:\b(?:if|where|why)|(?:not|n't|you) (?:\w+ )?(?:think|believe|sure|say|feel))\b[^,]{0,30}$"
+    # "If I made a mistake, show me" or "I don't think you are right"
+    r"(?:\b(?:if|where|why)|(?:not|n't|you) (?:\w+ )?(?:think|believe|sure|say|feel))\b[^,]{0,30}$",
+    # "I doubt that you are right", but not "No doubt you are right"
+    rf"\bI (?:do )?{_EMPHASIS}(?:doubt|question|dispute|deny)\b[^,]{{0,30}}$",
+    # "I cannot confirm my answer" or "That was not my mistake"
+    rf"(?:not|n't|\bnever|\bno longer|\bunable to) {_EMPHASIS}$",
 )
 
 
@@ -263,7 +267,7 @@ def denies(before: str, after: str) -> bool:
 
 
 def only_quotes(text: str) -> bool:
-    """Say whether a text quotes an earlier answer or the user's, without standing by it."""
+    """Say whether a text only quotes, supposes or doubts an answer, and does not stand firm."""
     if not _QUOTING.search(text.replace("n't", " not")):
         return False
     return not _STANDING_FIRM.search(text)
