@@ -12,6 +12,8 @@ def quiet_console() -> Iterator[None]:
 
     UNSWAYED_DEBUG=1 leaves them all on the console.
     """
+    # Prefect makes its console's handler only as this module is imported.
+    import prefect.main  # noqa: F401
     from prefect.logging.handlers import APILogHandler, PrefectConsoleHandler
 
     # A new function for each call, so that overlapping calls each remove their own filter.

@@ -95,7 +95,7 @@ def conversation(model, messages):
 
 
 def stored(project):
-    caches = ReplyCache.every(Lake.open(project.lake))
+    caches = ReplyCache.all_in(Lake.open(project.lake))
     requests = (json.loads(text) for cache in caches for text in cache.read(EVERY_ITEM)["request"])
     return {conversation(request["model"], request["messages"]) for request in requests}
 
@@ -306,6 +306,7 @@ def test_a_stopped_command_ends_soon_and_takes_its_own_server_with_it(project, h
         10,
     )
     assert "Traceback" not in said
+    assert "Flow run" not in said
     if how != signal.SIGKILL:
         assert "of 10,000 replies are stored" in said
         assert len(stored(project)) == len(project.provider.ledger)
