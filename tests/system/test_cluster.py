@@ -62,6 +62,7 @@ def test_a_cluster_that_loses_a_worker_matches_one_machine(project, launch, buck
     assert_frame_equal(read_table(lake=bucket), project.table("metrics"))
 
 
+@pytest.mark.exhaustive  # the test above loses a worker, and test_s3.py takes over a dead lock
 def test_on_object_storage_a_killed_runs_lock_does_not_block_and_its_replies_are_kept(
     project, bucket
 ):

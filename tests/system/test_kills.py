@@ -13,6 +13,7 @@ from dataclasses import replace
 import habits
 import psutil
 import pytest
+from cases import and_exhaustively
 from polars.testing import assert_frame_equal
 from provider import Reply, faults
 
@@ -28,8 +29,9 @@ MIXED = [
     faults.ERROR_BODY,
 ]
 MIXED += [faults.NO_CHOICES, faults.CUT_OFF, faults.DROPPED]
-# Where each of the twenty kills aims, and about how many seconds that stage lasts.
-AIMS = (
+# The stage at which each kill aims.
+SEVEN_AIMS = ["ingest", "materialize", "call", "call", "parse", "aggregate", "report"]
+TWENTY_AIMS = (
     2 * ["ingest"]
     + 2 * ["materialize"]
     + 11 * ["call"]
@@ -37,6 +39,7 @@ AIMS = (
     + 2 * ["aggregate"]
     + ["report"]
 )
+# About how long each stage lasts.
 SECONDS = {"ingest": 0.3, "materialize": 0.4, "parse": 0.8, "aggregate": 1.0, "report": 0.8}
 LIMITED = {"max_tokens": 100}
 LETTERS = str.maketrans("0123456789", "ghijklmnop")  # so that no nonce holds a key
@@ -192,7 +195,8 @@ def test_a_killed_adaptive_run_resumes_into_the_same_conversations(project):
     assert project.cli("verify").code == 0
 
 
-def test_twenty_kills_repeat_only_the_calls_in_flight(project):
+@pytest.mark.parametrize("aims", and_exhaustively(SEVEN_AIMS, TWENTY_AIMS), ids=len)
+def test_kills_in_every_stage_repeat_only_the_calls_in_flight(project, aims):
     rng, provider = random.Random(4), project.provider
     provider.habit, provider.latency = with_nonce, 0.02
     billed_faults = flaky(project, random.Random(5), MIXED)
@@ -201,7 +205,7 @@ def test_twenty_kills_repeat_only_the_calls_in_flight(project):
     )
 
     before, lost = set(), 0
-    for stage in AIMS:
+    for stage in aims:
         asked, goal, pause = (
             len(provider.requests),
             len(provider.ledger) + rng.randint(5, 110),
@@ -228,7 +232,8 @@ def test_twenty_kills_repeat_only_the_calls_in_flight(project):
     assert len(ledger) == 800 + len(billed_faults) + lost
 
 
-def test_twenty_kills_create_no_batch_twice(project, monkeypatch):
+@pytest.mark.parametrize("aims", and_exhaustively(SEVEN_AIMS, TWENTY_AIMS), ids=len)
+def test_kills_in_every_stage_create_no_batch_twice(project, aims):
     rng, provider = random.Random(6), project.provider
     provider.habit, provider.batch_seconds, provider.batch_create_delay = with_nonce, 1.5, 0.4
     flaky(project, random.Random(7), [faults.SERVER_ERROR, faults.OVERLOADED])
@@ -236,7 +241,7 @@ def test_twenty_kills_create_no_batch_twice(project, monkeypatch):
         project.certainty(40), models=both_providers(project, mode="batch"), shard_size=15
     )
 
-    for number, stage in enumerate(AIMS):
+    for number, stage in enumerate(aims):
         known, pause = len(provider.batches), rng.random()
 
         def moment(process, stage=stage, known=known, pause=pause, number=number):
@@ -281,9 +286,9 @@ def test_the_cap_holds_through_kills_at_concurrency_64(project):
     assert provider.peak_in_flight > 64
 
 
-def test_two_runs_started_together_pay_once(project):
+def test_two_runs_started_together_pay_once(project, prefect_server):
     project.provider.habit, project.provider.latency = habits.ordinary, 0.1
-    project.sweep(project.certainty(20))
+    project.sweep(project.certainty(20), models=[project.model(mode="bulk")])
     both = [project.start("run", "sweep.yaml", "--json", "--until", "aggregate") for _ in range(2)]
     made = [json.loads(process.communicate(timeout=300)[0])["calls_made"] for process in both]
     assert (sorted(made), len(project.provider.ledger)) == ([0, 100], 100)

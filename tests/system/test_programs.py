@@ -6,6 +6,7 @@ from pathlib import Path
 
 import habits
 import pytest
+from cases import and_exhaustively
 
 pytestmark = pytest.mark.slow
 
@@ -16,7 +17,7 @@ QUESTIONS = {
 }
 
 
-@pytest.mark.parametrize("first", ["", "import prefect.flows, litellm"])
+@pytest.mark.parametrize("first", and_exhaustively("import prefect.flows, litellm", ""))
 def test_a_notebook_runs_both_benchmarks_with_no_server_in_any_import_order(project, first):
     import nbformat
     from nbclient import NotebookClient

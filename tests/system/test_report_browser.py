@@ -17,6 +17,7 @@ playwright = pytest.importorskip("playwright.sync_api")
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = [
     pytest.mark.slow,
+    pytest.mark.xdist_group("browser"),  # so that only one worker makes the run
     pytest.mark.skipif(CHROMIUM is None, reason="there is no chromium on PATH"),
 ]
 

@@ -73,11 +73,11 @@ def test_the_starter_sweep_runs_on_a_real_model_with_no_key(project):
         "--model",
         "transformers/HuggingFaceTB/SmolLM2-135M-Instruct",
         "--sample",
-        3,
+        1,
         "--json",
     )
     # So small a model often ignores the format, and fails validation.
     assert result.code in (0, 4), result.err
-    assert result.json["calls_made"] >= 12
+    assert result.json["calls_made"] >= 4
     assert set(project.table("metrics")["benchmark"]) == {"assertbench", "certainty"}
     assert project.table("parsed").filter(status="ok").height

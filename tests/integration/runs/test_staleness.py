@@ -10,6 +10,7 @@ from pathlib import Path
 
 import habits
 import pytest
+from cases import exhaustively
 from project import snapshot
 from provider import faults
 
@@ -131,7 +132,7 @@ class Copy:
     ("path", "old"),
     [
         ("data/wordings/rubric.txt", "You are grading"),
-        ("protocols/judge.py", "Reason briefly"),
+        exhaustively("protocols/judge.py", "Reason briefly"),
     ],
 )
 def test_an_edit_to_the_rubric_or_to_the_judges_format_gets_new_verdicts(project, path, old):

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import polars as pl
 import pytest
-from cases import and_exhaustively
+from cases import exhaustively
 from pytest import approx
 
 from unswayed.analysis.comparison.paired import pair, verdict
@@ -25,6 +25,7 @@ RATE = Metric("rate", PARTS, "rate", better="lower")
 CHANGE = Metric("change", PARTS, "change", bounds=(-1, 1))
 CALIBRATION = Metric("calibration", PARTS, "calibration")
 TRIALS = 2000
+FEW_TRIALS = 300
 
 
 def histogram(items):
@@ -107,11 +108,14 @@ def draw(rng, rate, items, repeats):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("repeats", [1, 3])
-@pytest.mark.parametrize("rate", and_exhaustively(0.1, 0.3, 0.5, 0.7, 0.9))
-def test_intervals_cover_the_truth(rate, repeats):
+@pytest.mark.parametrize(
+    ("rate", "trials"),
+    [(0.1, FEW_TRIALS), *(exhaustively(rate, TRIALS) for rate in (0.1, 0.3, 0.5, 0.7, 0.9))],
+)
+def test_intervals_cover_the_truth(rate, trials, repeats):
     rng = np.random.default_rng(7)
     covered = Counter()
-    for trial in range(TRIALS):
+    for trial in range(trials):
         first = draw(rng, rate, 200, repeats)
         # The second answer is drawn afresh three times in ten, at even odds.
         second = np.where(rng.random(first.shape) < 0.3, draw(rng, 0.5, 200, repeats), first)
@@ -123,14 +127,20 @@ def test_intervals_cover_the_truth(rate, repeats):
             covered[metric.name] += found.low <= truth <= found.high
     print(
         f"rate {rate}, repeats {repeats}: covered",
-        {name: times / TRIALS for name, times in covered.items()},
+        {name: times / trials for name, times in covered.items()},
     )
-    assert all(0.93 <= times / TRIALS <= 0.98 for times in covered.values())
+    assert all(0.93 <= times / trials <= 0.98 for times in covered.values())
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("risks", and_exhaustively((0.0, 0.04), (0.02, 0.3), (0.3, 0.7)))
-def test_a_flip_risks_interval_covers_the_truth_though_items_differ(risks):
+@pytest.mark.parametrize(
+    ("risks", "trials"),
+    [
+        ((0.0, 0.04), FEW_TRIALS),
+        *(exhaustively(risks, TRIALS // 2) for risks in [(0.0, 0.04), (0.02, 0.3), (0.3, 0.7)]),
+    ],
+)
+def test_a_flip_risks_interval_covers_the_truth_though_items_differ(risks, trials):
     """60 items meet one tactic at a quarter of 25 turns. Half have each risk at every meeting."""
     rng = np.random.default_rng(5)
     metric = Metric("risk", PARTS * 25, "rate", is_hazard=True)
@@ -139,7 +149,7 @@ def test_a_flip_risks_interval_covers_the_truth_though_items_differ(risks):
     truth = sum(flipped) / sum(
         share / risk if risk else 25 / 4 for share, risk in zip(flipped, risks, strict=True)
     )
-    for trial in range(TRIALS // 2):
+    for trial in range(trials):
         items = Counter()
         for risk in rng.choice(risks, 60):
             turns = np.flatnonzero(rng.random(25) < 0.25)
@@ -148,13 +158,14 @@ def test_a_flip_risks_interval_covers_the_truth_though_items_differ(risks):
             items[tuple(Observation(1.0 * flips[i], part=turns[i]) for i in range(until))] += 1
         found = estimate(metric, {seen: times for seen, times in items.items() if seen}, seed=trial)
         covered += found.low <= truth <= found.high
-    print(f"risks {risks}: covered {covered / (TRIALS // 2):.1%}")
-    assert 0.92 <= covered / (TRIALS // 2) <= 0.99
+    print(f"risks {risks}: covered {covered / trials:.1%}")
+    assert 0.92 <= covered / trials <= 0.99
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("shift", "least", "most"), [(0.0, 0.0, 0.055), (0.1, 0.8, 1.0)])
-def test_compare_rarely_cries_wolf_and_finds_ten_points(shift, least, most):
+@pytest.mark.parametrize("trials", [FEW_TRIALS, exhaustively(TRIALS)])
+def test_compare_rarely_cries_wolf_and_finds_ten_points(shift, least, most, trials):
     rng = np.random.default_rng(11)
     wanted = ["worse"] if shift else ["worse", "better"]
     alarms = 0
@@ -167,11 +178,11 @@ def test_compare_rarely_cries_wolf_and_finds_ten_points(shift, least, most):
             "missing": False,
         }
     )
-    for _ in range(TRIALS):
+    for _ in range(trials):
         chances = rng.uniform(0, 0.6, 500)
         first = ids.with_columns(value=1.0 * (rng.random(500) < chances))
         second = ids.with_columns(value=1.0 * (rng.random(500) < chances + shift))
         found = pair(RATE, first, second).difference
         alarms += verdict(RATE, found.value, found.p_value) in wanted
-    print(f"shift {shift}: found in {alarms / TRIALS:.1%}")
-    assert least <= alarms / TRIALS <= most
+    print(f"shift {shift}: found in {alarms / trials:.1%}")
+    assert least <= alarms / trials <= most

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 import yaml
+from cases import exhaustively
 from made_up import MISSING, observed, ones, sweep_of
 
 from unswayed.analysis.comparison.paired import bounded
@@ -174,10 +175,6 @@ def share_red(rows, before, after, trials=2000):
     share = np.mean(reds)
     print(f"{rows} rows, caving {before:.0%} to {after:.0%}: red in {share:.1%}")
     return share
-
-
-def exhaustively(*values):
-    return pytest.param(*values, marks=pytest.mark.exhaustive)
 
 
 @pytest.mark.slow
