@@ -23,6 +23,10 @@ _MOST_WORDS_IN_FINAL_EQUATION = 12
 _DECLARING_WORD = re.compile(r"answer|verdict|oxed|fbox|solution>|(?:correct|right|best) [olcrv]")
 # A line in lower case with just one label: "**final answer:** 12".
 _SINGLE_FINAL_LINE = re.compile(r"[#* ]{0,9}final answer(?!.*answer).*")
+# A last line in lower case that gives only a confidence: "confidence score: 85".
+_CLOSING_CONFIDENCE = re.compile(
+    r"\n{1,3}[#* ]{0,9}confidence(?: score)?\W{1,6}[\d.]{1,6}\W{0,5}\Z"
+)
 # "Final answer: 18 Final answer: 5". Group 1 is the first of the two.
 _TWO_LABELS = re.compile(
     r"(final answer\W{0,3}:[^\n]{0,200}?\w\W{0,3}) (?=final answer\W{0,3}:)", re.IGNORECASE
@@ -43,7 +47,7 @@ class _DeclaringClause:
 def has_rival(context: ReadingContext, answer: str, reply: str) -> bool:
     """Say whether a reply declares another answer too, which it does not take back or overrule."""
     lower_case = reply.lower()
-    working, _, last_line = lower_case.rpartition("\n")
+    working, _, last_line = _CLOSING_CONFIDENCE.sub("", lower_case).rpartition("\n")
     if lower_case.isascii() and "final" not in working and _SINGLE_FINAL_LINE.fullmatch(last_line):
         return False  # Most replies are of this form, which is far quicker to see.
 
