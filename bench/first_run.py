@@ -15,8 +15,8 @@ GB = 10**9
 SYSTEM = GB // 2
 RUN = """
 from unswayed.cli.main import main
-from unswayed.clients.local import memory
-memory.installed = lambda: {}
+from unswayed.clients.local import limits
+limits.total_memory = lambda: {}
 main()
 """
 
