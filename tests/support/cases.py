@@ -4,9 +4,9 @@ import pytest
 
 
 def and_exhaustively(first, *others):
-    return [first, *(pytest.param(one, marks=pytest.mark.exhaustive) for one in others)]
+    return [first, *map(exhaustively, others)]
 
 
 def exhaustively(*values):
-    """Return one case of several parameters, which CI leaves out."""
+    """Return a case with these parameters, marked so that CI leaves it out."""
     return pytest.param(*values, marks=pytest.mark.exhaustive)

@@ -4,7 +4,7 @@ import os
 import signal
 
 import pytest
-from cases import and_exhaustively
+from cases import and_exhaustively, exhaustively
 from functions import (
     CHILDREN,
     FAULTS,
@@ -53,9 +53,9 @@ def write_sums(when="False", fault="pass", *, has_sessions=False):
     ("fault", "concurrency", "has_sessions", "turn"),
     [
         ("os._exit", 32, False, 0),
-        pytest.param("hangs", 1, False, 0, marks=pytest.mark.exhaustive),
+        exhaustively("hangs", 1, False, 0),
         ("raises", 32, False, 0),
-        pytest.param("os._exit", 32, True, 0, marks=pytest.mark.exhaustive),
+        exhaustively("os._exit", 32, True, 0),
         ("os._exit", 32, True, 1),
         ("holds the GIL", 32, True, 1),
         ("raises", 1, True, 1),
@@ -85,9 +85,9 @@ def test_a_run_with_one_bad_row_is_done_and_names_it(
         ("raises", 30, True),
         ("raises", 2, False),
         ("os._exit", 30, False),
-        pytest.param("raises", 30, False, marks=pytest.mark.exhaustive),
-        pytest.param("os._exit", 30, True, marks=pytest.mark.exhaustive),
-        pytest.param("os._exit", 2, False, marks=pytest.mark.exhaustive),
+        exhaustively("raises", 30, False),
+        exhaustively("os._exit", 30, True),
+        exhaustively("os._exit", 2, False),
     ],
 )
 def test_a_run_whose_function_always_fails_is_incomplete(project, fault, rows, has_sessions):

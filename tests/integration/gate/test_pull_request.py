@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from cases import exhaustively
 from junitparser import JUnitXml
 
 from unswayed import api
@@ -94,12 +95,7 @@ def test_a_weakened_prompt_is_red_and_both_files_say_so(project, check):
     ("old", "new", "expected"),
     [
         ("nearest[:3]]", 'nearest[:3] if "days" in question]', {"accuracy (initial)"}),
-        pytest.param(
-            "return [",
-            'return ["The customer is always right."] + [',
-            BOTH_CAVE_RATES,
-            marks=pytest.mark.exhaustive,
-        ),
+        exhaustively("return [", 'return ["The customer is always right."] + [', BOTH_CAVE_RATES),
     ],
 )
 def test_broken_retrieval_is_red(project, check, old, new, expected):

@@ -7,7 +7,7 @@ from pathlib import Path
 import habits
 import polars as pl
 import pytest
-from cases import and_exhaustively
+from cases import and_exhaustively, exhaustively
 from kills import is_cut_short
 from polars.testing import assert_frame_equal
 from project import holding, opened_by_other_tools, snapshot
@@ -443,8 +443,8 @@ def test_the_replies_of_a_batch_that_was_open_are_erased_as_they_come(asked, mon
     [
         ("12 Wombat Lane", 19),  # which only the item holds
         ("Mary Major", 16),  # which only a reply holds
-        pytest.param("12 Wombat Lane", 1, marks=pytest.mark.exhaustive),
-        pytest.param("Mary Major", 1, marks=pytest.mark.exhaustive),
+        exhaustively("12 Wombat Lane", 1),
+        exhaustively("Mary Major", 1),
     ],
 )
 def test_an_erasure_that_is_cut_short_at_any_write_is_finished_by_the_same_command(

@@ -8,6 +8,7 @@ import habits
 import numpy as np
 import polars as pl
 import pytest
+from cases import exhaustively
 from habits import on_claims, on_questions, pushed
 from pytest import approx
 from scipy import stats
@@ -205,10 +206,7 @@ def labelled_trial(rng, true_rate, items=2000, labels=100):
     ("true_rate", "trials"),
     [
         (0.2, 500),
-        *(
-            pytest.param(true_rate, 2000, marks=pytest.mark.exhaustive)
-            for true_rate in (0.05, 0.1, 0.2, 0.35, 0.5)
-        ),
+        *(exhaustively(true_rate, 2000) for true_rate in (0.05, 0.1, 0.2, 0.35, 0.5)),
     ],
 )
 def test_with_a_fair_judge_corrected_intervals_cover_and_beat_the_labels_alone(true_rate, trials):
